@@ -1,0 +1,1 @@
+"""Each feature, timed beside its baseline in the same run."""

@@ -1,0 +1,3 @@
+# M = k.
+_target_: pipeline.policies.m_dist.Constant
+k: 1

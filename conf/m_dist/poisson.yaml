@@ -1,0 +1,3 @@
+# M − 1 is Poisson with mean s.
+_target_: pipeline.policies.m_dist.Poisson
+s: 1

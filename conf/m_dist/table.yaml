@@ -1,0 +1,3 @@
+# The weights of M = 1, 2, …
+_target_: pipeline.policies.m_dist.Table
+weights: [0.5, 0.5]

@@ -1,0 +1,3 @@
+# Theorem 3: leave after Pascal(M, c) failures in a row, with M from m_dist.
+_target_: pipeline.policies.RandomRun
+m_dist: ${m_dist}

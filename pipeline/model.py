@@ -1,0 +1,57 @@
+"""What priors, policies and M-distributions share: parameters, a label and an identity."""
+
+import hashlib
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, ClassVar
+
+# Field metadata for a setting that does not change the mathematics, such as a file's path.
+NOT_IDENTITY = {"identity": False}
+_LONGEST_LIST_IN_LABEL = 8
+
+
+def content_hash(text: str) -> str:
+    """Return a short digest that stands for data or code in a label."""
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+
+def canonical(value: Any) -> str:
+    """Return the one spelling of a parameter's value.
+
+    >>> canonical(1.0), canonical((0.25, 1e-9)), canonical(True)
+    ('1', '[0.25, 1e-09]', 'true')
+    """
+    if isinstance(value, Model):
+        return value.label
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0")
+    if isinstance(value, tuple):
+        listed = f"[{', '.join(map(canonical, value))}]"
+        short = len(value) <= _LONGEST_LIST_IN_LABEL
+        return listed if short else f"[{len(value)} numbers #{content_hash(listed)}]"
+    return str(value)
+
+
+@dataclass(frozen=True)
+class Model:
+    """A frozen, hashable object that checks itself in `__post_init__`."""
+
+    name: ClassVar[str]
+
+    def _set(self, **checked: Any) -> None:
+        """Replace fields with their checked, canonical values."""
+        for field, value in checked.items():
+            object.__setattr__(self, field, value)
+
+    def parameters(self) -> dict[str, Any]:
+        """Return the mathematical parameters. One that is None is left out."""
+        named = ((f.name, getattr(self, f.name)) for f in fields(self) if f.metadata.get("identity", True))
+        return {name: value for name, value in named if value is not None}
+
+    @cached_property
+    def label(self) -> str:
+        """The readable identity, which also keys the random streams."""
+        listed = ", ".join(f"{name}={canonical(value)}" for name, value in self.parameters().items())
+        return f"{self.name}({listed})" if listed else self.name

@@ -1,0 +1,31 @@
+"""What the rest of the project asks of a policy."""
+
+from typing import ClassVar
+
+from pipeline.model import Model
+from pipeline.priors.base import Prior
+
+
+class Policy(Model):
+    """A rule for choosing the next arm."""
+
+    # The module of `pipeline.simulation` that simulates it.
+    family: ClassVar[str]
+
+    def undefined_reason(self, prior: Prior) -> str | None:
+        """Say why the rule has no meaning on this prior, or return None if it has."""
+        return None
+
+    def last_pull(self, horizon: int) -> int:
+        """Return how far a run to `horizon` goes. Later checkpoints stay NaN."""
+        return horizon
+
+    @property
+    def single_path(self) -> bool:
+        """Whether a replicate's checkpoints lie on one path, and not on runs tuned to each."""
+        return True
+
+    @property
+    def settles(self) -> bool:
+        """Whether it can keep an arm below c for good, which makes its long-run average random."""
+        return False

@@ -1,0 +1,7 @@
+"""Laws of θ, an arm's success probability."""
+
+from pipeline.priors.base import Prior
+from pipeline.priors.discrete import Discrete
+from pipeline.priors.families import Beta, LogitNormal, Uniform, WeibullOdds
+
+__all__ = ["Beta", "Discrete", "LogitNormal", "Prior", "Uniform", "WeibullOdds"]

@@ -1,0 +1,86 @@
+"""What the rest of the project asks of a prior.
+
+θ is an arm's success probability, c its essential supremum, c − θ the arm's shortfall, and ξ = c/(c − θ).
+The shortfall is carried beside θ, because the arms that matter at 1e15 pulls lie within 1e-15 of c.
+An arm's rank is the prior probability of a better arm, so ranks are uniform and the best arms have rank near 0.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.model import Model
+
+Floats = NDArray[np.float64]
+
+# A run can see 1e15 arms, so a law's tail is cut only where it is far rarer than that.
+NEGLIGIBLE = 1e-30
+
+
+class Arms(NamedTuple):
+    theta: Floats
+    shortfall: Floats
+
+    def failure_rate(self, c: float) -> Floats:
+        """Return λ = −log(1 − θ), accurate at both ends, and infinite at θ = 1."""
+        with np.errstate(divide="ignore"):
+            return np.where(self.theta < 0.5, -np.log1p(-self.theta), -np.log(1 - c + self.shortfall))
+
+
+class Atoms(NamedTuple):
+    """A finite law, best arm first."""
+
+    theta: Floats
+    weight: Floats
+
+
+class PowerTail(NamedTuple):
+    """P(c − θ < ε) ~ alpha · ε^beta as ε → 0."""
+
+    alpha: float
+    beta: float
+
+
+class Prior(Model, ABC):
+    """The law of θ, drawn afresh for each arm. A subclass has a field or property `c`."""
+
+    c: float
+    # The absolute error of `quantile`; tables and quadrature stop refining below it.
+    resolution: ClassVar[float] = 1e-25
+
+    @abstractmethod
+    def quantile(self, rank: Floats, worse: Floats) -> Arms:
+        """Return the arms of these ranks. `worse` is 1 − rank, given apart to keep its digits."""
+
+    @abstractmethod
+    def log_xi_moment(self, m: int) -> float:
+        """Return log E[ξ^m]. Whether it is infinite is a fact about the tail, so state that analytically."""
+
+    def has_xi_exponential_moment(self, s: float) -> bool:
+        """Say whether E[exp(s·ξ)] is finite, for s > 0. Only a very thin tail makes it so."""
+        return False
+
+    @property
+    def atoms(self) -> Atoms | None:
+        """The whole law if it is finite, and None if it is continuous."""
+        return None
+
+    @property
+    def power_tail(self) -> PowerTail | None:
+        """The tail at c, or None where it is an atom or thinner than every power."""
+        return None
+
+    def provenance(self) -> dict[str, object]:
+        """Return JSON-ready facts beyond the parameters that a store should keep, such as a fitted law."""
+        return {}
+
+
+def log_moment_from_odds(m: int, log_odds_moments: Floats) -> float:
+    """Return log E[ξ^m] from log E[X^j], j = 0..m, where X = θ/(c − θ) = ξ − 1."""
+    j = np.arange(1, m + 1)
+    terms = np.append(0.0, np.cumsum(np.log((m + 1 - j) / j))) + log_odds_moments
+    largest = terms.max()
+    return float(largest + math.log(np.exp(terms - largest).sum()))

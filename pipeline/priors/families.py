@@ -1,0 +1,156 @@
+"""The continuous priors."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from pipeline.checks import InputError, real_number
+from pipeline.priors.base import Arms, Atoms, Floats, PowerTail, Prior, log_moment_from_odds
+
+
+def _checked_c(c: object) -> float:
+    return real_number("c", c, 0, 1, "(]")
+
+
+def _arms_from_log_odds(log_odds: Floats, c: float) -> Arms:
+    return Arms(c * special.expit(log_odds), c * special.expit(-log_odds))
+
+
+def _beta_quantile(a: float, b: float, below: Floats, above: Floats) -> Floats:
+    """Invert whichever tail is the smaller, as that one keeps its digits."""
+    quantile = np.empty_like(below)
+    lower = below < above
+    quantile[lower] = special.betaincinv(a, b, below[lower])
+    quantile[~lower] = special.betainccinv(a, b, above[~lower])
+    return quantile
+
+
+@dataclass(frozen=True)
+class Uniform(Prior):
+    """θ is uniform from `low` to `high`."""
+
+    name = "uniform"
+    low: float = 0.0
+    high: float = 1.0
+
+    def __post_init__(self) -> None:
+        self._set(low=real_number("low", self.low, 0, 1), high=real_number("high", self.high, 0, 1, "(]"))
+        if self.low > self.high:
+            raise InputError(f"low={self.low:g} is above high={self.high:g}. Use low ≤ high.")
+
+    @property
+    def c(self) -> float:  # type: ignore[override]
+        return self.high
+
+    def quantile(self, rank: Floats, worse: Floats) -> Arms:
+        width = self.high - self.low
+        return Arms(self.low + width * worse, width * rank)
+
+    def log_xi_moment(self, m: int) -> float:
+        return math.inf if m > 0 else 0.0
+
+    @property
+    def atoms(self) -> Atoms | None:
+        return Atoms(np.array([self.high]), np.ones(1)) if self.low == self.high else None
+
+    @property
+    def power_tail(self) -> PowerTail | None:
+        return PowerTail(1 / (self.high - self.low), 1.0) if self.low < self.high else None
+
+
+@dataclass(frozen=True)
+class Beta(Prior):
+    """θ = c · B with B ~ Beta(a, b)."""
+
+    name = "beta"
+    a: float = 1.0
+    b: float = 1.0
+    c: float = 1.0
+
+    def __post_init__(self) -> None:
+        self._set(
+            a=real_number("a", self.a, 1e-3, 1e6), b=real_number("b", self.b, 1e-3, 1e6), c=_checked_c(self.c)
+        )
+
+    def quantile(self, rank: Floats, worse: Floats) -> Arms:
+        # Find whichever of B and 1 − B is below a half; the other follows by subtraction.
+        low = np.where(
+            worse < rank,
+            worse < special.betainc(self.a, self.b, 0.5),
+            rank > special.betainc(self.b, self.a, 0.5),
+        )
+        small = np.empty_like(rank)
+        small[low] = _beta_quantile(self.a, self.b, worse[low], rank[low])
+        small[~low] = _beta_quantile(self.b, self.a, rank[~low], worse[~low])
+        return Arms(self.c * np.where(low, small, 1 - small), self.c * np.where(low, 1 - small, small))
+
+    def log_xi_moment(self, m: int) -> float:
+        """Return log E[ξ^m], which is infinite once m ≥ b.
+
+        >>> Beta(1, 1).log_xi_moment(1)
+        inf
+        """
+        if m >= self.b:
+            return math.inf
+        return float(np.log1p(self.a / (self.b - np.arange(1, m + 1))).sum())
+
+    @property
+    def power_tail(self) -> PowerTail:
+        log_alpha = -special.betaln(self.a, self.b) - math.log(self.b) - self.b * math.log(self.c)
+        return PowerTail(math.exp(min(log_alpha, 700)), self.b)
+
+
+@dataclass(frozen=True)
+class LogitNormal(Prior):
+    """log(θ/(c − θ)) is normal. Every moment of ξ is finite, and no exponential moment is."""
+
+    name = "logit_normal"
+    mu: float = 0.0
+    sigma: float = 1.0
+    c: float = 1.0
+
+    def __post_init__(self) -> None:
+        self._set(
+            mu=real_number("mu", self.mu, -50, 50),
+            sigma=real_number("sigma", self.sigma, 0, 50, "(]"),
+            c=_checked_c(self.c),
+        )
+
+    def quantile(self, rank: Floats, worse: Floats) -> Arms:
+        z = np.where(worse < rank, special.ndtri(worse), -special.ndtri(rank))
+        return _arms_from_log_odds(self.mu + self.sigma * z, self.c)
+
+    def log_xi_moment(self, m: int) -> float:
+        j = np.arange(m + 1.0)
+        return log_moment_from_odds(m, j * self.mu + (j * self.sigma) ** 2 / 2)
+
+
+@dataclass(frozen=True)
+class WeibullOdds(Prior):
+    """θ/(c − θ) is Weibull. With shape > 1, every exponential moment of ξ is finite."""
+
+    name = "weibull_odds"
+    shape: float = 2.0
+    scale: float = 1.0
+    c: float = 1.0
+
+    def __post_init__(self) -> None:
+        self._set(
+            shape=real_number("shape", self.shape, 0.01, 1000),
+            scale=real_number("scale", self.scale, 1e-20, 1e20),
+            c=_checked_c(self.c),
+        )
+
+    def quantile(self, rank: Floats, worse: Floats) -> Arms:
+        with np.errstate(divide="ignore"):
+            hazard = np.where(worse < rank, -np.log1p(-worse), -np.log(rank))
+            return _arms_from_log_odds(math.log(self.scale) + np.log(hazard) / self.shape, self.c)
+
+    def log_xi_moment(self, m: int) -> float:
+        j = np.arange(m + 1.0)
+        return log_moment_from_odds(m, j * math.log(self.scale) + special.gammaln(1 + j / self.shape))
+
+    def has_xi_exponential_moment(self, s: float) -> bool:
+        return self.shape > 1 or (self.shape == 1 and s * self.scale < 1)

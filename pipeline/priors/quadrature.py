@@ -1,0 +1,90 @@
+"""A quadrature rule for any prior, with positive weights and graded towards θ = c.
+
+A continuous prior is integrated over the log-odds of the rank, which opens up both tails. That line is cut
+into strips, each with a Gauss–Legendre rule, and a strip is halved until the integrand is smooth across it.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.polynomial import legendre
+from scipy.special import expit
+
+from pipeline.priors.base import NEGLIGIBLE, Arms, Floats, Prior
+
+_ORDER = 8
+_NODES, _WEIGHTS = legendre.leggauss(_ORDER)
+_TO_LEGENDRE = np.linalg.inv(legendre.legvander(_NODES, _ORDER - 1))
+# A Gauss rule's error is about the square of the last Legendre coefficients that it resolves.
+_SMOOTH = 1e-5
+_MOST_HALVINGS = 40
+_FIRST_EDGES = np.concatenate(
+    [np.linspace(np.log(NEGLIGIBLE), -6, 26), np.arange(-4, 5), np.arange(6, 40, 3)]
+)
+
+
+class Quadrature(NamedTuple):
+    """Nodes, shaped (strip, node) and best arm first. Each atom of a finite prior is a strip of one node."""
+
+    theta: Floats
+    shortfall: Floats
+    failure_rate: Floats
+    weight: Floats
+    rank_edges: Floats
+
+
+def _arms_at(prior: Prior, log_odds: Floats) -> Arms:
+    return prior.quantile(expit(log_odds), expit(-log_odds))
+
+
+def _log_odds_at(prior: Prior, theta: float) -> float:
+    """Return the log-odds of the rank at which the prior falls to `theta`, by bisection."""
+    better, worse = _FIRST_EDGES[0], _FIRST_EDGES[-1]
+    for _ in range(60):
+        middle = (better + worse) / 2
+        better, worse = (
+            (middle, worse) if _arms_at(prior, np.array([middle])).theta[0] > theta else (better, middle)
+        )
+    return float(worse)
+
+
+def _is_rough(values: Floats, floor: float) -> Floats:
+    last_terms = np.abs(np.einsum("cn,sn->sc", _TO_LEGENDRE[-2:], values)).sum(axis=1)
+    return last_terms > _SMOOTH * values.mean(axis=1) + floor
+
+
+def quadrature(
+    prior: Prior, spread: Callable[[Floats], Floats] | None = None, cuts: tuple[float, ...] = ()
+) -> Quadrature:
+    """Return a rule good to about 1e-10 for integrands that are smooth in θ and in `spread`.
+
+    `spread` maps the failure rate λ = −log(1 − θ) to a finite, monotone scale, on which no strip is much
+    wider than 1. No strip straddles a θ in `cuts`, so an integrand may jump there.
+    """
+    if prior.atoms is not None:
+        theta, weight = (column[:, None] for column in prior.atoms)
+        arms = Arms(theta, prior.c - theta)
+        return Quadrature(*arms, arms.failure_rate(prior.c), weight, np.append(0.0, np.cumsum(weight)))
+
+    edges = np.union1d(_FIRST_EDGES, [_log_odds_at(prior, cut) for cut in cuts])
+    centre, radius = (edges[1:] + edges[:-1]) / 2, np.diff(edges) / 2
+    kept = []
+    for halvings_left in reversed(range(_MOST_HALVINGS)):
+        arms = _arms_at(prior, centre[:, None] + radius[:, None] * _NODES)
+        rough = _is_rough(arms.theta, 1e-16 * prior.c) | _is_rough(arms.shortfall, prior.resolution)
+        if spread is not None:
+            rough |= np.ptp(spread(arms.failure_rate(prior.c)), axis=1) > 1
+        rough &= halvings_left > 0
+        kept.append((centre[~rough], radius[~rough], arms.theta[~rough], arms.shortfall[~rough]))
+        if not rough.any():
+            break
+        half = radius[rough] / 2
+        centre, radius = np.append(centre[rough] - half, centre[rough] + half), np.tile(half, 2)
+
+    order = np.argsort(np.concatenate([strips[0] for strips in kept]))
+    centre, radius, theta, shortfall = (np.concatenate(column)[order] for column in zip(*kept, strict=True))
+    log_odds = centre[:, None] + radius[:, None] * _NODES
+    weight = radius[:, None] * _WEIGHTS * expit(log_odds) * expit(-log_odds)
+    rank_edges = np.concatenate([[0.0], expit(centre + radius)[:-1], [1.0]])
+    return Quadrature(theta, shortfall, Arms(theta, shortfall).failure_rate(prior.c), weight, rank_edges)
