@@ -1,0 +1,2 @@
+# Everything runs in this process.
+name: inline

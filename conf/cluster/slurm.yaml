@@ -1,0 +1,13 @@
+# Workers in Slurm jobs, one single-threaded process a core.
+name: slurm
+jobs: 4
+cores: 1  # of each job
+memory: null  # of each job, such as 8GB; null: 2GB a core
+walltime: "01:00:00"  # of each job; one that ends is replaced
+queue: null
+account: null
+interface: null  # the network interface that joins this machine to the nodes, such as ib0
+directives: []  # further lines for the job's header
+prologue: []  # shell commands to run before the workers start
+tls: true
+dashboard_port: 0  # on 127.0.0.1; 0 takes a free port

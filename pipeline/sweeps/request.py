@@ -1,0 +1,123 @@
+"""One store's worth of work, checked."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from pipeline.checks import InputError, real_number, whole_number
+from pipeline.model import Model
+from pipeline.policies.base import Policy
+from pipeline.priors.base import Prior
+from pipeline.simulation import SAMPLER_VERSION, checkpoint_grid
+from pipeline.simulation.checkpoints import Checkpoints, CheckpointSpec
+from pipeline.simulation.driver import MAX_REPLICATES, MAX_SEED
+
+RESULTS_FOLDER = "results"
+_NUMBER = re.compile(r"((?<![\w.])-?\d+(?:\.\d+)?(?:e[-+]?\d+)?)")
+
+
+def natural_key(label: str) -> tuple[list[str | float], str]:
+    """Order labels by the values of their numbers.
+
+    >>> sorted(["f(k=10)", "f(k=2)", "f(k=-1e-09)"], key=natural_key)
+    ['f(k=-1e-09)', 'f(k=2)', 'f(k=10)']
+    """
+    return [float(part) if i % 2 else part for i, part in enumerate(_NUMBER.split(label))], label
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """Every prior with every policy. Repeats are dropped, and the rest put in natural order."""
+
+    priors: Sequence[Prior]
+    policies: Sequence[Policy]
+    horizon: int = 10**9
+    replicates: int = 200
+    seed: int = 0
+    checkpoints: CheckpointSpec = 4
+    exact: bool = True
+    store: str | os.PathLike[str] | None = None
+    experiment: str = "sweep"
+    # Budgets. The last two count only what the store still lacks.
+    max_cells: int = 1_000_000
+    max_cpu_hours: float = 1000.0
+    max_gigabytes: float = 100.0
+    # Read back every finished chunk, and recompute those that are damaged or missing.
+    repair: bool = False
+    # Handed to fsspec, and never saved or shown.
+    storage_options: Mapping[str, Any] | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        one_shot = isinstance(self.checkpoints, Iterable) and not isinstance(self.checkpoints, str)
+        checked = {
+            "priors": _distinct(self.priors, Prior, "prior", "pipeline.priors, such as Beta(1, 3)"),
+            "policies": _distinct(self.policies, Policy, "policy", "pipeline.policies, such as FixedRun(2)"),
+            "horizon": whole_number("horizon", self.horizon, 1),
+            "replicates": whole_number("replicates", self.replicates, 0, MAX_REPLICATES),
+            "seed": whole_number("seed", self.seed, 0, MAX_SEED),
+            "checkpoints": tuple(self.checkpoints) if one_shot else self.checkpoints,  # type: ignore[arg-type]
+            "max_cells": whole_number("max_cells", self.max_cells, 1),
+            "max_cpu_hours": real_number("max_cpu_hours", self.max_cpu_hours, 0, ends="()"),
+            "max_gigabytes": real_number("max_gigabytes", self.max_gigabytes, 0, ends="()"),
+        }
+        for name, value in checked.items():
+            object.__setattr__(self, name, value)
+        self._check_options()
+        self.grid  # noqa: B018  # refuses bad checkpoints now
+        if self.cells > self.max_cells:
+            raise InputError(
+                f"{len(self.priors):,} priors by {len(self.policies):,} policies make {self.cells:,} cells, and "
+                f"the budget is {self.max_cells:,}. Narrow the grid, or raise max_cells."
+            )
+
+    def _check_options(self) -> None:
+        for name in ("exact", "repair"):
+            if not isinstance(getattr(self, name), bool):
+                raise InputError(f"{name}={getattr(self, name)!r} is not allowed. Use true or false.")
+        if not self.replicates and not self.exact:
+            raise InputError("replicates=0 with exact=false leaves nothing to compute. Change one of them.")
+        if self.store is not None and not (isinstance(self.store, str | os.PathLike) and str(self.store)):
+            raise InputError(
+                f"store={self.store!r} is not allowed. Use a path or URL, such as results/my.zarr."
+            )
+        if not isinstance(self.storage_options, Mapping | None):
+            raise InputError("storage_options must be a mapping, such as {endpoint_url: ...}.")
+
+    @property
+    def cells(self) -> int:
+        return len(self.priors) * len(self.policies)
+
+    @cached_property
+    def grid(self) -> Checkpoints:
+        return checkpoint_grid(self.horizon, self.checkpoints)
+
+    @property
+    def fingerprint(self) -> str:
+        """A digest of the cells and of the settings that one store cannot mix."""
+        labels = [model.label for model in (*self.priors, *self.policies)]
+        text = "\n".join([str(SAMPLER_VERSION), str(self.seed), *labels, ""])
+        return hashlib.sha256(text.encode() + self.grid.astype("<i8").tobytes()).hexdigest()[:10]
+
+    @property
+    def target(self) -> str:
+        """The store's path or URL."""
+        if self.store is not None:
+            return os.fspath(self.store)
+        name = re.sub(r"[^\w.-]+", "_", self.experiment)
+        return os.path.join(RESULTS_FOLDER, f"{name}-{self.fingerprint}.zarr")
+
+
+def _distinct(given: Any, kind: type[Model], word: str, source: str) -> tuple[Any, ...]:
+    models = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not models:
+        raise InputError(f"The sweep has no {word}. Give at least one from {source}.")
+    by_label: dict[str, Model] = {}
+    for model in models:
+        if not isinstance(model, kind):
+            raise InputError(f"{model!r} is no {word}. Use one from {source}.")
+        by_label.setdefault(model.label, model)
+    return tuple(by_label[label] for label in sorted(by_label, key=natural_key))
