@@ -1,0 +1,100 @@
+"""longrun-sweep: simulates a grid of priors and policies into a store."""
+
+import argparse
+import signal
+import sys
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+
+from pipeline.checks import InputError
+from pipeline.sweeps.grid.folders import BUILT_IN, config_folders, option_files
+
+_GROUPS = ("prior", "policy", "m_dist", "cluster")
+_EXAMPLES = """\
+examples:
+  longrun-sweep experiment=smoke
+  longrun-sweep prior=uniform,beta prior.b=1,2,3 policy=fixed_run,growing_run 'policy.k=range(1,7)'
+  longrun-sweep prior=logit_normal policy=random_run m_dist=tail,mass m_dist.alpha=1,2 horizon=1e15
+  longrun-sweep experiment=paper cluster=slurm cluster.jobs=50 replicates=1e5 dry_run=true
+  longrun-sweep policy=heavy_run --cfg job      # shows an option's parameters"""
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="longrun-sweep",
+        description="Simulate a grid of priors and policies into a Zarr store. The same command resumes it.",
+        add_help=False,
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add("overrides", nargs="*", metavar="key=value", help="in Hydra's grammar: a,b range() glob() + ++ ~ ${}")
+    add("-h", "--help", action="store_true", help="show this help and stop")
+    add("-m", "--multirun", action="store_true", help="optional: every command can sweep")
+    add("-c", "--cfg", choices=["job"], help="print the composed config and stop")
+    add("--resolve", action="store_true", help="with --cfg, fill in ${}")
+    add(
+        "-cd", "--config-dir", action="append", default=[], metavar="DIR", help="a folder of your own configs"
+    )
+    add("--list-stores", type=Path, metavar="FILE", help="after a run, write its stores' paths there")
+    return parser
+
+
+def _first_comment(file: Path) -> str:
+    lines = file.read_text(encoding="utf-8-sig", errors="replace").splitlines()
+    first = next((line for line in lines if "@package" not in line), "")
+    return first.lstrip("# ") if first.startswith("#") else ""
+
+
+def _help(parser: argparse.ArgumentParser, folders: Sequence[Path]) -> str:
+    lines = [parser.format_help(), "settings:"]
+    for line in (BUILT_IN / "config.yaml").read_text(encoding="utf-8").splitlines():
+        setting, _, meaning = line.partition("  # ")
+        if meaning:
+            lines.append(f"  {setting.replace(': ', '='):22}{meaning}")
+    lines += ["", "groups:"]
+    for group in _GROUPS:
+        options = ", ".join(option_files(folders, group))
+        lines.append(
+            textwrap.fill(options, 100, initial_indent=f"  {group + '=':10}", subsequent_indent=" " * 12)
+        )
+    lines += ["", "experiment="]
+    lines += [
+        f"  {name:21} {_first_comment(file)}" for name, file in option_files(folders, "experiment").items()
+    ]
+    return "\n".join([*lines, "", _EXAMPLES])
+
+
+def _run(parser: argparse.ArgumentParser, given: argparse.Namespace) -> int:
+    if given.help:
+        print(_help(parser, config_folders(given.config_dir)))
+        return 0
+
+    from pipeline.sweeps.grid.expansion import config_text, read_sweep
+
+    if given.cfg:
+        print(config_text(given.overrides, given.config_dir, given.resolve), end="")
+        return 0
+    sweep = read_sweep(given.overrides, given.config_dir)
+
+    from pipeline.sweeps import run_requests
+
+    status: int = run_requests(*sweep)
+    if given.list_stores and status == 0 and not sweep.dry_run:
+        given.list_stores.write_text("".join(f"{r.target}\n" for r in sweep.requests), encoding="utf-8")
+    return status
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit status: 2 for bad input."""
+    parser = _parser()
+    given, unknown = parser.parse_known_intermixed_args(arguments)
+    try:
+        if unknown:
+            raise InputError(f"{unknown[0]} is no option. Write a setting as key=value, or see --help.")
+        return _run(parser, given)
+    except InputError as error:
+        print(error, file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT

@@ -1,0 +1,95 @@
+"""Builds priors and policies from their configs, and brings in the user's own code."""
+
+import contextlib
+import inspect
+import sys
+import traceback
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+from hydra._internal.utils import _locate
+from hydra.utils import instantiate
+
+from pipeline.checks import InputError
+from pipeline.sweeps.grid.folders import BUILT_IN
+from pipeline.sweeps.grid.tree import Tree
+
+_HYDRA_KEYS = {"_partial_", "_args_", "_recursive_", "_convert_"}
+
+
+@contextlib.contextmanager
+def users_code(folders: Sequence[Path]) -> Iterator[None]:
+    """Let modules be imported from the user's config folders, their groups and the working folder.
+
+    Those modules are then pickled by value, so workers need no copy of them.
+    """
+    users = [folder for folder in folders if folder != BUILT_IN]
+    homes = [*users, *(group for folder in users for group in sorted(folder.glob("*/"))), Path.cwd()]
+    path, no_bytecode, known = list(sys.path), sys.dont_write_bytecode, set(sys.modules)
+    # Last on the path, a user's pipeline.py or random.py shadows nothing.
+    sys.path += map(str, homes)
+    # Bytecode is dated to the second, and would hide a quick edit.
+    sys.dont_write_bytecode = True
+    try:
+        yield
+    finally:
+        sys.path[:], sys.dont_write_bytecode = path, no_bytecode
+        _target.cache_clear()
+        for name in sys.modules.keys() - known:
+            if _is_users(name, homes):
+                cloudpickle.register_pickle_by_value(sys.modules[name])
+
+
+def _is_users(name: str, homes: list[Path]) -> bool:
+    """Say whether a module was imported from one of these folders, and not from a library below one."""
+    parts, file = name.split("."), vars(sys.modules[name]).get("__file__")
+    if not file or parts[0] in ("pipeline", "analysis"):
+        return False
+    return Path(file.removesuffix(".py").removesuffix("__init__")).parents[len(parts) - 1] in homes
+
+
+@cache
+def _target(path: str) -> Any:
+    try:
+        return _locate(path)
+    except (ImportError, ValueError) as error:
+        raise InputError(
+            f"Cannot load _target_ {path}: {_described(error.__cause__ or error)}. Name a class or function "
+            "of an installed package, or of a .py file in a --config-dir folder or the working folder."
+        ) from error
+
+
+def _described(error: BaseException) -> str:
+    """Return an error in one line, with its place if that is in the user's own file."""
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [f"{Path(f.filename).name}, line {f.lineno}" for f in frames if f.name == "<module>"]
+    return f"{type(error).__name__}: {error}" + (f" ({own[-1]})" if own else "")
+
+
+def accepts(node: Tree, name: str) -> bool:
+    """Say whether a config's target takes this keyword."""
+    if "_target_" not in node or name in node:
+        return True
+    parameters = inspect.signature(_target(str(node["_target_"]))).parameters
+    return name in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+
+
+def build(node: Any, key: str) -> Any:
+    """Do what Hydra's `instantiate` does, in microseconds where it takes milliseconds."""
+    if isinstance(node, list):
+        return [build(item, key) for item in node]
+    if not isinstance(node, dict):
+        return node
+    if "_target_" not in node:
+        return {name: build(value, key) for name, value in node.items()}
+    target = _target(str(node["_target_"]))
+    plain = _HYDRA_KEYS.isdisjoint(node)
+    arguments = {name: build(value, name) for name, value in node.items() if plain and name != "_target_"}
+    try:
+        return target(**arguments) if plain else instantiate(node, _convert_="all")
+    except Exception as error:
+        cause = error if isinstance(error, InputError) else _described(error)
+        raise InputError(f"{key} {getattr(target, 'name', node['_target_'])}: {cause}") from error

@@ -1,0 +1,64 @@
+"""Refuses keys that would do nothing, and says what was probably meant."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import fields
+
+from pipeline.checks import InputError
+from pipeline.sweeps.grid.axes import Axis
+from pipeline.sweeps.grid.composer import OPTION_GROUPS, Composer, suggestion
+from pipeline.sweeps.grid.folders import option_files
+from pipeline.sweeps.grid.product import Product
+from pipeline.sweeps.grid.tree import ABSENT, leaves, lookup
+from pipeline.sweeps.request import Request
+
+REQUEST_KEYS = {field.name for field in fields(Request)}
+_TOP_LEVEL_KEYS = REQUEST_KEYS | {"dry_run", *OPTION_GROUPS}
+
+
+def refuse_unused(composer: Composer, axes: Iterable[Axis], products: Sequence[Product]) -> None:
+    """Raise InputError for the first axis that applies to none of these products."""
+    used = {"priors", "policies", "hydra.mode"} | {axis.key for product in products for axis in product.axes}
+    sections = {section for product in products for section in product.base}
+    for axis in axes:
+        if axis.section == "m_dist" and "m_dist" not in sections:
+            raise InputError(
+                f"No cell has {axis.key}{axis.where}: only random_run takes one. Add policy=random_run."
+            )
+        if axis.key not in used and not composer.is_group(axis.key):
+            raise InputError(f"No cell has {axis.key}{axis.where}.{_remedy(composer, axis, products)}")
+
+
+def _remedy(composer: Composer, axis: Axis, products: Sequence[Product]) -> str:
+    group = axis.section
+    if group == "hydra":
+        return " Of Hydra's own settings, only hydra.sweeper.params is used."
+    if group == "storage_options":
+        return f" Add it with +{axis.key}=…"
+    if owners := _owners(composer, axis):
+        return f" Choose an option that has it: {group}={' or '.join(owners)}."
+    keys = {key for product in products for key, _ in leaves(product.base) if not key.endswith("_target_")}
+    nearest = suggestion(axis.key, keys | _TOP_LEVEL_KEYS)
+    same_name = sorted(key for key in keys if key.endswith(f".{axis.key.rpartition('.')[2]}"))
+    siblings = sorted(key for key in keys if key.startswith(f"{group}."))
+    known = f" These cells have {', '.join(siblings)}." if siblings else " See --help for the settings."
+    return (f" Did you mean {same_name[0]}?" if same_name else nearest) + known
+
+
+def _owners(composer: Composer, axis: Axis) -> list[str]:
+    """Return the options of the key's group that have it."""
+    options = option_files(composer.folders, axis.section) if axis.section in OPTION_GROUPS else {}
+    return [
+        name
+        for name in options
+        if lookup(composer.compose({axis.section: name}).config, axis.key) is not ABSENT
+    ]
+
+
+def refuse_unknown_settings(settings: Product, products: Sequence[Product]) -> None:
+    """Raise InputError for a top-level key that is no setting, and that no interpolation uses."""
+    for key in sorted(
+        {*map(str, settings.base), *(axis.section for axis in settings.axes)} - _TOP_LEVEL_KEYS
+    ):
+        if not any(product.mentions(key) for product in products):
+            nearest = suggestion(key, _TOP_LEVEL_KEYS) or " See --help for the settings."
+            raise InputError(f"{key} is no setting, and no ${{{key}}} uses it.{nearest}")
