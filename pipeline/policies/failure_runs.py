@@ -39,7 +39,7 @@ class RunLengths(NamedTuple):
 class StationaryRun(Policy, ABC):
     """A policy that draws N afresh for each arm, from one law."""
 
-    family = "stationary_runs"
+    family = "failure_runs"
 
     @abstractmethod
     def run_lengths(self, prior: Prior) -> RunLengths: ...
@@ -50,7 +50,7 @@ class GrowingRun(Policy):
     """Theorem 1: N = i on the i-th arm."""
 
     name = "growing_run"
-    family = "growing_runs"
+    family = "failure_runs"
 
 
 @dataclass(frozen=True)

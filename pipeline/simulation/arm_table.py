@@ -103,7 +103,9 @@ def arm_at(table: ArmTable, rank: float) -> tuple[float, float]:
     piece = table.octaves[octave, 0] + (position >> (52 - splits))
     x = ((position << splits) & (2**52 - 1)) * 2.0**-52
     theta, shortfall = _polynomial(table.pieces, piece, 0, x), _polynomial(table.pieces, piece, 1, x)
-    return min(max(theta, 0.0), table.c), min(max(shortfall, 0.0), table.c)
+    # The smaller of the two decides the other, so that they sum to c.
+    smaller = max(min(theta, shortfall), 0.0)
+    return (smaller, table.c - smaller) if theta < shortfall else (table.c - smaller, smaller)
 
 
 @inline
