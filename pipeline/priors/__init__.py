@@ -3,5 +3,6 @@
 from pipeline.priors.base import Prior
 from pipeline.priors.discrete import Discrete
 from pipeline.priors.families import Beta, LogitNormal, Uniform, WeibullOdds
+from pipeline.priors.scipy_law import Scipy
 
-__all__ = ["Beta", "Discrete", "LogitNormal", "Prior", "Uniform", "WeibullOdds"]
+__all__ = ["Beta", "Discrete", "LogitNormal", "Prior", "Scipy", "Uniform", "WeibullOdds"]

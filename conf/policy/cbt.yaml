@@ -1,0 +1,4 @@
+# Leave when a lower confidence bound on the chance of failure exceeds ρ. Needs c = 1 and a power tail.
+_target_: pipeline.policies.CBT
+tuned_for: null  # the rule's n; by default each checkpoint has a run tuned to it
+max_horizon: null  # stop here, and leave later checkpoints NaN

@@ -1,0 +1,6 @@
+# Leave at the first failure, but keep an arm that starts with m successes.
+_target_: pipeline.policies.SuccessRun
+m: null  # ⌊√n⌋
+recall: false  # after m arms, keep the best of them
+tuned_for: null  # the rule's n; by default each checkpoint has a run tuned to it
+max_horizon: null  # stop here, and leave later checkpoints NaN

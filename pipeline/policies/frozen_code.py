@@ -1,0 +1,147 @@
+"""Copies a user's function with all that it uses, digests the copy, and compiles it.
+
+The copy is what runs, so a later edit to a constant or helper cannot slip under the old digest. The digest
+reads bytecode, which is what was loaded, and not source, which may have been edited since.
+"""
+
+import dis
+import inspect
+import sys
+from collections.abc import Callable, Iterator
+from types import CellType, CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from pipeline.checks import InputError
+from pipeline.model import content_hash
+
+_LIBRARIES = {*sys.stdlib_module_names, "numpy", "numba", "scipy"}
+_SCALARS = (bool, int, float, complex, str, bytes, type(None), type(...), np.generic)
+# No module has this name, so cloudpickle sends the copies by value.
+_NO_MODULE = "<the user's code>"
+
+Convert = Callable[[FunctionType], Any]
+
+
+def _is_library(value: object) -> bool:
+    if isinstance(value, np.ufunc):
+        return True
+    home = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None)
+    # The functions of `random` and `numpy.random` are methods of a hidden generator.
+    home = home or type(getattr(value, "__self__", value)).__module__
+    return hasattr(value, "__name__") and home.strip("_").partition(".")[0] in _LIBRARIES - {"main"}
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _nested(constant)
+
+
+def _names(code: CodeType, *loads: str) -> list[str]:
+    found = {op.argval for part in _nested(code) for op in dis.get_instructions(part) if op.opname in loads}
+    return sorted(found)
+
+
+def _describe(constant: Any) -> str:
+    if isinstance(constant, frozenset):
+        return repr(sorted(map(repr, constant)))
+    if not isinstance(constant, CodeType):
+        return repr(constant)
+    # Constants are named by value, so that a docstring, a comment or a move changes nothing.
+    steps = [
+        (op.opname, _describe(constant.co_consts[op.arg]) if op.opcode in dis.hasconst else op.argval)  # type: ignore[index]
+        for op in dis.get_instructions(constant)
+    ]
+    arguments = constant.co_varnames[: constant.co_argcount + constant.co_kwonlyargcount]
+    return repr((arguments, steps, constant.co_exceptiontable))
+
+
+class Copy:
+    """A self-contained copy of `function`, with `convert` applied to it and to each helper."""
+
+    def __init__(self, function: Callable[..., Any], convert: Convert = lambda function: function) -> None:
+        self._convert = convert
+        self._copies: dict[FunctionType, Any] = {}
+        self._modules: list[ModuleType] = []
+        self._content: list[str] = []
+        self.is_random = False
+        self.function = self._value(function, "The rule", [])
+        self.digest = content_hash("\n".join(self._content))
+
+    def _value(self, value: Any, name: str, attributes: list[str]) -> Any:
+        value = getattr(value, "py_func", value)
+        if _is_library(value):
+            return self._library(value, attributes)
+        if isinstance(value, FunctionType):
+            return self._function(value)
+        if isinstance(value, ModuleType):
+            return self._module(value, name, attributes)
+        if isinstance(value, tuple):
+            self._content.append(f"tuple {len(value)} {getattr(value, '_fields', '')}")
+            items = [self._value(item, name, attributes) for item in value]
+            return getattr(value, "_make", tuple)(items)
+        if isinstance(value, list | np.ndarray):
+            return self._array(value, name)
+        if isinstance(value, _SCALARS):
+            self._content.append(repr(value))
+            return value
+        raise InputError(
+            f"The rule uses {name}, a {type(value).__name__}, which cannot be compiled. "
+            "Use numbers, tuples, lists or arrays of numbers, and plain functions."
+        )
+
+    def _library(self, value: Any, attributes: list[str]) -> Any:
+        name = f"{getattr(value, '__module__', '')}.{value.__name__} {type(getattr(value, '__self__', None))}"
+        self._content.append(name)
+        self.is_random |= "random" in name or "random" in attributes
+        return value
+
+    def _array(self, value: Any, name: str) -> np.ndarray:
+        try:
+            array = np.array(value, order="C")
+        except ValueError:
+            array = np.empty(0, object)
+        if array.dtype.kind not in "biuf":
+            raise InputError(f"The rule uses {name}, which is no regular table of numbers. Use a tuple.")
+        self._content.append(f"{array.dtype} {array.shape} {array.tobytes().hex()}")
+        return array
+
+    def _module(self, module: ModuleType, name: str, attributes: list[str]) -> ModuleType:
+        copy = ModuleType(_NO_MODULE)
+        if module not in self._modules:  # packages can hold one another
+            self._modules.append(module)
+            for attribute in (attribute for attribute in attributes if attribute in vars(module)):
+                self._content.append(attribute)
+                setattr(
+                    copy, attribute, self._value(vars(module)[attribute], f"{name}.{attribute}", attributes)
+                )
+            self._modules.pop()
+        return copy
+
+    def _function(self, function: FunctionType) -> Any:
+        if function in self._copies:
+            self._content.append(f"function {list(self._copies).index(function)}")
+            return self._copies[function]
+        code, outer_modules, self._modules = function.__code__, self._modules, []
+        cells = tuple(CellType() for _ in code.co_freevars)
+        copy = FunctionType(code, {"__name__": _NO_MODULE}, function.__name__, None, cells)
+        self._copies[function] = None
+        self._content.append(_describe(code))
+        attributes = _names(code, "LOAD_ATTR", "LOAD_METHOD")
+        copy.__defaults__ = self._value(function.__defaults__, "a default", attributes)
+        keywords = (function.__kwdefaults__ or {}).items()
+        copy.__kwdefaults__ = {name: self._value(value, name, attributes) for name, value in keywords}
+        self._copies[function] = converted = self._convert(copy)
+        for name in _names(code, "LOAD_GLOBAL"):
+            if name in function.__globals__:
+                self._content.append(name)
+                copy.__globals__[name] = self._value(function.__globals__[name], name, attributes)
+        for cell, (name, value) in zip(
+            cells, inspect.getclosurevars(function).nonlocals.items(), strict=True
+        ):
+            cell.cell_contents = self._value(value, name, attributes)
+        self._modules = outer_modules
+        return converted
