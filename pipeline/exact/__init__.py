@@ -1,0 +1,30 @@
+"""Exact values: long-run limits, verdicts, rates and expectations at any horizon, with no Monte Carlo."""
+
+from pipeline.exact.cost import seconds_for_curves
+from pipeline.exact.curves import (
+    RELATIVE_ERROR,
+    Curves,
+    exact_curves,
+    expected_arms,
+    expected_regret,
+    expected_share_below,
+)
+from pipeline.exact.rates import Rate, lower_bound, predicted_rate
+from pipeline.exact.verdicts import Verdict, limit, smallest_k, verdict
+
+__all__ = [
+    "RELATIVE_ERROR",
+    "Curves",
+    "Rate",
+    "Verdict",
+    "exact_curves",
+    "expected_arms",
+    "expected_regret",
+    "expected_share_below",
+    "limit",
+    "lower_bound",
+    "predicted_rate",
+    "seconds_for_curves",
+    "smallest_k",
+    "verdict",
+]

@@ -1,0 +1,49 @@
+"""Gauss rules for discrete measures: a few points that stand in for many."""
+
+import numpy as np
+
+from pipeline.priors.base import Floats
+
+ORDER = 8
+
+
+def condense(points: Floats, weights: Floats, bins: Floats) -> tuple[Floats, Floats]:
+    """Replace the points of each bin by at most 8, with positive weights and the same first 16 moments.
+
+    The points rise, and a bin is a run of equal values in `bins`.
+
+    >>> points, weights = condense(np.arange(100.0), np.ones(100), np.zeros(100))
+    >>> len(points), round(weights @ points**3)
+    (8, 24502500)
+    """
+    starts = np.flatnonzero(np.append(True, bins[1:] != bins[:-1]))
+    sizes = np.diff(np.append(starts, len(points)))
+    crowded = np.repeat(sizes > ORDER, sizes)
+    if not crowded.any():
+        return points, weights
+    nodes, node_weights = _golub_welsch(points[crowded], weights[crowded], sizes[sizes > ORDER])
+    points, weights = np.append(points[~crowded], nodes), np.append(weights[~crowded], node_weights)
+    order = np.argsort(points, kind="stable")
+    order = order[weights[order] > 0]
+    return points[order], weights[order]
+
+
+def _golub_welsch(points: Floats, weights: Floats, sizes: Floats) -> tuple[Floats, Floats]:
+    """Run Lanczos on every bin at once. Each Jacobi matrix's eigenvalues are its bin's nodes."""
+    starts = np.cumsum(sizes) - sizes
+    low, high = points[starts], points[starts + sizes - 1]
+    mass = np.add.reduceat(weights, starts)
+    offset = points - np.repeat(low, sizes)
+    jacobi = np.zeros((len(sizes), ORDER, ORDER))
+    behind, vector = np.zeros_like(points), np.sqrt(weights / np.repeat(mass, sizes))
+    for i in range(ORDER):
+        ahead = offset * vector - behind
+        jacobi[:, i, i] = np.add.reduceat(ahead * vector, starts)
+        if i + 1 < ORDER:
+            ahead -= np.repeat(jacobi[:, i, i], sizes) * vector
+            jacobi[:, i + 1, i] = np.sqrt(np.add.reduceat(ahead**2, starts))
+            norm = np.repeat(jacobi[:, i + 1, i], sizes)
+            behind, vector = norm * vector, np.divide(ahead, norm, out=np.zeros_like(ahead), where=norm > 0)
+    offsets, vectors = np.linalg.eigh(jacobi)
+    nodes = np.clip(low[:, None] + offsets, low[:, None], high[:, None])
+    return nodes.ravel(), (mass[:, None] * vectors[:, 0] ** 2).ravel()
