@@ -39,8 +39,8 @@ def read_rows(path: str | os.PathLike[str]) -> list[Row]:
         raise InputError(
             f"Cannot read {path}: {error.strerror}. Give the path of a CSV or .xlsx file."
         ) from error
-    except (UnicodeDecodeError, csv.Error) as error:
-        raise InputError(f"Cannot read {path} as CSV: {error}. Save it as CSV UTF-8, or as .xlsx.") from error
+    except csv.Error as error:
+        raise InputError(f"Cannot read {path} as CSV: {error}. Check its quotation marks.") from error
     for _, cells in rows:
         while cells and not cells[-1]:
             cells.pop()
@@ -48,7 +48,10 @@ def read_rows(path: str | os.PathLike[str]) -> list[Row]:
 
 
 def _text_rows(file: Path) -> list[Row]:
-    text = file.read_text(encoding="utf-8-sig")
+    # Numbers are ASCII, so a name in some other encoding does no harm.
+    text = file.read_text(encoding="utf-8-sig", errors="replace")
+    if "\0" in text:
+        raise InputError(f"{file} is not UTF-8 text. Save it as CSV UTF-8, or as .xlsx.")
     return _split(text, _separator(text))
 
 
@@ -103,7 +106,7 @@ def to_number(cell: str, where: str, whole: bool = False) -> float:
     if _ONE_MARK.fullmatch(text) and (whole or "," in text):
         raise InputError(
             f"{where}: {cell} could have a decimal mark or a thousands mark. "
-            f"Write {re.sub('[.,]', '', text)} or {float(text.replace(',', '.')):g}."
+            f"Write it plainly, as {re.sub('[.,]', '', text)} or {float(text.replace(',', '.')):g}."
         )
     if not _PLAIN.fullmatch(text) and (grouped := _GROUPED.fullmatch(text)):
         text = text.replace(grouped["mark"], "")

@@ -70,7 +70,7 @@ class Axis:
         """Settle what a YAML list means, now that the key's current value is known."""
         if not self.maybe_sweep:
             return self
-        (listed,) = self.values
+        listed: Any = next(iter(self.values))
         holds_list = isinstance(current, list) or self.key == "checkpoints"
         if holds_list and not any(isinstance(item, list | str) for item in listed):
             return self

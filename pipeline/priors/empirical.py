@@ -1,0 +1,151 @@
+"""A prior fitted to the successes and trials of real arms."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from scipy import special
+
+from pipeline.checks import InputError
+from pipeline.model import NOT_IDENTITY, content_hash
+from pipeline.priors.base import Arms, Atoms, Floats, PowerTail, Prior
+from pipeline.priors.counts import Columns, Counts, read_counts
+from pipeline.priors.discrete import Discrete
+from pipeline.priors.families import Beta
+
+if TYPE_CHECKING:
+    from pipeline.priors.npmle import Fit
+
+# Part of the identity. Raise it whenever the same counts would give another law, so no store mixes two.
+FIT_VERSION = 1
+_FEW_ARMS = 5
+
+
+@dataclass(frozen=True)
+class Empirical(Prior):
+    """The law of θ behind a file with one row for each arm. It is known by its counts, and not by its path.
+
+    `fit="npmle"` assumes no shape, and `fit="beta"` a Beta law, whose c is 1. `successes`, `trials` and
+    `failures` name the file's columns. The file is read once: `law` holds the result, and travels with it.
+    """
+
+    name = "empirical"
+    path: str | os.PathLike[str] = field(compare=False, metadata=NOT_IDENTITY)
+    fit: str = "npmle"
+    successes: str = field(default="successes", compare=False, metadata=NOT_IDENTITY)
+    trials: str | None = field(default="trials", compare=False, metadata=NOT_IDENTITY)
+    failures: str | None = field(default="failures", compare=False, metadata=NOT_IDENTITY)
+    data: str = field(init=False)
+    law: Discrete | Beta = field(init=False, repr=False, compare=False, metadata=NOT_IDENTITY)
+    _report: dict[str, object] = field(init=False, repr=False, compare=False, metadata=NOT_IDENTITY)
+
+    def __post_init__(self) -> None:
+        from pipeline.priors.npmle import fit_npmle
+
+        if self.fit not in ("npmle", "beta"):
+            raise InputError(f"fit={self.fit} is unknown. Use npmle or beta.")
+        if not isinstance(self.path, str | os.PathLike):
+            raise InputError(f"path={self.path!r} is not allowed. Use the path of a CSV or .xlsx file.")
+        counts = read_counts(self.path, Columns(self.successes, self.trials, self.failures))
+        # Either fit reports how high the data reach, and that takes the fit which assumes no shape.
+        shapeless = fit_npmle(counts)
+        law = _discrete_law(shapeless) if self.fit == "npmle" else _beta_law(counts)
+        digest = content_hash(f"{FIT_VERSION} {[column.tolist() for column in counts]}")
+        report = _report(Path(self.path).name, counts, shapeless, law)
+        self._set(data=f"[{counts.arms.sum():.0f} arms #{digest}]", law=law, _report=report)
+
+    @property
+    def c(self) -> float:  # type: ignore[override]
+        return self.law.c
+
+    def quantile(self, rank: Floats, worse: Floats) -> Arms:
+        return self.law.quantile(rank, worse)
+
+    def log_xi_moment(self, m: int) -> float:
+        return self.law.log_xi_moment(m)
+
+    @property
+    def atoms(self) -> Atoms | None:
+        return self.law.atoms
+
+    @property
+    def power_tail(self) -> PowerTail | None:
+        return self.law.power_tail
+
+    def provenance(self) -> dict[str, object]:
+        """Return the data's size, the fitted law, its c, the support for its top, and a summary in words."""
+        return dict(self._report)
+
+
+def _rounded(number: float) -> float:
+    """Drop the digits that only the optimiser's stopping point decides, at both ends of a probability."""
+    return round(1 - float(f"{1 - number:.7g}"), 15) if 0.9 < number < 1 else float(f"{number:.7g}")
+
+
+def _discrete_law(fit: "Fit") -> Discrete:
+    return Discrete(tuple(map(_rounded, fit.law.theta)), tuple(map(_rounded, fit.law.weight)))
+
+
+def _beta_law(counts: Counts) -> Beta:
+    from pipeline.priors.beta_binomial import fit_beta
+
+    if counts.trials.max() == 1 or not counts.failures.any():
+        lack = "no arm has two trials" if counts.trials.max() == 1 else "no arm has a failure"
+        raise InputError(f"fit=beta cannot find a spread, as {lack}. Use more data, or fit=npmle.")
+    return Beta(*map(_rounded, fit_beta(counts)))
+
+
+def _report(file: str, counts: Counts, shapeless: "Fit", law: Discrete | Beta) -> dict[str, object]:
+    reach = _rounded(shapeless.law.theta[-1])
+    weight = law.weights[-1] if isinstance(law, Discrete) else float(special.betaincc(law.a, law.b, reach))
+    arms, trials = int(counts.arms.sum()), int((counts.arms * counts.trials).sum())
+    top = {
+        "theta": reach,
+        "weight": weight,
+        "arms": shapeless.top_arms,
+        "trials": shapeless.top_trials,
+        "uncapped_theta": float(shapeless.uncapped.theta[-1]),
+    }
+    opening = (
+        f"Fitted to {arms:,} arms and {trials:,} trials in {file} (pooled rate {counts.pooled_rate:.3g})"
+    )
+    parameters = {
+        key: list(value) if isinstance(value, tuple) else value for key, value in law.parameters().items()
+    }
+    return {
+        "file": file,
+        "arms": arms,
+        "trials": trials,
+        "successes": int((counts.arms * counts.successes).sum()),
+        "law": {"name": law.name, **parameters},
+        "c": law.c,
+        "top": top,
+        "summary": f"{opening}: {_in_words(law, top)}",
+    }
+
+
+def _in_words(law: Discrete | Beta, top: dict[str, float]) -> str:
+    from pipeline.priors.beta_binomial import LARGEST
+
+    support = f"about {_amount(top['arms'], 'arm')} and {_amount(top['trials'], 'trial')}"
+    if isinstance(law, Beta):
+        at_limit = law.a + law.b > 0.999 * LARGEST
+        return (
+            f"Beta({law.a:.4g}, {law.b:.4g})"
+            + (", which is as narrow as a Beta prior can be" if at_limit else "")
+            + f". Its c = 1 comes from the Beta family, not from the data, which need θ only up to "
+            f"{top['theta']:.4g} (on {support}). The fit puts {top['weight']:.2g} of its weight above that, "
+            "and long runs depend on this extrapolated tail."
+        )
+    thin = " That is little: treat regret and limits as rough." if top["arms"] < _FEW_ARMS else ""
+    return (
+        f"{_amount(len(law.values), 'atom')} with c = {law.c:.4g}, the lowest top that the data allow "
+        f"(the uncapped maximum likelihood reaches {top['uncapped_theta']:.4g}). The atom at c has weight "
+        f"{top['weight']:.2g} and rests on {support}.{thin} No data can rule out rarer, better arms."
+    )
+
+
+def _amount(number: float, noun: str) -> str:
+    text = f"{number:,.0f}" if number >= 10 else f"{number:.2g}"
+    return f"{text} {noun}{'' if text == '1' else 's'}"
