@@ -10,4 +10,5 @@ interface: null  # the network interface that joins this machine to the nodes, s
 directives: []  # further lines for the job's header
 prologue: []  # shell commands to run before the workers start
 tls: true
-dashboard_port: 0  # on 127.0.0.1; 0 takes a free port
+shared_folder: .  # seen by every node; holds the keys and logs while the sweep runs
+dashboard_port: 0  # on 127.0.0.1; 0 takes a free port; null: no dashboard

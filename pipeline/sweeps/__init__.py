@@ -8,7 +8,7 @@ from typing import Any
 
 _HOMES = {
     "Request": "pipeline.sweeps.request",
-    "SweepFailed": "pipeline.sweeps.run",
+    "SweepFailed": "pipeline.sweeps.clusters.base",
     "run_requests": "pipeline.sweeps.run",
     "sweep": "pipeline.sweeps.run",
     "open_store": "pipeline.sweeps.reading",

@@ -9,14 +9,14 @@ from functools import cached_property
 from typing import Any
 
 from pipeline.checks import InputError, real_number, whole_number
-from pipeline.model import Model
+from pipeline.model import Model, canonical
 from pipeline.policies.base import Policy
 from pipeline.priors.base import Prior
 from pipeline.simulation import SAMPLER_VERSION, checkpoint_grid
 from pipeline.simulation.checkpoints import Checkpoints, CheckpointSpec
 from pipeline.simulation.driver import MAX_REPLICATES, MAX_SEED
+from pipeline.sweeps.location import RESULTS_FOLDER
 
-RESULTS_FOLDER = "results"
 _NUMBER = re.compile(r"((?<![\w.])-?\d+(?:\.\d+)?(?:e[-+]?\d+)?)")
 
 
@@ -95,12 +95,23 @@ class Request:
     def grid(self) -> Checkpoints:
         return checkpoint_grid(self.horizon, self.checkpoints)
 
+    @cached_property
+    def grid_digest(self) -> str:
+        return hashlib.sha256(self.grid.astype("<i8").tobytes()).hexdigest()[:16]
+
     @property
+    def grid_text(self) -> str:
+        """The checkpoints in a few words."""
+        if isinstance(self.checkpoints, tuple):
+            return canonical(tuple(self.grid.tolist()))
+        return "all" if self.checkpoints == "all" else f"{self.checkpoints:g} a decade"
+
+    @cached_property
     def fingerprint(self) -> str:
         """A digest of the cells and of the settings that one store cannot mix."""
         labels = [model.label for model in (*self.priors, *self.policies)]
-        text = "\n".join([str(SAMPLER_VERSION), str(self.seed), *labels, ""])
-        return hashlib.sha256(text.encode() + self.grid.astype("<i8").tobytes()).hexdigest()[:10]
+        text = "\n".join([str(SAMPLER_VERSION), str(self.seed), self.grid_digest, *labels])
+        return hashlib.sha256(text.encode()).hexdigest()[:10]
 
     @property
     def target(self) -> str:

@@ -1,9 +1,32 @@
 """Plans sweeps, runs them on one cluster, and says how they went."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+import contextlib
+import os
+import signal
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
+from pipeline.policies.base import Policy
+from pipeline.priors.base import Prior
+from pipeline.simulation.checkpoints import CheckpointSpec
+from pipeline.sweeps.clusters import choose_cluster
+from pipeline.sweeps.clusters.base import Cluster, SweepFailed
+from pipeline.sweeps.dispatch import Dispatcher
+from pipeline.sweeps.display import closing_text, failure_text, plan_text
+from pipeline.sweeps.interrupts import interruptible, uninterrupted
+from pipeline.sweeps.lease import sole_writer
+from pipeline.sweeps.location import StoreError, note_latest
+from pipeline.sweeps.plan import Plan, make_plans
+from pipeline.sweeps.progress import Progress
 from pipeline.sweeps.request import Request
+from pipeline.sweeps.schedule import Schedule
+from pipeline.sweeps.writer import Writer
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+_RESUME = "What was finished is saved, and the same command does the rest."
 
 
 def run_requests(requests: Sequence[Request], cluster: Mapping[str, Any], dry_run: bool = False) -> int:
@@ -13,4 +36,102 @@ def run_requests(requests: Sequence[Request], cluster: Mapping[str, Any], dry_ru
     Raise InputError, before anything is written, if any request or the cluster's settings are bad.
     `cluster` is a file of conf/cluster as a plain mapping; a key left out takes that file's default.
     """
-    raise NotImplementedError
+    chosen = choose_cluster(cluster)
+    plans = make_plans(requests)
+    print("\n".join(map(plan_text, plans)), flush=True)
+    if dry_run:
+        return 0
+    try:
+        writers = _execute(plans, chosen, show_progress=True, is_latest=True)
+    except SweepFailed as error:
+        print(error, file=sys.stderr)
+        return 1
+    except KeyboardInterrupt as interruption:
+        print(f"Stopped. {_RESUME}", file=sys.stderr)
+        return 128 + getattr(interruption, "number", signal.SIGINT)
+    for writer in writers:
+        print(f"\n{closing_text(writer)}\n\nStore: {writer.plan.location}", flush=True)
+    if failures := _failures(writers):
+        print(failures, file=sys.stderr)
+    return 1 if failures else 0
+
+
+def sweep(
+    priors: Prior | Iterable[Prior],
+    policies: Policy | Iterable[Policy],
+    horizon: int = 10**9,
+    replicates: int = 200,
+    store: str | os.PathLike[str] | None = None,
+    client: Any = None,
+    *,
+    seed: int = 0,
+    checkpoints: CheckpointSpec = 4,
+    cluster: str | Mapping[str, Any] = "local",
+    progress: bool = True,
+    **options: Any,
+) -> "xr.Dataset":
+    """Compute what `store` lacks of every prior with every policy, and return the whole store, lazily.
+
+    `client` is any Dask client, which is left open. Without one, `cluster` names a cluster or gives its settings,
+    as in {"name": "slurm", "jobs": 50}. `options` are Request's others, such as `exact` and `repair`.
+    Raise SweepFailed, once the rest is done, if any cell failed.
+    """
+    from pipeline.sweeps.reading import open_store
+
+    request = Request(priors, policies, horizon, replicates, seed, checkpoints, store=store, **options)  # type: ignore[arg-type]
+    chosen = choose_cluster({"name": cluster} if isinstance(cluster, str) else cluster, client)
+    if failures := _failures(_execute(make_plans([request]), chosen, progress, is_latest=store is None)):
+        raise SweepFailed(failures)
+    return open_store(request.target, request.storage_options)
+
+
+def _failures(writers: Sequence[Writer]) -> str:
+    return "\n".join(failure_text(writer) for writer in writers if writer.failures)
+
+
+def _execute(plans: Sequence[Plan], cluster: Cluster, show_progress: bool, is_latest: bool) -> list[Writer]:
+    """Take the stores and vet the workers, which may still refuse the sweep; then do the work."""
+    with interruptible():
+        held = contextlib.ExitStack()
+        try:
+            with uninterrupted():
+                leases = [held.enter_context(sole_writer(plan.location)) for plan in plans]
+            plans = [plan.refreshed() for plan in plans]
+            seconds = sum(plan.seconds for plan in plans)
+            cluster = cluster.sized_for(seconds)
+            schedules = [
+                Schedule(
+                    Writer(plan, lease), *map(cluster.parcels, (plan.request.priors, plan.request.policies))
+                )
+                for plan, lease in zip(plans, leases, strict=True)
+            ]
+            held.callback(cluster.close)
+            cluster.start(leases)
+            _work(schedules, cluster, Progress(seconds, show_progress), is_latest)
+        finally:
+            with uninterrupted():
+                held.close()
+    return [schedule.writer for schedule in schedules]
+
+
+def _work(schedules: Sequence[Schedule], cluster: Cluster, progress: Progress, is_latest: bool) -> None:
+    begun: list[Writer] = []
+    try:
+        for schedule in schedules:
+            schedule.writer.begin()
+            begun.append(schedule.writer)
+        if is_latest:
+            note_latest(begun[-1].plan.location)
+        Dispatcher(schedules, cluster, progress).run()
+        while begun:
+            begun[-1].save()
+            begun.pop()
+    except (StoreError, SweepFailed) as error:
+        raise SweepFailed(f"{error}\n{_RESUME}") from None
+    finally:
+        progress.close()
+        # The stores come before the cluster, whose closing can be slow.
+        with uninterrupted():
+            for writer in begun:
+                with contextlib.suppress(StoreError):
+                    writer.save()

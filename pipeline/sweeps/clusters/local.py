@@ -1,0 +1,107 @@
+"""Worker processes on this machine, which listen on loopback only and never outlive the driver.
+
+They are plain subprocesses. Dask's own would import the user's script again, and start only after the scheduler.
+"""
+
+import contextlib
+import math
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pipeline.checks import whole_number
+from pipeline.sweeps.clusters.base import Cluster, Inline, SweepFailed
+from pipeline.sweeps.clusters.on_dask import WORKER_ENVIRONMENT, OnDask, checked_port
+from pipeline.sweeps.interrupts import uninterrupted
+from pipeline.sweeps.lease import Lease
+
+MAX_WORKERS = 1024
+# About what it costs to start a worker.
+_SECONDS_WORTH_A_WORKER = 3.0
+_FALSE_STARTS_ALLOWED = 3
+_PROGRAM = Path(__file__).with_name("local_worker.py")
+
+
+@dataclass
+class Local(OnDask):
+    workers: int | None = None
+    dashboard_port: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.workers is not None:
+            self.workers = whole_number("cluster.workers", self.workers, 1, MAX_WORKERS)
+        self.dashboard_port = checked_port(self.dashboard_port)
+        self._processes: list[subprocess.Popen[str]] = []
+        self._false_starts = 0
+
+    @property
+    def _release(self) -> None:
+        return None
+
+    def sized_for(self, seconds: float) -> Cluster:
+        if self.workers or not seconds:
+            return super().sized_for(seconds)
+        workers = math.ceil(seconds / _SECONDS_WORTH_A_WORKER)
+        if workers > 1:
+            from dask.system import CPU_COUNT
+
+            workers = min(workers, CPU_COUNT)
+        return replace(self, workers=workers) if workers > 1 or self.dashboard_port is not None else Inline()
+
+    def start(self, leases: Sequence[Lease]) -> None:
+        self._scratch = self._closers.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+        for _ in range(self.workers or 1):
+            self._spawn()
+        self._address = self._start_scheduler(self.dashboard_port, host="127.0.0.1")
+        for process in self._processes:
+            self._introduce(process)
+
+    def _spawn(self) -> subprocess.Popen[str]:
+        with uninterrupted():
+            process = subprocess.Popen(
+                [sys.executable, str(_PROGRAM), self._scratch, str(_PROGRAM.parents[3])],
+                stdin=subprocess.PIPE,
+                text=True,
+                env=os.environ | WORKER_ENVIRONMENT,
+                process_group=0,  # Ctrl-C is the driver's to handle
+            )
+            self._processes.append(process)
+        return process
+
+    def _introduce(self, process: subprocess.Popen[str]) -> None:
+        with contextlib.suppress(BrokenPipeError):
+            print(self._address, file=process.stdin, flush=True)
+
+    def _is_short_handed(self) -> bool:
+        return len(self._workers) < len(self._processes)
+
+    def tend(self) -> str:
+        for process in [process for process in self._processes if process.poll() is not None]:
+            self._false_starts += process.returncode > 0
+            if self._false_starts > _FALSE_STARTS_ALLOWED * len(self._processes) and not self._workers:
+                raise SweepFailed("Worker processes keep failing as they start. Try cluster=inline.")
+            self._processes.remove(process)
+            _end(process)
+            self._introduce(self._spawn())
+        standing = super().tend()
+        if self._workers:
+            self._false_starts = 0
+        return standing
+
+    def close(self) -> None:
+        while self._processes:
+            _end(self._processes.pop())
+        super().close()
+
+
+def _end(process: subprocess.Popen[str]) -> None:
+    process.kill()
+    process.wait()
+    with contextlib.suppress(BrokenPipeError):
+        assert process.stdin
+        process.stdin.close()

@@ -1,0 +1,43 @@
+"""The program of a local worker. It reads its scheduler's address from stdin, and ends when stdin closes."""
+
+import asyncio
+import gc
+import logging
+import os
+import sys
+import threading
+
+
+def _end_with_driver() -> None:
+    sys.stdin.read()
+    os._exit(0)
+
+
+async def _serve(address: str, scratch: str) -> None:
+    from distributed import Worker
+
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    options = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    async with Worker(address, nthreads=1, memory_limit=0, local_directory=scratch, **options) as worker:
+        await worker.finished()
+
+
+def main(scratch: str, package_folder: str) -> None:
+    # The driver's own copy of the package, however the driver came by it.
+    if package_folder not in sys.path:
+        sys.path.insert(0, package_folder)
+    gc.disable()  # importing makes many objects and no garbage
+    import distributed  # noqa: F401
+
+    import pipeline.sweeps.work  # noqa: F401
+
+    gc.freeze()
+    gc.enable()
+    if address := sys.stdin.readline().strip():
+        threading.Thread(target=_end_with_driver, daemon=True).start()
+        asyncio.run(_serve(address, scratch))
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,242 @@
+"""What a request still needs, what that will cost, and whether it is within budget. Planning writes nothing."""
+
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.checks import InputError
+from pipeline.priors.base import Floats
+from pipeline.simulation import seconds_per_replicate
+from pipeline.sweeps import schema
+from pipeline.sweeps.contents import Contents, existing_layout, read_contents
+from pipeline.sweeps.integrity import find_damage
+from pipeline.sweeps.location import Location
+from pipeline.sweeps.request import Request
+
+Counts = NDArray[np.int64]
+
+MAX_BLOCKS = 20_000_000
+BYTES_PER_POINT = 8 * len(schema.SAMPLES)
+_SMALLEST_FILE = 4096
+# What a piece costs beyond its mathematics.
+SECONDS_PER_BLOCK = 1e-3
+_SECONDS_PER_POINT = 1e-7
+_SECONDS_PER_VERDICT = 1e-3
+_SECONDS_PER_CURVE_POINT = 2e-6
+# Bounds on a block of replicates.
+_USUAL_ROWS = 256
+_CHUNK_BYTES = 2**21
+_BLOCK_BYTES = 2**26
+_LONGEST_BLOCK_SECONDS = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Costs:
+    """Estimates in CPU seconds, by prior and policy."""
+
+    replicate: Floats
+    theory: Floats
+    undefined: dict[tuple[int, int], str]
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """Its arrays are by the request's priors and policies, whatever their places in the store."""
+
+    request: Request
+    location: Location
+    costs: Costs
+    stored: Contents | None
+
+    @cached_property
+    def last_pulls(self) -> Counts:
+        return np.array(
+            [policy.last_pull(self.request.horizon) for policy in self.request.policies], np.int64
+        )
+
+    @cached_property
+    def reach(self) -> Counts:
+        """How many checkpoints each policy fills."""
+        return np.searchsorted(self.request.grid, self.last_pulls, side="right")
+
+    @cached_property
+    def defined(self) -> NDArray[np.bool_]:
+        defined = np.ones(self.costs.theory.shape, dtype=bool)
+        for cell in self.costs.undefined:
+            defined[cell] = False
+        return defined
+
+    @cached_property
+    def block_rows(self) -> int:
+        return (
+            self.stored.layout.block_rows if self.stored else _block_rows(self.request, self.costs.replicate)
+        )
+
+    @property
+    def theory_wanted(self) -> int:
+        return schema.WITH_CURVES if self.request.exact else schema.VERDICT_ONLY
+
+    def _stored(self, name: str) -> NDArray[Any]:
+        """Return a table of the store for the request's cells, with zeros for cells that are new."""
+        assert self.stored
+        priors, policies = self.stored.places(self.request)
+        values = np.nan_to_num(self.stored.tables[name][np.ix_(priors, policies)], copy=False)
+        values[priors < 0] = values[:, policies < 0] = 0
+        return values
+
+    @cached_property
+    def needs_theory(self) -> NDArray[np.bool_]:
+        return self.defined & (self._stored(schema.THEORY) < self.theory_wanted if self.stored else True)
+
+    @cached_property
+    def rows_missing(self) -> Counts:
+        if not self.stored or not self.request.replicates:
+            return self.defined * self.request.replicates
+        marks = self._stored(schema.MARKS)
+        start, stop = self.spans(marks, self.reach[:, None])
+        past_the_store = max(0, self.request.replicates - marks.shape[2] * self.block_rows)
+        return self.defined * ((stop - start).sum(axis=-1) + past_the_store)
+
+    def spans(self, marks: Floats, reach: Any) -> tuple[Counts, Counts]:
+        """Return the rows that each block lacks. One that stops short of `reach` is done again in full."""
+        rows = marks[..., schema.ROWS].astype(np.int64)
+        firsts = self.block_rows * np.arange(rows.shape[-1])
+        wanted = np.clip(self.request.replicates - firsts, 0, self.block_rows)
+        return np.where(marks[..., schema.REACH] < reach, 0, rows), np.maximum(wanted, rows)
+
+    @property
+    def unfinished(self) -> NDArray[np.bool_]:
+        return self.needs_theory | (self.rows_missing > 0)
+
+    @cached_property
+    def cell_seconds(self) -> Floats:
+        blocks = np.ceil(self.rows_missing / self.block_rows)
+        simulating = self.rows_missing * self.costs.replicate + blocks * SECONDS_PER_BLOCK
+        return simulating + self.needs_theory * self.costs.theory
+
+    @property
+    def seconds(self) -> float:
+        return float(self.cell_seconds.sum())
+
+    @cached_property
+    def new_bytes(self) -> float:
+        """An upper estimate: it counts nothing for compression."""
+        rows = self.rows_missing.astype(float)
+        files = np.ceil(rows / self.block_rows) * np.ceil(self.reach / schema.CHECKPOINTS_PER_CHUNK)
+        samples = np.maximum(
+            rows * self.reach * BYTES_PER_POINT, files * len(schema.SAMPLES) * _SMALLEST_FILE
+        )
+        curves = (
+            self.request.exact * self.needs_theory.sum() * len(self.request.grid) * 8.0 * len(schema.CURVES)
+        )
+        return float(samples.sum() + curves)
+
+    def refreshed(self) -> "Plan":
+        """Plan again from what the store holds now."""
+        damaged = self.stored.damaged if self.stored else frozenset()
+        return replace(self, stored=read_contents(self.location, self.request, damaged))
+
+
+def make_plans(requests: Sequence[Request]) -> list[Plan]:
+    """Return a plan for each request, or raise InputError if any of them cannot be run."""
+    locations = [Location(request.target, request.storage_options) for request in requests]
+    seen: set[str] = set()
+    for location in locations:
+        if (url := os.path.realpath(location.url) if location.is_local else location.url) in seen:
+            raise InputError(
+                f"Two sweeps would share {location}. Put what differs in its name, as in "
+                "'store=results/seed${seed}.zarr'."
+            )
+        seen.add(url)
+    plans = [_plan(request, location) for request, location in zip(requests, locations, strict=True)]
+    _check_budgets(plans)
+    return plans
+
+
+def _plan(request: Request, location: Location) -> Plan:
+    layout = existing_layout(location) if request.repair else None
+    stored = read_contents(location, request, find_damage(location, layout) if layout else frozenset())
+    return Plan(request, location, _estimate(request), stored)
+
+
+def _estimate(request: Request) -> Costs:
+    grid, shape = request.grid, (len(request.priors), len(request.policies))
+    costs = Costs(np.zeros(shape), np.zeros(shape), {})
+    if request.exact:
+        from pipeline.exact import seconds_for_curves
+    for i, prior in enumerate(request.priors):
+        for j, policy in enumerate(request.policies):
+            if reason := policy.undefined_reason(prior):
+                costs.undefined[i, j] = reason
+                continue
+            costs.theory[i, j] = _SECONDS_PER_VERDICT
+            if request.exact:
+                costs.theory[i, j] += seconds_for_curves(
+                    prior, policy, grid
+                ) + _SECONDS_PER_CURVE_POINT * len(grid)
+            if request.replicates:
+                costs.replicate[i, j] = seconds_per_replicate(prior, policy, grid) + _SECONDS_PER_POINT * len(
+                    grid
+                )
+    return costs
+
+
+def _block_rows(request: Request, seconds: Floats) -> int:
+    """Choose the replicates in a chunk: few enough to share out the dearest cell, and else as many as fit."""
+    points, replicates = len(request.grid), request.replicates
+    width = min(points, schema.CHECKPOINTS_PER_CHUNK)
+    rows = min(_CHUNK_BYTES // (8 * width), _BLOCK_BYTES // (BYTES_PER_POINT * points))
+    if seconds.any():
+        longest = np.clip(seconds.sum() * replicates / 16, 1, _LONGEST_BLOCK_SECONDS)
+        # One dear cell must not shred a great many cheap ones into files that cost more than their work.
+        fewest = 20 * SECONDS_PER_BLOCK / seconds.mean()
+        rows = int(min(rows, max(1, longest / seconds.max(), fewest)))
+    if rows >= replicates:
+        return min(rows, max(replicates, _USUAL_ROWS))
+    return math.ceil(replicates / math.ceil(replicates / rows))
+
+
+def _check_budgets(plans: Sequence[Plan]) -> None:
+    first = plans[0].request
+    if (cells := sum(plan.request.cells for plan in plans)) > first.max_cells:
+        raise InputError(
+            f"{len(plans):,} stores make {cells:,} cells, and the budget is {first.max_cells:,}. "
+            "Narrow the grid, or raise max_cells."
+        )
+    if (hours := sum(plan.seconds for plan in plans) / 3600) > first.max_cpu_hours:
+        plan = max(plans, key=lambda plan: plan.cell_seconds.max())
+        i, j = np.unravel_index(plan.cell_seconds.argmax(), plan.cell_seconds.shape)
+        policy = plan.request.policies[j]
+        stop = "policy.max_horizon" if hasattr(policy, "max_horizon") else "a shorter horizon"
+        raise InputError(
+            f"This sweep needs about {hours:.3g} CPU hours, and the budget is {first.max_cpu_hours:g}. The dearest "
+            f"cell is {policy.label} on {plan.request.priors[i].label}, at {plan.cell_seconds[i, j] / 3600:.3g}. "
+            f"Use fewer replicates or {stop}, or raise max_cpu_hours."
+        )
+    if (gigabytes := sum(plan.new_bytes for plan in plans) / 1e9) > first.max_gigabytes:
+        raise InputError(
+            f"{cells:,} cells of {first.replicates:,} replicates at {len(first.grid):,} checkpoints need up to "
+            f"{gigabytes:.3g} GB, and the budget is {first.max_gigabytes:g}. Use fewer, or raise max_gigabytes."
+        )
+    for plan in plans:
+        _check_blocks(plan)
+
+
+def _check_blocks(plan: Plan) -> None:
+    request, sizes = plan.request, [len(plan.request.priors), len(plan.request.policies)]
+    replicates = request.replicates
+    if plan.stored:
+        new = [int((places < 0).sum()) for places in plan.stored.places(request)]
+        sizes = [old + more for old, more in zip(plan.stored.tables["status"].shape, new, strict=True)]
+        replicates = max(replicates, plan.stored.replicates)
+    if (blocks := math.prod(sizes) * max(1, math.ceil(replicates / plan.block_rows))) > MAX_BLOCKS:
+        raise InputError(
+            f"{plan.location} would have {blocks:,} blocks of {plan.block_rows:,} replicates, and the limit is "
+            f"{MAX_BLOCKS:,}. Spread the sweep over several new stores."
+        )

@@ -1,0 +1,129 @@
+"""What a worker does with a task: computes its pieces, and publishes their chunks."""
+
+import contextlib
+import time
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import Any
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from pipeline.checks import InputError
+from pipeline.policies.base import Policy
+from pipeline.priors.base import Floats, Prior
+from pipeline.simulation import checkpoint_grid, sample_paths
+from pipeline.sweeps.chunks import Chunked, DamagedStore
+from pipeline.sweeps.lease import Lease
+from pipeline.sweeps.location import StoreError
+from pipeline.sweeps.pieces import Failed, Outcome, Piece, Report, Rows, RowsDone, Theory, TheoryDone
+from pipeline.sweeps.shipping import unpacked
+
+# A block that takes longer is saved as far as it got, so that a short wall time cannot starve it.
+LONGEST_PIECE_SECONDS = 60.0
+_SECONDS_PER_STEP = 2.0
+_BYTES_PER_PUBLICATION = 2**24
+_grid = lru_cache(maxsize=4)(checkpoint_grid)
+
+
+@dataclass(frozen=True, repr=False)
+class Task:
+    lease: Lease
+    samples: tuple[Chunked, ...]
+    horizon: int
+    checkpoints: Any
+    seed: int
+    exact: bool
+    # The models, or their pickles, by their places in the request.
+    priors: dict[int, Any]
+    policies: dict[int, Any]
+    pieces: list[Piece]
+
+    def __call__(self) -> Report:
+        """Do the pieces, or as many as fit in twice their estimate. Only a fault of the store is raised."""
+        deadline = time.monotonic() + 1 + 2 * sum(piece.seconds for piece in self.pieces)
+        outcomes: list[Outcome] = []
+        files: dict[str, bytes] = {}
+        size = 0
+        # A sum split over threads could differ in its last bit from one machine to the next.
+        with _thread_pools().limit(limits=1):
+            for piece in self.pieces:
+                outcome, finished = self._attempt(piece)
+                outcomes.append(outcome)
+                files |= finished
+                size += sum(map(len, finished.values()))
+                if size > _BYTES_PER_PUBLICATION:
+                    self.lease.publish(files)
+                    files, size = {}, 0
+                if time.monotonic() > deadline:
+                    break
+        self.lease.publish(files)
+        return Report(outcomes, self.pieces[len(outcomes) :])
+
+    def _attempt(self, piece: Piece) -> tuple[Outcome, dict[str, bytes]]:
+        try:
+            prior, policy = (
+                unpacked(self.priors[piece.cell.prior]),
+                unpacked(self.policies[piece.cell.policy]),
+            )
+            if isinstance(piece, Theory):
+                return self._solve(piece, prior, policy), {}
+            return self._simulate(piece, prior, policy)
+        except StoreError:
+            raise
+        except (Exception, SystemExit) as error:
+            kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
+            return Failed(piece, kind + " ".join(str(error).split())[:500]), {}
+
+    def _solve(self, piece: Theory, prior: Prior, policy: Policy) -> TheoryDone:
+        from pipeline import exact
+
+        facts = exact.verdict(prior, policy)._asdict() | exact.predicted_rate(prior, policy)._asdict()
+        if not self.exact:
+            return TheoryDone(piece, facts, {})
+        curves = exact.exact_curves(prior, policy, _grid(self.horizon, self.checkpoints))
+        return TheoryDone(piece, facts, curves._asdict())
+
+    def _simulate(self, piece: Rows, prior: Prior, policy: Policy) -> tuple[RowsDone, dict[str, bytes]]:
+        grid = _grid(self.horizon, self.checkpoints)
+        reach = int(np.searchsorted(grid, policy.last_pull(self.horizon), side="right"))
+        block, row = self._stored_block(piece, len(grid))
+        first = piece.index[2] * block.shape[1]
+        step = max(1, int(_SECONDS_PER_STEP * (piece.stop - piece.start) / piece.seconds))
+        deadline = time.monotonic() + LONGEST_PIECE_SECONDS
+        while row < piece.stop:
+            end = min(row + step, piece.stop)
+            paths = sample_paths(prior, policy, grid, self.seed, range(first + row, first + end))
+            for values, array in zip(block, self.samples, strict=True):
+                values[row:end, :reach] = getattr(paths, array.variable.name)[:, :reach]
+            row = end
+            if time.monotonic() > deadline:
+                break
+        files = {
+            array.key(index): array.encode(values[None, None, :, array.region(index)[3]])
+            for values, array in zip(block, self.samples, strict=True)
+            for index in self._indices(piece, reach)
+        }
+        mark = (row, reach, float(block[0, :row, reach - 1].sum()))
+        return (RowsDone(piece, mark, {}), files) if row == piece.stop else (RowsDone(piece, mark, files), {})
+
+    def _indices(self, piece: Rows, reach: int) -> list[tuple[int, ...]]:
+        return [(*piece.index, column) for column in range(-(-reach // self.samples[0].chunk[3]))]
+
+    def _stored_block(self, piece: Rows, points: int) -> tuple[Floats, int]:
+        """Return the block as it is stored, and the row to go on from: the first, if it is damaged."""
+        block = np.full((len(self.samples), self.samples[0].chunk[2], points), np.nan)
+        with contextlib.suppress(DamagedStore):
+            for values, array in zip(block, self.samples, strict=True):
+                for index in self._indices(piece, piece.stored_reach):
+                    part = values[:, array.region(index)[3]]
+                    part[...] = array.read(self.lease.location, index)[0, 0, :, : part.shape[1]]
+            return block, piece.start
+        return block, 0
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  # loads SciPy's own BLAS, so that the limit covers it
+
+    return ThreadpoolController()

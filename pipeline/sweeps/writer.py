@@ -1,0 +1,233 @@
+"""The driver's side of a store: makes room, records what the workers finish, and saves it in batches."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.priors.base import Floats
+from pipeline.sweeps import schema
+from pipeline.sweeps.chunks import Chunked, Index, blank
+from pipeline.sweeps.contents import CREATING
+from pipeline.sweeps.growth import grown
+from pipeline.sweeps.integrity import parse_key
+from pipeline.sweeps.lease import Lease
+from pipeline.sweeps.pieces import Cell, Failed, Outcome, RowsDone, TheoryDone
+from pipeline.sweeps.plan import Plan
+
+_BYTES_PER_PUBLICATION = 2**25
+_CURVE_POINTS_HELD = 2**20
+_SHARE_OF_TIME_SAVING = 0.02
+_LONGEST_UNSAVED_SECONDS = 10
+
+Files = Iterator[tuple[str, bytes]]
+
+
+class Writer:
+    """Whenever it is killed, the store says no more than is true, and the same plan finishes it."""
+
+    def __init__(self, plan: Plan, lease: Lease) -> None:
+        self.plan, self.lease = plan, lease
+        contents = grown(plan.stored, plan.request, plan.block_rows)
+        self.layout, self.tables, self.replicates = contents.layout, contents.tables, contents.replicates
+        self.prior_places, self.policy_places = contents.places(plan.request)
+        self.requested = np.ix_(self.prior_places, self.policy_places)
+        self.failures: dict[Cell, str] = {}
+        self._rows_left, self._theory_left = plan.rows_missing.copy(), plan.needs_theory.copy()
+        self._saved: dict[str, NDArray[Any]] = {}
+        self._curves: dict[Index, dict[str, Floats]] = {}
+        self._next_save = 0.0
+
+    def place(self, cell: Cell) -> tuple[int, int]:
+        return int(self.prior_places[cell.prior]), int(self.policy_places[cell.policy])
+
+    def begin(self) -> None:
+        """Create or extend the store, and mark the cells that are to be computed."""
+        stored, location = self.plan.stored, self.lease.location
+        self._set_statuses()
+        self._set_last_pulls()
+        if stored and stored.layout == self.layout and not stored.damaged:
+            self._saved = stored.tables
+            self.save()
+        else:
+            self._lay_out()
+        with location.explaining("write to"):
+            location.remove(CREATING)
+            for key in stored.damaged if stored else ():
+                if self.layout.arrays[parse_key(key)[0]].variable in (*schema.SAMPLES, *schema.CURVES):
+                    location.remove(key)
+
+    def _set_statuses(self) -> None:
+        status, reason = self.tables["status"], self.tables["reason"]
+        reason[status == ""] = "no sweep has asked for this pair"
+        status[status == ""] = schema.NOT_REQUESTED
+        status[self.requested] = np.where(self.plan.unfinished, schema.PENDING, schema.DONE)
+        reason[self.requested] = ""
+        for cell, why in self.plan.costs.undefined.items():
+            place = self.place(Cell(*cell))
+            status[place], reason[place] = schema.UNDEFINED, why
+
+    def _set_last_pulls(self) -> None:
+        """Keep `policy_last_pull` a pull count that every replicate of every done cell has reached."""
+        plan, grid, last_pulls = self.plan, self.plan.request.grid, self.tables["policy_last_pull"]
+        shortest = np.fmin.reduce(self.tables[schema.MARKS][..., schema.REACH], axis=-1, initial=len(grid))
+        before = last_pulls[self.policy_places]
+        all_reach = shortest[self.requested].min(axis=0) >= np.searchsorted(grid, before, side="right")
+        stands = all_reach & ~plan.rows_missing.any(axis=0)
+        if plan.request.replicates:
+            last_pulls[self.policy_places] = np.maximum(plan.last_pulls, np.where(stands, before, 0))
+        else:
+            reached = np.append(0, grid)[shortest[self.requested].min(axis=0).astype(int)]
+            asked = np.where(before > 0, before, plan.last_pulls)
+            last_pulls[self.policy_places] = np.where(all_reach, asked, reached)
+        short = shortest < np.searchsorted(grid, last_pulls, side="right")
+        left_behind = short & (self.tables["status"] == schema.DONE)
+        self.tables["status"][left_behind] = schema.NOT_REQUESTED
+        self.tables["reason"][left_behind] = "its replicates stop before this policy's last pull"
+
+    def _lay_out(self) -> None:
+        """Write all that the new shape needs, and last the root's metadata, which makes it take effect.
+
+        Every table is written whole, over anything that an interrupted extension left past the old shape.
+        """
+        location = self.lease.location
+        with location.explaining("write to"):
+            if not self.plan.stored:
+                self.lease.publish({CREATING: b""})
+            for name in self.layout.arrays:
+                location.make_folder(name)
+        self.save()
+        self._publish(self._axis_files())
+        self._publish(self._lower_bound_files())
+        metadata = self.layout.files()
+        root = metadata.pop(schema.ROOT)
+        self.lease.publish(metadata)
+        self.lease.publish({schema.ROOT: root})
+
+    def _is_stored(self, array: Chunked, index: Index) -> bool:
+        stored = self.plan.stored
+        if not stored or array.key(index) in stored.damaged:
+            return False
+        return array.region(index)[0].stop <= stored.layout.arrays[array.variable.name].shape[0]
+
+    def _axis_files(self) -> Files:
+        for name in ("n", "replicate"):
+            array = self.layout.arrays[name]
+            for index in (index for index in array.indices() if not self._is_stored(array, index)):
+                (span,) = array.region(index)
+                values = self.plan.request.grid[span] if name == "n" else np.arange(span.start, span.stop)
+                yield array.key(index), array.encode(values)
+
+    def _lower_bound_files(self) -> Files:
+        from pipeline.exact import lower_bound
+
+        array, request = self.layout.arrays[schema.LOWER_BOUND.name], self.plan.request
+        priors = dict(zip(self.prior_places.tolist(), request.priors, strict=True))
+        for index in (index for index in array.indices() if not self._is_stored(array, index)):
+            rows, columns = array.region(index)
+            places = range(rows.start, rows.stop)
+            keeps_some = any(place not in priors for place in places)
+            values = (
+                array.read(self.lease.location, index) if keeps_some else blank(array.variable, array.chunk)
+            )
+            for row, place in enumerate(places):
+                if place in priors:
+                    values[row, : columns.stop - columns.start] = lower_bound(
+                        priors[place], request.grid[columns]
+                    )
+            yield array.key(index), array.encode(values)
+
+    def record(self, outcome: Outcome) -> None:
+        cell = outcome.piece.cell
+        place = self.place(cell)
+        match outcome:
+            case Failed(_, reason):
+                self.failures.setdefault(cell, self.lease.location.scrubbed(reason))
+                self.tables["status"][place], self.tables["reason"][place] = (
+                    schema.FAILED,
+                    self.failures[cell],
+                )
+            case RowsDone(piece, mark, unpublished):
+                self.lease.publish(unpublished)
+                self.tables[schema.MARKS][piece.index] = mark
+                self._rows_left[cell] -= mark[schema.ROWS] - piece.start
+            case TheoryDone(_, facts, curves):
+                for name, value in facts.items():
+                    self.tables[name][place] = value
+                if curves:
+                    self._curves[place] = curves
+                self.tables[schema.THEORY][place] = self.plan.theory_wanted
+                self._theory_left[cell] = False
+        if not self._rows_left[cell] and not self._theory_left[cell]:
+            self.tables["status"][place] = schema.DONE
+
+    def save_if_due(self) -> None:
+        crowded = len(self._curves) * len(self.plan.request.grid) > _CURVE_POINTS_HELD
+        if crowded or time.monotonic() >= self._next_save:
+            self.save()
+
+    def save(self) -> None:
+        """Write what has changed. Each mark follows the results that it vouches for."""
+        began = time.monotonic()
+        self._count_replicates()
+        self._publish(self._curve_files())
+        self._curves.clear()
+        for stage in _stages(self.tables):
+            self._publish(file for name in stage for file in self._changed_files(name))
+            self._saved = self._saved | {name: self.tables[name].copy() for name in stage}
+        pause = min((time.monotonic() - began) / _SHARE_OF_TIME_SAVING, _LONGEST_UNSAVED_SECONDS)
+        self._next_save = time.monotonic() + pause
+
+    def _count_replicates(self) -> None:
+        rows = np.nan_to_num(self.tables[schema.MARKS][..., schema.ROWS])
+        unbroken = np.logical_and.accumulate(rows == self.layout.block_rows, axis=-1)
+        rows[..., 1:] *= unbroken[..., :-1]
+        done = self.tables["replicates_done"]
+        done[...] = rows.sum(axis=-1)
+        fewer = (done < self.replicates) & (self.tables["status"] == schema.DONE)
+        self.tables["reason"][fewer] = "it was asked for fewer replicates than the store has room for"
+
+    def _changed_files(self, name: str) -> Files:
+        array, table, saved = self.layout.arrays[name], self.tables[name], self._saved.get(name)
+        for index in array.indices():
+            region = array.region(index)
+            if saved is None or not np.array_equal(
+                table[region], saved[region], equal_nan=table.dtype == float
+            ):
+                yield array.key(index), array.encode(table[region])
+
+    def _curve_files(self) -> Files:
+        for array in (self.layout.arrays[variable.name] for variable in schema.CURVES):
+            tiles = defaultdict(list)
+            for i, j in self._curves:
+                tiles[i // array.chunk[0], j // array.chunk[1]].append((i, j))
+            for tile, places in tiles.items():
+                for column in range(-(-array.shape[2] // array.chunk[2])):
+                    yield array.key((*tile, column)), self._curve_chunk(array, (*tile, column), places)
+
+    def _curve_chunk(self, array: Chunked, index: Index, places: list[tuple[int, int]]) -> bytes:
+        rows, columns, points = array.region(index)
+        holds_some = (self._saved[schema.THEORY][rows, columns] == schema.WITH_CURVES).any()
+        values = array.read(self.lease.location, index) if holds_some else blank(array.variable, array.chunk)
+        for i, j in places:
+            curve = self._curves[i, j][array.variable.name][points]
+            values[i - rows.start, j - columns.start, : len(curve)] = curve
+        return array.encode(values)
+
+    def _publish(self, files: Iterable[tuple[str, bytes]]) -> None:
+        batch, size = {}, 0
+        for key, content in files:
+            batch[key], size = content, size + len(content)
+            if size > _BYTES_PER_PUBLICATION:
+                self.lease.publish(batch)
+                batch, size = {}, 0
+        self.lease.publish(batch)
+
+
+def _stages(names: Iterable[str]) -> list[list[str]]:
+    """Group the tables, so that each group is in place before the next, which relies on it."""
+    later = [[schema.THEORY, schema.MARKS], ["replicates_done", "reason"], ["status"], ["policy_last_pull"]]
+    return [[name for name in names if not any(name in stage for stage in later)], *later]
