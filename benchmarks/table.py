@@ -3,7 +3,6 @@
 import argparse
 import multiprocessing
 import pkgutil
-import sys
 from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
 from pathlib import Path

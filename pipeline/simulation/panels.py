@@ -19,7 +19,7 @@ from pipeline.priors.quadrature import Quadrature, quadrature
 Indices = NDArray[np.int64]
 
 _BAND_RATIO = 1.06
-_PANEL_WIDTH = 2.5  # in Nλ
+_PANEL_WIDTH = 2.0  # in Nλ
 _MOST_NODES = 10
 
 PANEL = np.dtype(
@@ -78,7 +78,7 @@ def _spread(shortest: int, longest: int, depth: float) -> Callable[[Floats], Flo
     return spread
 
 
-def _gauss_rules(x: Floats, weight: Floats, starts: Indices, tolerance: float) -> tuple[Floats, Floats]:
+def _gauss_rules(x: Floats, weight: Floats, starts: Indices, tolerance: Floats) -> tuple[Floats, Floats]:
     """Return nodes and weights, shaped (group, node), for the groups of points that begin at `starts`.
 
     Stieltjes' recurrence runs until a group's rule integrates e^x to `tolerance`. Unused nodes weigh 0.
@@ -103,7 +103,7 @@ def _gauss_rules(x: Floats, weight: Floats, starts: Indices, tolerance: float) -
 
 
 def _band_nodes(
-    rule: Quadrature, c: float, band: tuple[int, int], starts: Indices, tolerance: float
+    rule: Quadrature, c: float, band: tuple[int, int], starts: Indices, tolerance: Floats
 ) -> np.ndarray:
     """Return the nodes, shaped (panel, node), of the panels that begin at these strips and run to the last."""
     rate, shortfall, weight = (
@@ -137,8 +137,10 @@ def _band_panels(rule: Quadrature, c: float, band: tuple[int, int], pmf: Floats,
     if lasting == len(exponent):
         return Panels(best, np.empty(0, NODE))
     starts = lasting + np.flatnonzero(np.diff(exponent[lasting:] // _PANEL_WIDTH, prepend=-1))
-    # This keeps the bias below 1e-4 of one replicate's standard deviation.
-    nodes = _band_nodes(rule, c, band, starts, min(1e-8, 1e-4 / math.sqrt(horizon)))
+    # A panel's m arms have a relative spread of 1/√m, and its bias is kept below 1e-4 of that.
+    weight = np.add.reduceat(rule.weight.sum(axis=1), starts) * pmf.sum()
+    most_arms = horizon * np.minimum(weight, np.exp(_PANEL_WIDTH - exponent[starts]))
+    nodes = _band_nodes(rule, c, band, starts, 1e-4 / np.sqrt(np.maximum(most_arms, 1e6)))
     stay = mean_stay(nodes["rate"][..., None], np.arange(band[0], band[1] + 1.0))
     weight = nodes["weight"][..., None] * pmf
     panels = np.zeros(len(starts), PANEL)

@@ -16,9 +16,9 @@ from pipeline.simulation.attempts import SURE, surely_fitting
 from pipeline.simulation.panels import NODE, PANEL, Panels, cut_into_panels
 
 # Nanoseconds for a pull, a fresh arm while stepping, a single arm, a pooled type, and a round.
-_PULL, _STEPPED_ARM, _SINGLE_ARM, _TYPE, _ROUND = 1.5, 15.0, 55.0, 35.0, 100.0
+_PULL, _STEPPED_ARM, _SINGLE_ARM, _TYPE, _ROUND = 0.25, 22.0, 90.0, 25.0, 100.0
 _LENGTH_DRAW = 25.0
-_ALWAYS_STEP = 128
+_ALWAYS_STEP, _STEP_WHILE_GROWING = 128, 2048
 
 STEP = -1
 # Above this, a lone run limit's attempts are totalled by bits, and not length by length.
@@ -120,10 +120,10 @@ def _plan(pools: np.ndarray, cut: Panels, lengths: RunLengths) -> RoundPlan:
 
 @lru_cache(maxsize=16)
 def round_plan(prior: Prior, policy: StationaryRun | GrowingRun, horizon: int) -> RoundPlan:
-    pulls = _LEVEL_STARTS[_LEVEL_STARTS <= horizon]
+    pulls = _LEVEL_STARTS[horizon >= _LEVEL_STARTS]
     if isinstance(policy, GrowingRun):
         pools = np.zeros(len(pulls), POOL)
-        pools["panels"][pulls < _ALWAYS_STEP] = STEP
+        pools["panels"][pulls < _STEP_WHILE_GROWING] = STEP
         return _plan(pools, Panels(np.empty(0, PANEL), np.empty(0, NODE)), RunLengths(1, np.ones(1)))
     lengths = policy.run_lengths(prior)
     cut = cut_into_panels(prior, lengths, horizon)

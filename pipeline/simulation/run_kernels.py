@@ -24,9 +24,9 @@ from pipeline.simulation.attempts import (
     attempts_length,
     draw_open_arm,
     mean_attempt,
+    play_drawn_arm,
     set_rate,
     set_successes,
-    play_drawn_arm,
     surely_fits,
     surely_fitting,
 )
@@ -34,7 +34,8 @@ from pipeline.simulation.checkpoints import Checkpoints
 from pipeline.simulation.draws import exponential, gamma, poisson
 from pipeline.simulation.paths import Paths, Streams
 from pipeline.simulation.round_plan import STEP, RoundPlan
-from pipeline.simulation.stream import Stream, new_stream, random_bits, restart, uniform
+from pipeline.simulation.stepping import step_arm
+from pipeline.simulation.stream import Stream, new_stream, restart, uniform
 
 # A pooled node or the arm in play: either has theta, shortfall, rate and growth.
 Kind = np.record
@@ -82,7 +83,7 @@ def _open_single_arm(plan: RoundPlan, table: ArmTable, pooled: int, walk: Walk, 
 
 @helper
 def _step(plan: RoundPlan, table: ArmTable, walk: Walk, rng: Stream) -> None:
-    """Go pull by pull, from an open arm or none."""
+    """Step through the pulls that are left, from an open arm or none."""
     theta, shortfall, run_limit, run = walk.theta, walk.shortfall, int(walk.run_limit), int(walk.run)
     if walk.state == NO_ARM:
         run = run_limit
@@ -92,11 +93,12 @@ def _step(plan: RoundPlan, table: ArmTable, walk: Walk, rng: Stream) -> None:
             arms, run = arms + 1, 0
             theta, shortfall = draw_arm(table, rng)
             run_limit = int(_run_limit(plan, arms, rng))
-        threshold, before = np.int64(theta * 2.0**62), pulls
-        while pulls and run < run_limit:
-            success = np.int64(np.int64(random_bits(rng) >> np.uint64(2)) < threshold)
-            successes, run, pulls = successes + success, (run + 1) & (success - 1), pulls - 1
-        pseudo_regret += shortfall * (before - pulls)
+        played, gained, run = step_arm(rng, theta, run_limit, run, pulls)
+        pulls, successes, pseudo_regret = (
+            pulls - played,
+            successes + gained,
+            pseudo_regret + shortfall * played,
+        )
     walk.theta, walk.shortfall, walk.run_limit, walk.run = theta, shortfall, run_limit, run
     walk.state = OPEN if run < run_limit else NO_ARM
     walk.left, walk.arms = 0.0, arms

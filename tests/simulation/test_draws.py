@@ -3,7 +3,7 @@
 import numba
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import optimize, stats
 
 from pipeline.simulation import draws, stream
 from tests.statistics import FALSE_ALARM, fit_pvalue
@@ -107,3 +107,14 @@ def test_certain_outcomes():
     assert not sample(4, 100, 0.0, 0.4).any()
     assert not sample(4, 100, 1e15, 0.0).any()
     assert (sample(4, 100, 1e15, 1.0) == 1e15).all()
+
+
+@pytest.mark.parametrize(("mean", "close"), [(draws.LARGE_MEAN, True), (5000.5, True), (100.0, False)])
+def test_the_poisson_expansion_is_used_only_where_it_is_within_1e_8(mean, close):
+    counts = np.arange(int(mean - 8 * mean**0.5), int(mean + 8 * mean**0.5))
+    scores = [
+        optimize.brentq(lambda z, k=k: mean + draws.poisson_offset.py_func(mean, z) - k, -12, 12)
+        for k in counts
+    ]
+    distance = np.abs(np.diff(stats.norm.cdf(scores)) - stats.poisson.pmf(counts[:-1], mean)).sum() / 2
+    assert (distance < 1e-8) == close

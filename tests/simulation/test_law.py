@@ -1,0 +1,114 @@
+"""The simulator has the plain loop's law, at horizons that the loop can reach."""
+
+import numpy as np
+import pytest
+
+from pipeline import simulate
+from pipeline.policies import FixedRun, GrowingRun, HeavyRun, RandomRun
+from pipeline.policies.m_dist import Constant, Mass, Poisson, Table, Tail
+from pipeline.priors import Beta, Discrete, LogitNormal, Uniform, WeibullOdds
+from pipeline.simulation import Paths
+from pipeline.simulation.round_plan import round_plan
+from tests.simulation.plain_loop import pull_by_pull
+from tests.statistics import FALSE_ALARM, same_law_pvalue
+
+CHECKPOINTS = [1, 7, 150, 3_000, 3_003, 3_400, 30_000]
+POOLED = [
+    (Uniform(), FixedRun(1)),
+    (Uniform(), FixedRun(2)),
+    (Uniform(0, 0.6), FixedRun(3)),
+    (Beta(1, 3), FixedRun(3)),
+    (Beta(0.3, 2, 0.8), FixedRun(5)),
+    (Discrete(), FixedRun(2)),
+    (Discrete([0, 0.5], [0.9, 0.1]), FixedRun(6)),
+    (Discrete([0, 0.3, 1], [0.5, 0.4998, 0.0002]), FixedRun(2)),
+    (Discrete([0.3], [1]), FixedRun(2)),
+    (LogitNormal(), FixedRun(2)),
+    (Uniform(0, 0.6), RandomRun(Constant(1))),
+    (WeibullOdds(c=0.9), RandomRun(Poisson(1))),
+    (LogitNormal(), RandomRun(Tail(0.5))),
+    (Beta(1, 3), RandomRun(Mass(2))),
+    (Beta(1, 6, 0.5), RandomRun(Table([0.7, 0, 0.3]))),
+    (Uniform(0, 0.3), HeavyRun(0.7)),
+]
+ARM_BY_ARM = [
+    (Uniform(), FixedRun(6)),
+    (Beta(0.05, 0.05), FixedRun(200)),
+    (Uniform(0, 0.01), FixedRun(301)),
+    (Discrete([0, 0.5], [0.9, 0.1]), FixedRun(20)),
+    (Uniform(), FixedRun(10**6)),
+    (Uniform(), GrowingRun()),
+    (Uniform(0, 0.1), GrowingRun()),
+    (Discrete([0, 1], [0.99, 0.01]), GrowingRun()),
+    (Beta(500, 500), GrowingRun()),
+    (Uniform(), HeavyRun(0.5)),
+    (Discrete([0, 0.001], [0.5, 0.5]), HeavyRun(0.1)),
+]
+# Bands of several N, and lone long limits, are pooled only farther out.
+POOLED_LATE = [(Uniform(0, 0.03), RandomRun(Constant(2))), (Uniform(0, 0.002), FixedRun(300))]
+
+
+def label(value):
+    return getattr(value, "label", None)
+
+
+def fast(prior, policy, checkpoints, replicates):
+    dataset = simulate(prior, policy, checkpoints[-1], replicates, checkpoints=checkpoints)
+    return Paths(*(dataset[name].values for name in Paths._fields))
+
+
+def views(paths):
+    """The totals, their increments, and combinations that show how they move together."""
+    totals = [paths.successes, paths.arms]
+    steps = [np.diff(total) for total in totals]
+    echo = steps[0][:, 1:] - steps[0][:, :-1]
+    return np.hstack([*totals, *steps, echo, paths.successes + paths.arms, paths.successes - paths.arms]).T
+
+
+def least_pvalue(first, second):
+    return min(same_law_pvalue(a, b) for a, b in zip(views(first), views(second), strict=True))
+
+
+def assert_same_law(prior, policy, checkpoints, replicates):
+    ours, plain = (
+        fast(prior, policy, checkpoints, 4 * replicates),
+        pull_by_pull(prior, policy, checkpoints, replicates),
+    )
+    assert least_pvalue(ours, plain) > FALSE_ALARM
+    # Pooling makes pseudo-regret a conditional mean, so only its expectation is the loop's.
+    difference = ours.pseudo_regret.mean(axis=0) - plain.pseudo_regret.mean(axis=0)
+    error = np.sqrt(ours.pseudo_regret.var(axis=0) / 4 + plain.pseudo_regret.var(axis=0)) / replicates**0.5
+    assert (np.abs(difference) <= 5.4 * error + 1e-9).all()
+
+
+@pytest.mark.parametrize("replicates", [1_500, pytest.param(30_000, marks=pytest.mark.heavy)])
+@pytest.mark.parametrize(("prior", "policy"), POOLED + ARM_BY_ARM, ids=label)
+def test_fast_sampler_has_the_law_of_the_plain_loop(prior, policy, replicates):
+    assert_same_law(prior, policy, CHECKPOINTS, replicates)
+
+
+@pytest.mark.parametrize("replicates", [400, pytest.param(8_000, marks=pytest.mark.heavy)])
+@pytest.mark.parametrize(("prior", "policy"), POOLED_LATE, ids=label)
+def test_long_run_limits_pool_to_the_same_law(prior, policy, replicates):
+    assert round_plan(prior, policy, 10**6).nodes["longest"].max() > 40
+    assert_same_law(prior, policy, [1_000, 900_000, 1_000_000], replicates)
+
+
+@pytest.mark.parametrize(("prior", "policy"), POOLED, ids=label)
+def test_the_comparison_reaches_the_pooled_rounds(prior, policy):
+    assert len(round_plan(prior, policy, CHECKPOINTS[-1]).nodes)
+
+
+@pytest.mark.parametrize(
+    ("prior", "policy", "wrong_prior", "wrong_policy"),
+    [
+        (Uniform(0, 0.6), FixedRun(3), Uniform(0, 0.602), FixedRun(3)),
+        (Uniform(), FixedRun(2), Uniform(), FixedRun(3)),
+        (Uniform(), GrowingRun(), Uniform(), HeavyRun()),
+        (Beta(1, 3), RandomRun(Mass(2)), Beta(1, 3), RandomRun(Mass(1.7))),
+    ],
+    ids=label,
+)
+def test_the_comparison_rejects_a_nearby_law(prior, policy, wrong_prior, wrong_policy):
+    ours = fast(prior, policy, CHECKPOINTS, 6_000)
+    assert least_pvalue(ours, pull_by_pull(wrong_prior, wrong_policy, CHECKPOINTS, 1_500)) < FALSE_ALARM

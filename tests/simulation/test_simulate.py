@@ -1,0 +1,119 @@
+"""What holds on every path, and the edges of `simulate`."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pipeline import InputError, simulate
+from pipeline.policies import FixedRun, GrowingRun, HeavyRun, RandomRun
+from pipeline.policies.m_dist import Constant, Mass, Poisson, Tail
+from pipeline.priors import Beta, Discrete, LogitNormal, Uniform, WeibullOdds
+from pipeline.simulation import checkpoint_grid, sample_paths
+
+
+def log_uniform(low, high):
+    return st.floats(np.log(low), np.log(high)).map(lambda x: min(float(np.exp(x)), high))
+
+
+tops = st.just(1.0) | log_uniform(0.05, 1)
+priors = st.one_of(
+    st.builds(lambda share, c: Uniform(share * c, c), st.floats(0, 1), tops),
+    st.builds(Beta, log_uniform(0.02, 500), log_uniform(0.02, 500), tops),
+    st.builds(LogitNormal, st.floats(-3, 8), log_uniform(0.3, 10), tops),
+    st.builds(WeibullOdds, log_uniform(0.1, 3), log_uniform(0.3, 100), tops),
+    st.builds(
+        lambda values, c: Discrete([*values, c], [1 / (len(values) + 1)] * (len(values) + 1)),
+        st.lists(st.floats(0, 1), max_size=20),
+        tops,
+    ),
+)
+m_dists = st.one_of(
+    st.builds(Constant, st.integers(1, 9)),
+    st.builds(Poisson, log_uniform(0.01, 9)),
+    st.builds(Tail, log_uniform(0.01, 9)),
+    st.builds(Mass, st.floats(1, 2)),
+)
+policies = st.one_of(
+    st.builds(FixedRun, log_uniform(1, 1e4).map(round)),
+    st.just(GrowingRun()),
+    st.builds(RandomRun, m_dists),
+    st.builds(HeavyRun, st.floats(0.3, 0.99)),
+)
+
+
+@pytest.mark.parametrize("examples", [60, pytest.param(1500, marks=pytest.mark.heavy)])
+def test_every_path_is_a_possible_one(examples):
+    @settings(max_examples=examples, deadline=None, derandomize=True, database=None)
+    @given(priors, policies, log_uniform(1, 1e15).map(round))
+    def check(prior, policy, horizon):
+        paths = simulate(prior, policy, horizon, 3, checkpoints=1)
+        pulls = np.diff(paths.n, prepend=0)
+        successes, arms, pseudo_regret = (np.diff(paths[name], prepend=0) for name in paths.data_vars)
+        assert (paths.arms.sel(n=1) == 1).all()
+        assert (successes % 1 == 0).all()
+        assert (arms % 1 == 0).all()
+        assert ((successes >= 0) & (arms >= 0) & (successes <= pulls)).all()
+        assert ((pseudo_regret >= 0) & (pseudo_regret <= prior.c * pulls * (1 + 1e-9))).all()
+        # Each arm that was left cost at least N failures.
+        assert ((paths.arms - 1) * getattr(policy, "k", 1) <= paths.n - paths.successes).all()
+
+    check()
+
+
+def test_a_replicate_depends_only_on_its_number_and_the_seed():
+    cell = (Beta(1, 3), RandomRun(Tail()), checkpoint_grid(10**9, 2))
+    whole = np.array(sample_paths(*cell, 5, range(30)))
+    np.testing.assert_array_equal(sample_paths(*cell, 5, range(17, 23)), whole[:, 17:23])
+    assert (np.array(sample_paths(*cell, 6, range(30))) != whole)[0, :, -1].all()
+    assert len(np.unique(whole[0, :, -1])) == 30
+
+
+def test_equal_parameters_are_one_cell():
+    assert simulate(Beta(1, 3), FixedRun(2), 1000, 5).identical(
+        simulate(Beta(1.0, 3.0), FixedRun(2.0), 1e3, 5.0)
+    )
+
+
+@pytest.mark.parametrize("policy", [FixedRun(1), FixedRun(10**15), GrowingRun(), RandomRun(), HeavyRun()])
+def test_a_perfect_arm_is_never_left(policy):
+    paths = simulate(Discrete([1], [1]), policy, 10**15, 3)
+    assert (paths.successes == paths.n).all()
+    assert (paths.arms == 1).all()
+
+
+@pytest.mark.parametrize("k", [1, 7, 1000])
+def test_arms_that_never_pay_last_exactly_k_pulls(k):
+    paths = simulate(Discrete([0, 0.5], [1, 1e-30]), FixedRun(k), 10**15, 3)
+    assert not paths.successes.any()
+    assert (paths.arms == -(-paths.n // k)).all()
+    assert (paths.pseudo_regret == paths.n / 2).all()
+
+
+def test_horizon_one():
+    paths = simulate(Uniform(), FixedRun(3), 1, 50)
+    assert paths.n.values.tolist() == [1]
+    assert set(paths.successes.values.ravel()) == {0, 1}
+
+
+def test_checkpoints_are_rounded_exactly():
+    # 10^14.75 is 562341325190349.08, and 10^14.5 is 316227766016837.93.
+    assert checkpoint_grid(10**15, 4)[-3:].tolist() == [316227766016838, 562341325190349, 10**15]
+    assert checkpoint_grid(5, "all").tolist() == [1, 2, 3, 4, 5]
+
+
+@pytest.mark.parametrize(
+    ("options", "named"),
+    [
+        ({"horizon": 1e16}, "horizon=1e"),
+        ({"horizon": 2.5}, "horizon=2.5"),
+        ({"replicates": -1}, "replicates=-1"),
+        ({"seed": -1}, "seed=-1"),
+        ({"checkpoints": "all"}, "1,000,000,000 checkpoints"),
+        ({"checkpoints": [10, 10**10]}, "checkpoint=10000000000"),
+        ({"replicates": 10**9}, "GiB"),
+    ],
+)
+def test_bad_settings_are_named(options, named):
+    with pytest.raises(InputError, match=named):
+        simulate(Uniform(), FixedRun(), **options)
