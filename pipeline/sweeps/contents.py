@@ -17,6 +17,8 @@ from pipeline.sweeps.request import Request
 
 # Present while a store is being created, so that what a kill leaves is not taken for someone else's folder.
 CREATING = f"{schema.BOOKKEEPING}/creating"
+# Present while a store is being extended, so that the next run lays it out again after a kill.
+EXTENDING = f"{schema.BOOKKEEPING}/extending"
 _BULK = {variable.name for variable in (*schema.SAMPLES, *schema.CURVES, schema.LOWER_BOUND, *schema.AXES)}
 
 

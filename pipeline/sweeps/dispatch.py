@@ -3,18 +3,19 @@
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from itertools import groupby
 from typing import NamedTuple
 
 from pipeline.sweeps.clusters.base import Cluster, WorkerDied
 from pipeline.sweeps.interrupts import uninterrupted
 from pipeline.sweeps.pieces import Failed, Piece, Report, Rows, RowsDone
 from pipeline.sweeps.progress import Progress
-from pipeline.sweeps.schedule import Schedule
+from pipeline.sweeps.schedule import Schedule, job_of
 
 # Long tasks spare the scheduler. Short ones lose less to a kill, and let the workers finish together.
 LONGEST_TASK_SECONDS = 5.0
 _SHORTEST_TASK_SECONDS = 0.2
-_POLL_SECONDS = 0.5
+_POLL_SECONDS = 0.1
 
 
 class _Batch(NamedTuple):
@@ -60,7 +61,7 @@ class Dispatcher:
                 return _Batch(schedule, pieces)
         while self._suspects and not self._running:
             suspect = self._suspects.popleft()
-            if suspect.pieces[0].cell not in suspect.schedule.writer.failures:
+            if job_of(suspect.pieces[0]) not in suspect.schedule.abandoned:
                 return suspect
         return None
 
@@ -74,7 +75,9 @@ class Dispatcher:
         for outcome in report.outcomes:
             schedule.writer.record(outcome)
             advance += outcome.piece.seconds
-            if isinstance(outcome, RowsDone) and outcome.mark[0] < outcome.piece.stop:
+            if isinstance(outcome, Failed):
+                schedule.abandoned.add(job_of(outcome.piece))
+            elif isinstance(outcome, RowsDone) and outcome.mark[0] < outcome.piece.stop:
                 rest = _rest(schedule, outcome)
                 schedule.give_back([rest])
                 advance -= rest.seconds
@@ -83,8 +86,9 @@ class Dispatcher:
 
     def _after_death(self, batch: _Batch) -> Report:
         if batch.deaths == 0:
-            for cell in dict.fromkeys(piece.cell for piece in batch.pieces):
-                self._retries.append(_Batch(batch.schedule, [p for p in batch.pieces if p.cell == cell], 1))
+            self._retries += (
+                _Batch(batch.schedule, list(same), 1) for _, same in groupby(batch.pieces, job_of)
+            )
         elif batch.deaths == 1:
             self._suspects.append(batch._replace(deaths=2))
         else:
@@ -95,4 +99,4 @@ class Dispatcher:
 
 def _rest(schedule: Schedule, done: RowsDone) -> Rows:
     rows, reach, _ = done.mark
-    return schedule.rows(done.piece.cell, done.piece.index, rows, done.piece.stop, reach)
+    return schedule.rows(done.piece.cell, done.piece.block, rows, done.piece.stop, reach)

@@ -44,7 +44,8 @@ def grown(old: Contents | None, request: Request, block_rows: int) -> Contents:
     arrays = {}
     for name, variable in variables.items():
         shape = tuple(sizes[dim] for dim in variable.dims)
-        chunk = old_arrays[name].chunk if name in old_arrays else _chunk(variable, shape, block_rows)
+        has_chunks = name in old_arrays and all(old_arrays[name].shape)
+        chunk = old_arrays[name].chunk if has_chunks else _chunk(variable, shape, block_rows)
         arrays[name] = Chunked(variable, shape, chunk)
     layout = Layout(_settings(old, request), arrays)
 

@@ -1,7 +1,7 @@
 """A store's metadata: its settings, and each array's shape and chunks.
 
-The root's zarr.json holds all of it, consolidated, and is what both xarray and a sweep go by. Replacing that one
-file is therefore the moment at which a creation or an extension takes effect.
+The root's zarr.json holds all of it, consolidated, and is what both xarray and a sweep go by. Replacing that
+one file is therefore the moment at which a creation or an extension takes effect.
 """
 
 import json
@@ -77,7 +77,7 @@ def read_root(location: Location) -> dict[str, Any] | None:
 
 
 def layout_of(root: dict[str, Any]) -> Layout | None:
-    """Check the metadata against the schema. Return None for a copy that another tool laid out its own way."""
+    """Check the metadata against the schema. Return None for a copy that another tool laid out."""
     arrays = {}
     for name, node in ((root.get("consolidated_metadata") or {}).get("metadata") or {}).items():
         if node.get("attributes", {}).get("description") == schema.PARAMETER_MEANING:

@@ -4,10 +4,10 @@ A driver writes a claim with a name of its own, and then lists the claims. Of tw
 the other's, so they never both go ahead. A dead driver's claim is removed: at once if it ran on this machine,
 and otherwise when its heartbeat has stopped.
 
-Every write, by the driver or a worker, is staged under the claim's name, and moved into place only if the claim
-is then still there. A new driver removes old claims first and their staged files second. So an old write
-either landed before the new driver read the store, or finds its claim gone, or finds its staged file gone.
-That holds even if a driver taken for dead was only asleep.
+Every write, by the driver or a worker, is staged under the claim's name, and moved into place only if the
+claim is then still there. A new driver removes old claims first and their staged files second. So an old
+write either landed before the new driver read the store, or finds its claim gone, or finds its staged file
+gone. That holds even if a driver taken for dead was only asleep.
 """
 
 import contextlib
@@ -77,6 +77,8 @@ def sole_writer(location: Location) -> Iterator[Lease]:
     claim = f"{_host()}_{os.getpid()}_{_birth(psutil.Process())}_{uuid.uuid4().hex[:12]}.claim"
     lease, released = Lease(location, claim), threading.Event()
     heart = threading.Thread(target=_beat, args=(lease, released), daemon=True)
+    with location.explaining("read"):
+        own_folders = [WRITERS, BOOKKEEPING, *([] if location.fs.exists(location.path("")) else [""])]
     _held_here.add(claim)
     heart.start()
     try:
@@ -89,7 +91,7 @@ def sole_writer(location: Location) -> Iterator[Lease]:
         _held_here.discard(claim)
         with contextlib.suppress(Exception):  # the next writer clears what is left
             _remove(lease)
-            for folder in (WRITERS, BOOKKEEPING, ""):
+            for folder in own_folders:
                 location.remove_empty_folder(folder)
 
 

@@ -15,6 +15,7 @@ from pipeline.checks import InputError
 RESULTS_FOLDER = "results"
 _LATEST = Path(RESULTS_FOLDER, "latest.txt")
 _LOGIN = re.compile(r"(?<=://)([^/@]*:.*)@")
+_PUBLIC_OPTIONS = ("endpoint_url", "region_name", "host")
 _QUERY = re.compile(r"\?(.*)")
 _REQUESTS_AT_ONCE = 16
 
@@ -132,11 +133,11 @@ class Location:
 
 
 def _texts(options: Mapping[str, Any]) -> Iterator[str]:
-    for value in options.values():
+    for name, value in options.items():
         if isinstance(value, Mapping):
             yield from _texts(value)
         elif isinstance(value, str):
-            yield value
+            yield from _LOGIN.findall(value) if name in _PUBLIC_OPTIONS else [value]
 
 
 def note_latest(location: Location) -> None:

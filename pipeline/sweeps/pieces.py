@@ -17,7 +17,7 @@ class Rows(NamedTuple):
 
     cell: Cell
     seconds: float
-    index: tuple[int, int, int]  # the block's place in the store: prior, policy, block
+    block: tuple[int, int, int]  # its place in the store: prior, policy, block
     start: int
     stop: int
     stored_reach: int  # the checkpoints that the block's files hold already

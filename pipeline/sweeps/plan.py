@@ -1,4 +1,4 @@
-"""What a request still needs, what that will cost, and whether it is within budget. Planning writes nothing."""
+"""What a request still needs, what that will cost, and whether it is within budget. It writes nothing."""
 
 import math
 import os
@@ -74,9 +74,9 @@ class Plan:
 
     @cached_property
     def block_rows(self) -> int:
-        return (
-            self.stored.layout.block_rows if self.stored else _block_rows(self.request, self.costs.replicate)
-        )
+        if self.stored and self.stored.replicates:
+            return self.stored.layout.block_rows
+        return _block_rows(self.request, self.costs.replicate)
 
     @property
     def theory_wanted(self) -> int:
@@ -211,18 +211,19 @@ def _check_budgets(plans: Sequence[Plan]) -> None:
         )
     if (hours := sum(plan.seconds for plan in plans) / 3600) > first.max_cpu_hours:
         plan = max(plans, key=lambda plan: plan.cell_seconds.max())
-        i, j = np.unravel_index(plan.cell_seconds.argmax(), plan.cell_seconds.shape)
+        i, j = divmod(int(plan.cell_seconds.argmax()), len(plan.request.policies))
         policy = plan.request.policies[j]
         stop = "policy.max_horizon" if hasattr(policy, "max_horizon") else "a shorter horizon"
         raise InputError(
-            f"This sweep needs about {hours:.3g} CPU hours, and the budget is {first.max_cpu_hours:g}. The dearest "
-            f"cell is {policy.label} on {plan.request.priors[i].label}, at {plan.cell_seconds[i, j] / 3600:.3g}. "
-            f"Use fewer replicates or {stop}, or raise max_cpu_hours."
+            f"This sweep needs about {hours:.3g} CPU hours, and the budget is {first.max_cpu_hours:g}. "
+            f"The dearest cell is {policy.label} on {plan.request.priors[i].label}, at "
+            f"{plan.cell_seconds[i, j] / 3600:.3g}. Use fewer replicates or {stop}, or raise max_cpu_hours."
         )
     if (gigabytes := sum(plan.new_bytes for plan in plans) / 1e9) > first.max_gigabytes:
         raise InputError(
-            f"{cells:,} cells of {first.replicates:,} replicates at {len(first.grid):,} checkpoints need up to "
-            f"{gigabytes:.3g} GB, and the budget is {first.max_gigabytes:g}. Use fewer, or raise max_gigabytes."
+            f"{cells:,} cells of {first.replicates:,} replicates at {len(first.grid):,} checkpoints need "
+            f"up to {gigabytes:.3g} GB, and the budget is {first.max_gigabytes:g}. Use fewer, or raise "
+            "max_gigabytes."
         )
     for plan in plans:
         _check_blocks(plan)
@@ -237,6 +238,6 @@ def _check_blocks(plan: Plan) -> None:
         replicates = max(replicates, plan.stored.replicates)
     if (blocks := math.prod(sizes) * max(1, math.ceil(replicates / plan.block_rows))) > MAX_BLOCKS:
         raise InputError(
-            f"{plan.location} would have {blocks:,} blocks of {plan.block_rows:,} replicates, and the limit is "
-            f"{MAX_BLOCKS:,}. Spread the sweep over several new stores."
+            f"{plan.location} would have {blocks:,} blocks of {plan.block_rows:,} replicates, and the "
+            f"limit is {MAX_BLOCKS:,}. Spread the sweep over several new stores."
         )

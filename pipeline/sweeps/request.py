@@ -70,8 +70,8 @@ class Request:
         self.grid  # noqa: B018  # refuses bad checkpoints now
         if self.cells > self.max_cells:
             raise InputError(
-                f"{len(self.priors):,} priors by {len(self.policies):,} policies make {self.cells:,} cells, and "
-                f"the budget is {self.max_cells:,}. Narrow the grid, or raise max_cells."
+                f"{len(self.priors):,} priors by {len(self.policies):,} policies make {self.cells:,} cells, "
+                f"and the budget is {self.max_cells:,}. Narrow the grid, or raise max_cells."
             )
 
     def _check_options(self) -> None:

@@ -30,7 +30,7 @@ _RESUME = "What was finished is saved, and the same command does the rest."
 
 
 def run_requests(requests: Sequence[Request], cluster: Mapping[str, Any], dry_run: bool = False) -> int:
-    """Run the requests on one cluster, printing the plan, the progress, a closing table and each store's path.
+    """Run the requests on one cluster, printing the plan, progress, a closing table and each store's path.
 
     Return the exit status: 0, 1 if a cell or the run failed, and 128 plus the signal's number if interrupted.
     Raise InputError, before anything is written, if any request or the cluster's settings are bad.
@@ -72,8 +72,8 @@ def sweep(
 ) -> "xr.Dataset":
     """Compute what `store` lacks of every prior with every policy, and return the whole store, lazily.
 
-    `client` is any Dask client, which is left open. Without one, `cluster` names a cluster or gives its settings,
-    as in {"name": "slurm", "jobs": 50}. `options` are Request's others, such as `exact` and `repair`.
+    `client` is any Dask client, which is left open. Without one, `cluster` names a cluster or gives its
+    settings, as in {"name": "slurm", "jobs": 50}. `options` are Request's others, such as `exact`.
     Raise SweepFailed, once the rest is done, if any cell failed.
     """
     from pipeline.sweeps.reading import open_store
@@ -94,8 +94,7 @@ def _execute(plans: Sequence[Plan], cluster: Cluster, show_progress: bool, is_la
     with interruptible():
         held = contextlib.ExitStack()
         try:
-            with uninterrupted():
-                leases = [held.enter_context(sole_writer(plan.location)) for plan in plans]
+            leases = [held.enter_context(sole_writer(plan.location)) for plan in plans]
             plans = [plan.refreshed() for plan in plans]
             seconds = sum(plan.seconds for plan in plans)
             cluster = cluster.sized_for(seconds)

@@ -16,6 +16,11 @@ from pipeline.sweeps.writer import Writer
 _CHEAP_SECONDS = 0.1
 
 
+def job_of(piece: Piece) -> tuple[Cell, type]:
+    """A cell's replicates fail together, and its theory apart from them."""
+    return piece.cell, type(piece)
+
+
 class Schedule:
     """The pieces that no worker has yet. They are made as they are needed."""
 
@@ -23,6 +28,7 @@ class Schedule:
         self.writer = writer
         self._priors, self._policies = priors, policies
         self._fresh = self._pieces()
+        self.abandoned: set[tuple[Cell, type]] = set()
         self._returned: deque[Piece] = deque()
 
     def _pieces(self) -> Iterator[Piece]:
@@ -46,9 +52,9 @@ class Schedule:
             start, stop, reach = int(starts[block]), int(stops[block]), int(marks[block, schema.REACH])
             yield self.rows(cell, (*place, block), start, stop, reach)
 
-    def rows(self, cell: Cell, index: tuple[int, int, int], start: int, stop: int, stored_reach: int) -> Rows:
+    def rows(self, cell: Cell, block: tuple[int, int, int], start: int, stop: int, stored_reach: int) -> Rows:
         seconds = (stop - start) * float(self.writer.plan.costs.replicate[cell]) + SECONDS_PER_BLOCK
-        return Rows(cell, seconds, index, start, stop, stored_reach)
+        return Rows(cell, seconds, block, start, stop, stored_reach)
 
     def give_back(self, pieces: list[Piece]) -> None:
         self._returned.extendleft(reversed(pieces))
@@ -57,7 +63,7 @@ class Schedule:
         """Return the next pieces, worth about so many seconds, or none if there are no more."""
         taken: list[Piece] = []
         while piece := (self._returned.popleft() if self._returned else next(self._fresh, None)):
-            if piece.cell in self.writer.failures:
+            if job_of(piece) in self.abandoned:
                 continue
             if taken and piece.seconds > seconds:
                 self._returned.appendleft(piece)

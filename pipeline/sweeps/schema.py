@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 FORMAT = "longrun-bandits sweep"
-# Raise this only for a change that an older reader would misread. Every later version reads every earlier one.
+# Raise this only for a change that an older reader would misread. A release reads every earlier format.
 FORMAT_VERSION = 1
 ROOT = "zarr.json"
 # A subgroup, which xarray leaves out of the dataset.
@@ -75,7 +75,7 @@ TABLES = (
         f"{BOOKKEEPING}/marks",
         (*_CELL, "block", "mark"),
         "float64",
-        "for each chunk of replicates: rows done, checkpoints reached, and the successes at the last of those",
+        "for each block: replicates done, checkpoints reached, and their total successes at the last",
     ),
     Variable("replicates_done", _CELL, "int64", "how many of the first replicates are complete"),
     Variable("reason", _CELL, "string", "why the cell has its status"),

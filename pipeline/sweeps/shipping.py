@@ -45,7 +45,7 @@ def _pickled(model: Model) -> bytes:
 
 def _users_modules() -> list[ModuleType]:
     folders = [*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"), _PACKAGE]
-    installed = tuple(f"{Path(folder)}/" for folder in folders)
+    installed = tuple(f"{folder}/" for folder in folders)
     files = (
         (name, module, getattr(module, "__dict__", {}).get("__file__"))
         for name, module in [*sys.modules.items()]
@@ -84,7 +84,7 @@ def refusal(lease: Lease) -> str:
 
 
 def envelope(lease: Lease, call: Callable[[], Any] | None, expected: str | None) -> Callable[[], Any]:
-    """Wrap a call for a worker, which first checks itself. The result is (a complaint or "", the call's value).
+    """Wrap a call for a worker, which first checks itself, and returns a complaint or "", and the value.
 
     The wrapper travels by value and its contents as bytes. So neither the scheduler nor a worker needs this
     package to open it, and nothing that Dask logs can show the store's credentials.

@@ -88,7 +88,7 @@ class Task:
         grid = _grid(self.horizon, self.checkpoints)
         reach = int(np.searchsorted(grid, policy.last_pull(self.horizon), side="right"))
         block, row = self._stored_block(piece, len(grid))
-        first = piece.index[2] * block.shape[1]
+        first = piece.block[2] * block.shape[1]
         step = max(1, int(_SECONDS_PER_STEP * (piece.stop - piece.start) / piece.seconds))
         deadline = time.monotonic() + LONGEST_PIECE_SECONDS
         while row < piece.stop:
@@ -108,7 +108,7 @@ class Task:
         return (RowsDone(piece, mark, {}), files) if row == piece.stop else (RowsDone(piece, mark, files), {})
 
     def _indices(self, piece: Rows, reach: int) -> list[tuple[int, ...]]:
-        return [(*piece.index, column) for column in range(-(-reach // self.samples[0].chunk[3]))]
+        return [(*piece.block, column) for column in range(-(-reach // self.samples[0].chunk[3]))]
 
     def _stored_block(self, piece: Rows, points: int) -> tuple[Floats, int]:
         """Return the block as it is stored, and the row to go on from: the first, if it is damaged."""

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pipeline.priors.base import Floats
 from pipeline.sweeps import schema
 from pipeline.sweeps.chunks import Chunked, Index, blank
-from pipeline.sweeps.contents import CREATING
+from pipeline.sweeps.contents import CREATING, EXTENDING
 from pipeline.sweeps.growth import grown
 from pipeline.sweeps.integrity import parse_key
 from pipeline.sweeps.lease import Lease
@@ -22,6 +22,9 @@ _BYTES_PER_PUBLICATION = 2**25
 _CURVE_POINTS_HELD = 2**20
 _SHARE_OF_TIME_SAVING = 0.02
 _LONGEST_UNSAVED_SECONDS = 10
+# Each of these vouches for what is saved before it.
+_VOUCHERS = (schema.THEORY, schema.MARKS, "replicates_done", "status")
+_RESULTS = (*schema.SAMPLES, *schema.CURVES)
 
 Files = Iterator[tuple[str, bytes]]
 
@@ -47,18 +50,32 @@ class Writer:
     def begin(self) -> None:
         """Create or extend the store, and mark the cells that are to be computed."""
         stored, location = self.plan.stored, self.lease.location
-        self._set_statuses()
-        self._set_last_pulls()
-        if stored and stored.layout == self.layout and not stored.damaged:
-            self._saved = stored.tables
-            self.save()
-        else:
-            self._lay_out()
         with location.explaining("write to"):
-            location.remove(CREATING)
-            for key in stored.damaged if stored else ():
-                if self.layout.arrays[parse_key(key)[0]].variable in (*schema.SAMPLES, *schema.CURVES):
-                    location.remove(key)
+            if (
+                stored
+                and stored.layout == self.layout
+                and not stored.damaged
+                and location.read(EXTENDING) is None
+            ):
+                self._saved = stored.tables
+                self._mark_cells()
+            else:
+                self._lay_out()
+            damaged = stored.damaged if stored else ()
+            lost = [key for key in damaged if self.layout.arrays[parse_key(key)[0]].variable in _RESULTS]
+            location.each(location.remove, [*lost, CREATING, EXTENDING])
+
+    def _mark_cells(self) -> None:
+        """Save the statuses and last pulls, taking back what is no longer true before claiming what is new."""
+        earlier = self.tables["policy_last_pull"].copy()
+        self._set_statuses()
+        last_pulls = self._last_pulls()
+        self._demote_cells_short_of(last_pulls)
+        self.tables["policy_last_pull"] = np.minimum(earlier, last_pulls)
+        for stage in (["policy_last_pull"], ["status"], [schema.THEORY, schema.MARKS]):
+            self._save_tables(stage)
+        self.tables["policy_last_pull"] = last_pulls
+        self.save()
 
     def _set_statuses(self) -> None:
         status, reason = self.tables["status"], self.tables["reason"]
@@ -70,20 +87,26 @@ class Writer:
             place = self.place(Cell(*cell))
             status[place], reason[place] = schema.UNDEFINED, why
 
-    def _set_last_pulls(self) -> None:
-        """Keep `policy_last_pull` a pull count that every replicate of every done cell has reached."""
-        plan, grid, last_pulls = self.plan, self.plan.request.grid, self.tables["policy_last_pull"]
-        shortest = np.fmin.reduce(self.tables[schema.MARKS][..., schema.REACH], axis=-1, initial=len(grid))
-        before = last_pulls[self.policy_places]
-        all_reach = shortest[self.requested].min(axis=0) >= np.searchsorted(grid, before, side="right")
-        stands = all_reach & ~plan.rows_missing.any(axis=0)
-        if plan.request.replicates:
-            last_pulls[self.policy_places] = np.maximum(plan.last_pulls, np.where(stands, before, 0))
-        else:
-            reached = np.append(0, grid)[shortest[self.requested].min(axis=0).astype(int)]
-            asked = np.where(before > 0, before, plan.last_pulls)
-            last_pulls[self.policy_places] = np.where(all_reach, asked, reached)
-        short = shortest < np.searchsorted(grid, last_pulls, side="right")
+    def _shortest_reach(self) -> NDArray[Any]:
+        reach = self.tables[schema.MARKS][..., schema.REACH]
+        return np.fmin.reduce(reach, axis=-1, initial=len(self.plan.request.grid)).astype(int)
+
+    def _last_pulls(self) -> NDArray[Any]:
+        """Return the request's last pulls, but keep a later one that all of its cells have already reached."""
+        plan, grid = self.plan, self.plan.request.grid
+        last_pulls = self.tables["policy_last_pull"].copy()
+        earlier = last_pulls[self.policy_places]
+        shortest = self._shortest_reach()
+        has_reached = shortest[self.requested] >= np.searchsorted(grid, earlier, side="right")
+        stands = (has_reached & (plan.rows_missing == 0)).all(axis=0)
+        asked = plan.last_pulls
+        if not plan.request.replicates:  # nothing is simulated, so no policy gets further
+            asked = np.minimum(asked, np.append(0, grid)[shortest[:, self.policy_places].min(axis=0)])
+        last_pulls[self.policy_places] = np.maximum(asked, np.where(stands, earlier, 0))
+        return last_pulls
+
+    def _demote_cells_short_of(self, last_pulls: NDArray[Any]) -> None:
+        short = self._shortest_reach() < np.searchsorted(self.plan.request.grid, last_pulls, side="right")
         left_behind = short & (self.tables["status"] == schema.DONE)
         self.tables["status"][left_behind] = schema.NOT_REQUESTED
         self.tables["reason"][left_behind] = "its replicates stop before this policy's last pull"
@@ -93,13 +116,10 @@ class Writer:
 
         Every table is written whole, over anything that an interrupted extension left past the old shape.
         """
-        location = self.lease.location
-        with location.explaining("write to"):
-            if not self.plan.stored:
-                self.lease.publish({CREATING: b""})
-            for name in self.layout.arrays:
-                location.make_folder(name)
-        self.save()
+        self.lease.publish({EXTENDING if self.plan.stored else CREATING: b""})
+        for name in self.layout.arrays:
+            self.lease.location.make_folder(name)
+        self._mark_cells()
         self._publish(self._axis_files())
         self._publish(self._lower_bound_files())
         metadata = self.layout.files()
@@ -152,7 +172,7 @@ class Writer:
                 )
             case RowsDone(piece, mark, unpublished):
                 self.lease.publish(unpublished)
-                self.tables[schema.MARKS][piece.index] = mark
+                self.tables[schema.MARKS][piece.block] = mark
                 self._rows_left[cell] -= mark[schema.ROWS] - piece.start
             case TheoryDone(_, facts, curves):
                 for name, value in facts.items():
@@ -175,11 +195,15 @@ class Writer:
         self._count_replicates()
         self._publish(self._curve_files())
         self._curves.clear()
-        for stage in _stages(self.tables):
-            self._publish(file for name in stage for file in self._changed_files(name))
-            self._saved = self._saved | {name: self.tables[name].copy() for name in stage}
+        self._save_tables([name for name in self.tables if name not in _VOUCHERS])
+        for name in _VOUCHERS:
+            self._save_tables([name])
         pause = min((time.monotonic() - began) / _SHARE_OF_TIME_SAVING, _LONGEST_UNSAVED_SECONDS)
         self._next_save = time.monotonic() + pause
+
+    def _save_tables(self, names: Sequence[str]) -> None:
+        self._publish(file for name in names for file in self._changed_files(name))
+        self._saved = self._saved | {name: self.tables[name].copy() for name in names}
 
     def _count_replicates(self) -> None:
         rows = np.nan_to_num(self.tables[schema.MARKS][..., schema.ROWS])
@@ -225,9 +249,3 @@ class Writer:
                 self.lease.publish(batch)
                 batch, size = {}, 0
         self.lease.publish(batch)
-
-
-def _stages(names: Iterable[str]) -> list[list[str]]:
-    """Group the tables, so that each group is in place before the next, which relies on it."""
-    later = [[schema.THEORY, schema.MARKS], ["replicates_done", "reason"], ["status"], ["policy_last_pull"]]
-    return [[name for name in names if not any(name in stage for stage in later)], *later]

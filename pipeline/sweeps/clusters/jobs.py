@@ -1,8 +1,8 @@
 """Workers in a batch system's jobs, whose scripts dask-jobqueue writes.
 
 dask-jobqueue's own clusters never learn of a job that ends before its workers connect, as one does that is
-cancelled in the queue. So jobs are submitted and watched here: one that has no worker, and that the batch system
-no longer lists, is replaced.
+cancelled in the queue. So jobs are submitted and watched here: one that has no worker, and that the batch
+system no longer lists, is replaced.
 """
 
 import contextlib
@@ -242,5 +242,6 @@ def _seconds(walltime: Any) -> int:
         if (total := ((days * 24 + hours) * 60 + minutes) * 60 + seconds) >= 60:
             return total
     raise InputError(
-        f'cluster.walltime={walltime} is not allowed. Use hours:minutes:seconds from "00:01:00" up, quoted in YAML.'
+        f"cluster.walltime={walltime} is not allowed. Use hours:minutes:seconds, from 00:01:00 up, and in "
+        "a YAML file put it in quotes."
     )

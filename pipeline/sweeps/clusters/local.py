@@ -1,6 +1,6 @@
 """Worker processes on this machine, which listen on loopback only and never outlive the driver.
 
-They are plain subprocesses. Dask's own would import the user's script again, and start only after the scheduler.
+They are plain subprocesses: Dask's own would run the user's script again, and wait for the scheduler.
 """
 
 import contextlib

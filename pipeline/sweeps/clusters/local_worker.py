@@ -4,12 +4,15 @@ import asyncio
 import gc
 import logging
 import os
+import shutil
 import sys
 import threading
+from typing import Any
 
 
-def _end_with_driver() -> None:
+def _end_with_driver(scratch: str) -> None:
     sys.stdin.read()
+    shutil.rmtree(scratch, ignore_errors=True)
     os._exit(0)
 
 
@@ -17,7 +20,7 @@ async def _serve(address: str, scratch: str) -> None:
     from distributed import Worker
 
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
-    options = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    options: dict[str, Any] = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
     async with Worker(address, nthreads=1, memory_limit=0, local_directory=scratch, **options) as worker:
         await worker.finished()
 
@@ -34,7 +37,7 @@ def main(scratch: str, package_folder: str) -> None:
     gc.freeze()
     gc.enable()
     if address := sys.stdin.readline().strip():
-        threading.Thread(target=_end_with_driver, daemon=True).start()
+        threading.Thread(target=_end_with_driver, args=(scratch,), daemon=True).start()
         asyncio.run(_serve(address, scratch))
     os._exit(0)
 

@@ -1,0 +1,115 @@
+"""Small sweeps, and what every store must satisfy."""
+
+import contextlib
+import json
+import subprocess
+import sys
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from pipeline import simulate, sweep
+from pipeline.model import NOT_IDENTITY
+from pipeline.policies import FixedRun, GrowingRun
+from pipeline.priors import Beta, Uniform
+from pipeline.sweeps import work
+
+PRIORS = [Uniform(), Beta(1, 3)]
+POLICIES = [FixedRun(2), GrowingRun()]
+HORIZON = 1000
+SAMPLES = ("successes", "arms", "pseudo_regret")
+SWEEP = [sys.executable, "-c", "import sys, pipeline.cli; sys.exit(pipeline.cli.main())"]
+
+
+@dataclass(frozen=True)
+class Stoppable(FixedRun):
+    name = "stoppable"
+    max_horizon: int = field(default=10**15, metadata=NOT_IDENTITY)
+
+    def last_pull(self, horizon):
+        return min(horizon, self.max_horizon)
+
+
+def run(priors=PRIORS, policies=POLICIES, **options):
+    defaults = {"horizon": HORIZON, "replicates": 6, "store": "s.zarr", "exact": False, "cluster": "inline"}
+    return sweep(priors, policies, **defaults | options)
+
+
+def assert_simulated(ds, priors=PRIORS, policies=POLICIES, replicates=6, **options):
+    """These cells are done, and hold what `simulate` gives."""
+    ds = ds.compute()
+    for prior in priors:
+        for policy in policies:
+            cell = ds.sel(prior=prior.label, policy=policy.label).isel(replicate=slice(replicates))
+            expected = simulate(prior, policy, ds.attrs["horizon"], replicates, **options)
+            assert cell.status == "done"
+            for name in SAMPLES:
+                np.testing.assert_array_equal(cell[name], expected[name])
+
+
+def assert_same_cells(ds, expected):
+    found = ds.sel(prior=expected.prior, policy=expected.policy).compute()
+    for name, variable in expected.compute().variables.items():
+        assert found[name].variable.equals(variable), name
+
+
+def files(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def count_replicates(monkeypatch):
+    """Return a list that gains the cell and the number of each replicate simulated in this process."""
+    counted, sample_paths = [], work.sample_paths
+
+    def counting(prior, policy, grid, seed, replicates):
+        counted.extend((prior.label, policy.label, number) for number in replicates)
+        return sample_paths(prior, policy, grid, seed, replicates)
+
+    monkeypatch.setattr(work, "sample_paths", counting)
+    return counted
+
+
+def wait_for(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (answer := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.02)
+    return answer
+
+
+def chunk_count(store):
+    return len(list(Path(store).glob("successes/c.*")))
+
+
+@contextlib.contextmanager
+def started(*arguments, **options):
+    """Run longrun-sweep in the background, and end it on the way out."""
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with psutil.Popen([*SWEEP, *arguments], **streams | options) as process:
+        try:
+            yield process
+        finally:
+            if process.poll() is None:
+                process.terminate()
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def listening_hosts(processes):
+    connections = (connection for process in processes for connection in process.net_connections())
+    return {connection.laddr.ip for connection in connections if connection.status == psutil.CONN_LISTEN}
+
+
+def edit_settings(store, **settings):
+    root = Path(store, "zarr.json")
+    metadata = json.loads(root.read_text())
+    metadata["attributes"] |= settings
+    root.write_text(json.dumps(metadata))

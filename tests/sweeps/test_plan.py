@@ -1,0 +1,132 @@
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+from pipeline import InputError, exact, simulate
+from pipeline.policies import FixedRun
+from pipeline.priors import Beta, Uniform
+from pipeline.sweeps import Request, open_store, plan, progress, run_requests
+from pipeline.sweeps.lease import sole_writer
+from pipeline.sweeps.pieces import Rows
+from pipeline.sweeps.schedule import Schedule
+from pipeline.sweeps.writer import Writer
+from tests.sweeps.support import HORIZON, POLICIES, PRIORS, files, run
+
+INLINE = {"name": "inline"}
+
+
+def request(**options):
+    defaults = {
+        "priors": PRIORS,
+        "policies": POLICIES,
+        "horizon": HORIZON,
+        "replicates": 6,
+        "store": "s.zarr",
+    }
+    return Request(**defaults | options)
+
+
+def test_a_dry_run_prints_the_plan_and_writes_nothing(capsys):
+    assert run_requests([request()], INLINE, dry_run=True) == 0
+
+    printed = capsys.readouterr().out
+    assert "2 priors × 2 policies = 4 cells; 6 replicates to 1,000 pulls; 13 checkpoints" in printed
+    assert re.search(r"4 cells, .* of CPU time, up to [\d.]+ kB", printed)
+    assert not list(Path().iterdir())
+
+
+def test_the_plan_s_size_bounds_the_store_s():
+    big = request(replicates=3000, exact=False)
+    (planned,) = plan.make_plans([big])
+    run_requests([big], INLINE)
+
+    assert planned.new_bytes / 20 < sum(map(len, files("s.zarr").values())) < planned.new_bytes
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"max_cells": 3}, "4 cells, and the budget is 3.*max_cells"),
+        ({"replicates": 10**9, "max_cpu_hours": 0.01}, "CPU hours.*dearest cell is .* on .*max_cpu_hours"),
+        ({"replicates": 10**5, "horizon": 10**5, "checkpoints": "all", "max_cpu_hours": 1e9}, "GB.*max_giga"),
+        ({"replicates": 10**9, "max_cpu_hours": 1e9, "max_gigabytes": 1e9, "checkpoints": "all"}, "blocks"),
+    ],
+)
+def test_a_sweep_over_budget_is_refused(options, message, monkeypatch):
+    monkeypatch.setattr(plan, "MAX_BLOCKS", 10**6)
+    with pytest.raises(InputError, match=message):
+        run_requests([request(**options)], INLINE)
+    assert not list(Path().iterdir())
+
+
+def test_budgets_count_only_what_is_missing():
+    run()
+    run(max_cpu_hours=1e-12, max_gigabytes=1e-12)
+    with pytest.raises(InputError, match="CPU hours"):
+        run(replicates=7, max_cpu_hours=1e-12)
+
+
+def test_several_stores_share_a_run_and_one_bad_request_stops_all():
+    with pytest.raises(InputError, match="Two sweeps would share"):
+        run_requests([request(), request(seed=1, store="./s.zarr")], INLINE)
+    assert not list(Path().iterdir())
+    assert run_requests([request(seed=seed, store=f"{seed}.zarr") for seed in (0, 1)], INLINE) == 0
+    assert [open_store(f"{seed}.zarr").attrs["seed"] for seed in (0, 1)] == [0, 1]
+    with pytest.raises(InputError, match="its seed is 1"):
+        run_requests([request(store="new.zarr"), request(store="1.zarr")], INLINE)
+    assert not Path("new.zarr").exists()
+
+
+def test_dear_cells_are_split_and_go_first_and_cheap_ones_are_batched(monkeypatch):
+    monkeypatch.setattr(plan, "seconds_per_replicate", lambda _, policy, grid: 1 if policy.k == 30 else 1e-4)
+    policies = [FixedRun(k) for k in range(1, 41)]
+    (planned,) = plan.make_plans([request(priors=Uniform(), policies=policies, replicates=100, exact=False)])
+    with sole_writer(planned.location) as lease:
+        schedule = Schedule(Writer(planned, lease), None, None)
+        tasks = [[p for p in task if isinstance(p, Rows)] for task in iter(lambda: schedule.take(5), [])]
+    ks = [[policies[piece.cell.policy].k for piece in task] for task in tasks if task]
+
+    assert ks[:15] == [[30]] * 15
+    assert len(set(ks[-1])) >= 39
+    assert sum(piece.stop - piece.start for task in tasks for piece in task) == 40 * 100
+
+
+@pytest.mark.parametrize("replicates", [6, 0])
+def test_the_closing_table_gives_reward_limit_and_c(replicates, capsys, small_blocks):
+    prior, policy = Beta(1, 3, 0.9), FixedRun(2)
+    run_requests([request(priors=prior, policies=policy, replicates=replicates)], INLINE)
+    reward = 0.9 - exact.expected_regret(prior, policy, HORIZON) / HORIZON
+    if replicates:
+        reward = simulate(prior, policy, HORIZON, replicates).successes[:, -1].mean().item() / HORIZON
+
+    *_, row, _, last = capsys.readouterr().out.splitlines()
+    numbers = [f"{number:.6f}" for number in (reward, exact.limit(prior, policy), 0.9)]
+    assert re.split(r"  +", row) == [prior.label, policy.label, *numbers, "not optimal"]
+    assert last == "Store: s.zarr"
+
+
+def test_a_large_grid_is_summarised(capsys):
+    priors, policies = [Beta(1, b) for b in range(1, 71)], [FixedRun(1), FixedRun(2)]
+    run_requests([request(priors=priors, policies=policies, horizon=10, replicates=1, exact=False)], INLINE)
+
+    printed = capsys.readouterr().out
+    assert "140 cells: 137 not optimal, 3 optimal." in printed
+    assert len(printed.splitlines()) < 25
+
+
+@pytest.mark.parametrize("terminal", [False, True])
+def test_progress_gives_the_time_left(terminal, monkeypatch, capsys):
+    clock = [0]
+    monkeypatch.setattr(progress.time, "monotonic", lambda: clock[0])
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+    shown = progress.Progress(100, shown=True)
+    shown.advance(25)
+    clock[0] = 20
+    shown.show("2 workers")
+    shown.close()
+
+    printed = capsys.readouterr().err
+    assert re.search("25%.*20 s gone, 60 s left; 2 workers", printed)
+    assert ("\r" in printed) == terminal
