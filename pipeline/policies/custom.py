@@ -33,7 +33,7 @@ class Custom(Stoppable):
     """
 
     name = "custom"
-    family = "own_rule"
+    family = "rivals.own_rule"
     stay: FunctionType = field(compare=False)
     rule: str
     settings: tuple[tuple[str, Setting], ...]

@@ -14,7 +14,7 @@ class EmpiricalCBT(Tuned):
     """
 
     name = "empirical_cbt"
-    family = "least_bound"
+    family = "rivals.least_bound"
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Greedy(Subsampled):
     """Pull each arm of the subsample once, and then always the best mean so far."""
 
     name = "greedy"
-    family = "least_bound"
+    family = "rivals.least_bound"
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Thompson(Subsampled):
     """Pull the arm of the subsample with the largest draw from Beta(1 + successes, 1 + failures)."""
 
     name = "thompson"
-    family = "thompson"
+    family = "rivals.thompson"
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class UCBAir(Stoppable):
     """
 
     name = "ucb_air"
-    family = "ucb_air"
+    family = "rivals.ucb_air"
     beta: float = 1.0
 
     def __post_init__(self) -> None:
@@ -70,4 +70,4 @@ class ForcedSampling(Stoppable):
     """Pulls 1, 4, 9, … go to arms 1; 1, 2; 1, 2, 3; …, and every other pull to the best mean so far."""
 
     name = "forced_sampling"
-    family = "forced_sampling"
+    family = "rivals.forced_sampling"

@@ -43,7 +43,7 @@ def _whole_part(x: Floats) -> Floats:
 
 
 class Threshold(Stoppable, ABC):
-    family = "thresholds"
+    family = "rivals.thresholds"
 
     @abstractmethod
     def boundary(self, prior: Prior, n: Floats) -> Boundary:

@@ -1,0 +1,75 @@
+"""The family of `k_failure`, `alpha_rate`, `success_run`, `two_target` and `cbt`."""
+
+from functools import lru_cache
+
+import numpy as np
+from scipy.special import betainc
+
+from pipeline.policies.horizons import Tuned
+from pipeline.policies.thresholds import Boundary, KFailure, Threshold
+from pipeline.priors.base import Floats, Prior
+from pipeline.simulation.checkpoints import Checkpoints
+from pipeline.simulation.paths import Paths, Streams
+from pipeline.simulation.rivals.costs import sampled_runs, sketch
+
+_MOST_POOLED_SUCCESSES, _MOST_POOLED_FAILURES = 4096, 1024
+
+
+@lru_cache(maxsize=1024)
+def pooled_failures(policy: Threshold) -> Floats:
+    """Return the last failure of each stay that can be pooled. Their number is a power of two."""
+    failures = policy.last_failure(np.arange(_MOST_POOLED_SUCCESSES, dtype=float))
+    size = int(np.count_nonzero(failures <= _MOST_POOLED_FAILURES))
+    # One stay that ends at its first failure stands for none: the kernel checks it against the boundary.
+    return failures[: 1 << size.bit_length() - 1] if size else np.ones(1)
+
+
+def _boundaries(prior: Prior, policy: Threshold, tunings: Floats) -> Floats:
+    return np.column_stack(np.broadcast_arrays(tunings, *policy.boundary(prior, tunings))[1:]).astype(float)
+
+
+def fill(prior: Prior, policy: Threshold, checkpoints: Checkpoints, streams: Streams, paths: Paths) -> None:
+    from pipeline.simulation.arm_table import arm_table
+    from pipeline.simulation.rivals.short_stays import short_stays
+    from pipeline.simulation.rivals.thresholds_kernel import fill_paths
+    from pipeline.simulation.rivals.typed_stays import typed_stays
+
+    boundaries = _boundaries(prior, policy, policy.tunings(checkpoints))
+    short = typed_stays(prior, policy) if isinstance(policy, KFailure) else short_stays(prior, policy)
+    fill_paths(short, arm_table(prior), boundaries, checkpoints, streams, paths)
+
+
+def _arms_used(prior: Prior, boundary: Boundary, lengths: Floats) -> Floats:
+    """Estimate how many arms each run takes, from their mean stay. An arm that is kept stays to the end."""
+    failure, _, weight = sketch(prior)
+    rate = np.where(boundary.rate < 1, boundary.rate * boundary.width, 0)
+    stay = np.minimum(np.maximum(boundary.failures, 1) / (failure - rate).clip(1e-30), lengths)
+    target = np.maximum(boundary.first_target, boundary.target / np.maximum(boundary.failures, 1))
+    kept = np.where(boundary.rate < 1, 1 - failure / boundary.rate.clip(1e-300), np.exp(-failure * target))
+    mean_stay = (np.where(failure < rate, 1 / failure.clip(1e-3), stay) + kept.clip(0) * lengths) @ weight
+    return np.minimum(lengths[:, 0] / mean_stay, boundary.most_arms[:, 0])
+
+
+def _long_share(prior: Prior, policy: Threshold, boundary: Boundary) -> Floats:
+    """Estimate, for each run, the share of its arms that are played one by one."""
+    failures = pooled_failures(policy)
+    sizes = np.full(boundary.rate.shape, len(failures))
+    if isinstance(policy, Tuned):
+        target = np.maximum(boundary.first_target, 1 / (boundary.rate * boundary.width) - 1)
+        sizes = 2 ** np.log2(target.clip(1, len(failures))).astype(int)
+    failure, _, weight = sketch(prior)
+    return betainc(sizes, failures[sizes - 1], 1 - failure) @ weight
+
+
+def seconds(prior: Prior, policy: Threshold, checkpoints: Checkpoints) -> float:
+    tunings, lengths, stands_for = sampled_runs(policy.tunings(checkpoints), checkpoints)
+    boundary = Boundary(*_boundaries(prior, policy, tunings).T[:, :, None])
+    arms = _arms_used(prior, boundary, lengths[:, None])
+    per_checkpoint = arms * len(tunings) / len(checkpoints)
+    # Each checkpoint takes a few rounds of pooling, and then some arms one by one.
+    closing = np.minimum(3e-8 * per_checkpoint, 8e-7 * np.log(per_checkpoint + 2))
+    if isinstance(policy, KFailure):
+        return float(len(checkpoints) * (5e-7 + 5 * closing[0]))
+    each_long = 2e-7 if isinstance(policy, Tuned) else 2e-6
+    searching = each_long * arms * _long_share(prior, policy, boundary)
+    return float(stands_for * (searching + len(checkpoints) / len(tunings) * (closing + 3e-7)).sum())

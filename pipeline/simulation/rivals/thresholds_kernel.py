@@ -1,0 +1,236 @@
+"""The kernel of the threshold policies.
+
+Arms are independent, so the order of their stays matters only at a checkpoint. Long stays are played one by
+one, with their exact θ, and the short ones between them are only counted, for as long as all of them surely
+fit before the checkpoint. A multinomial draw then settles those that were counted.
+"""
+
+import math
+
+import numpy as np
+
+from pipeline.jit import helper, inline, kernel
+from pipeline.policies.thresholds import Boundary
+from pipeline.priors.base import Floats
+from pipeline.simulation.arm_table import ArmTable, count_at_most
+from pipeline.simulation.checkpoints import Checkpoints
+from pipeline.simulation.draws import binomial, gamma, geometric, poisson
+from pipeline.simulation.paths import Paths, Streams
+from pipeline.simulation.rivals.short_stays import ShortStays
+from pipeline.simulation.rivals.stays import (
+    ARM,
+    SURE,
+    TOTALS,
+    Arm,
+    Totals,
+    credit,
+    leaves,
+    open_arm,
+    record,
+    run_end,
+    set_arm,
+    start_run,
+    stay,
+    sure_count,
+)
+from pipeline.simulation.stream import Stream, new_stream, restart, uniform
+
+_NEVER = Boundary(0.0, 0.0, 0.0, 1.0, 1.0, math.inf)
+# What a run is doing at a checkpoint.
+_BETWEEN_ARMS, _ON_AN_ARM, _ON_THE_BEST = np.arange(3)
+
+
+@inline
+def _credit_short(short: ShortStays, totals: Totals, successes: int, arms: float) -> None:
+    pulls = arms * (successes + short.failures[successes])
+    totals.successes += arms * successes
+    totals.pulls += pulls
+    totals.pseudo_regret += pulls * short.shortfall[successes]
+
+
+@inline
+def _settle(short: ShortStays, level: int, arms: float, totals: Totals, rng: Stream) -> None:
+    """Share these arms among the short outcomes: by binomials while many are left, and then singly."""
+    of_last, last = short.chance_of_last[level], short.levels[level].size - 1
+    successes = 0
+    while arms > successes + 2 and successes < last:
+        whole, later = of_last[last - successes], of_last[last - successes - 1]
+        here = binomial(rng, arms, short.chance[successes] / whole, later / whole)
+        _credit_short(short, totals, successes, here)
+        arms, successes = arms - here, successes + 1
+    if successes == last:
+        _credit_short(short, totals, last, arms)
+        return
+    of_last = of_last[: last - successes + 1]
+    for _ in range(int(arms)):
+        _credit_short(short, totals, last - count_at_most(of_last, uniform(rng) * of_last[-1]), 1.0)
+
+
+@inline
+def _settle_types(types: np.ndarray, k: float, arms: float, totals: Totals, rng: Stream) -> None:
+    """Share these arms among the types, and draw their successes together."""
+    mean = weighted_shortfall = 0.0
+    totals.pulls += arms * k
+    for kind in types:
+        share = min(kind.weight / kind.weight_from_here, 1.0)
+        here = binomial(rng, arms, share, 1 - share) if arms else 0.0
+        if here:
+            successes = gamma(rng, here * k) * kind.odds
+            arms, mean = arms - here, mean + successes
+            weighted_shortfall += successes * kind.shortfall
+            totals.pseudo_regret += here * k * kind.shortfall
+    if mean:
+        successes = poisson(rng, mean)
+        totals.successes += successes
+        totals.pulls += successes
+        totals.pseudo_regret += successes * weighted_shortfall / mean
+
+
+@inline
+def _open_long_arm(
+    short: ShortStays, level: int, table: ArmTable, arm: Arm, totals: Totals, rng: Stream
+) -> None:
+    """Draw θ and the failures so far, by rejection, for an arm that has just had its L-th success."""
+    size, so_far = short.levels[level].size, short.envelope_so_far[level]
+    while True:
+        strip = count_at_most(so_far, uniform(rng) * so_far[-1])
+        best, worst = short.rank_edges[strip], short.rank_edges[strip + 1]
+        set_arm(arm, table, best + uniform(rng) * (worst - best))
+        height, log_term = uniform(rng) * short.envelope[level, strip], -size * arm.streak_rate
+        log_failure = math.log(1 - table.c + arm.shortfall) if short.failures[size - 1] > 1 else 0.0
+        for failures in range(int(short.failures[size - 1])):
+            height -= math.exp(short.log_ways[level, failures] + log_term)
+            if height < 0:
+                credit(arm, totals, float(size), float(failures))
+                return
+            log_term += log_failure
+
+
+@inline
+def _fitting(pool: np.record, room: float) -> float:
+    return max(np.floor(room / pool.span), sure_count(room, pool.mean, pool.variance, pool.span))
+
+
+@inline
+def _most_pulls(pool: np.record, arms: float) -> float:
+    """The inverse of `_fitting`."""
+    margin = math.sqrt(2 * SURE * arms * pool.variance) + 2 / 3 * SURE * pool.span
+    return min(arms * pool.span, np.ceil(arms * pool.mean + margin))
+
+
+@helper
+def _play_pooled(
+    short: ShortStays,
+    level: int,
+    table: ArmTable,
+    boundary: Boundary,
+    arm: Arm,
+    to_beat: float,
+    totals: Totals,
+    end: float,
+    rng: Stream,
+) -> int:
+    """Play arms while they surely fit, or until a long one is left with more than `to_beat` successes."""
+    pool, counted, state = short.levels[level], 0.0, _BETWEEN_ARMS
+    arm.successes = -1.0
+    while state == _BETWEEN_ARMS and arm.successes <= to_beat:
+        spare = min(
+            _fitting(pool, end - totals.pulls - pool.span) - counted, boundary.most_arms - totals.arms
+        )
+        gap = min(geometric(rng, pool.gap_rate), max(spare, 0.0))
+        counted, totals.arms = counted + gap, totals.arms + gap
+        if gap >= spare:
+            break
+        totals.arms += 1
+        if pool.size:
+            _open_long_arm(short, level, table, arm, totals, rng)
+        else:
+            set_arm(arm, table, uniform(rng) * pool.long)
+        if not stay(arm, boundary, totals, end - _most_pulls(pool, counted), rng):
+            state = _ON_AN_ARM
+    if pool.size:
+        _settle(short, level, counted, totals, rng)
+    else:
+        _settle_types(short.types[pool.first_type :], boundary.failures, counted, totals, rng)
+    if totals.pulls > end:
+        raise RuntimeError(
+            "Pooled arms overran a checkpoint, which has probability 1e-20. Please report this."
+        )
+    return state
+
+
+@inline
+def _highest_level(short: ShortStays, boundary: Boundary) -> int:
+    """Return the highest level whose short stays all end under this boundary, or −1."""
+    for level in range(len(short.levels)):
+        last = short.levels[level].size - 1
+        if last >= 0 and not leaves(boundary, float(last), short.failures[last]):
+            return level - 1
+    return len(short.levels) - 1
+
+
+@inline
+def _level_for(short: ShortStays, highest: int, room: float, to_beat: float) -> int:
+    """Return the level to pool at, or −1. No pooled arm may be the best so far."""
+    level = highest
+    while level >= 0 and (short.levels[level].least_room > room or short.levels[level].size - 1 > to_beat):
+        level -= 1
+    return level
+
+
+@helper
+def _advance(
+    short: ShortStays,
+    highest: int,
+    table: ArmTable,
+    boundary: Boundary,
+    arms: np.ndarray,
+    state: int,
+    totals: Totals,
+    end: float,
+    rng: Stream,
+) -> int:
+    """Play to the checkpoint. `arms` holds the arm in play, and the best that has been left."""
+    arm, best, recalls = arms[0], arms[1], boundary.most_arms < math.inf
+    while totals.pulls < end and state != _ON_THE_BEST:
+        to_beat = best.successes if recalls else math.inf
+        if state == _ON_AN_ARM:
+            state = _BETWEEN_ARMS if stay(arm, boundary, totals, end, rng) else _ON_AN_ARM
+        else:
+            level = _level_for(short, highest, end - totals.pulls, to_beat)
+            if level >= 0:
+                state = _play_pooled(short, level, table, boundary, arm, to_beat, totals, end, rng)
+            else:
+                open_arm(arm, table, totals, rng)
+                state = _ON_AN_ARM
+        if recalls and state == _BETWEEN_ARMS:
+            if arm.successes > to_beat:
+                arms[1] = arms[0]
+            if totals.arms == boundary.most_arms:
+                state = _ON_THE_BEST
+    if state == _ON_THE_BEST:
+        stay(best, _NEVER, totals, end, rng)
+    return state
+
+
+@kernel
+def fill_paths(
+    short: ShortStays,
+    table: ArmTable,
+    boundaries: Floats,
+    checkpoints: Checkpoints,
+    streams: Streams,
+    paths: Paths,
+) -> None:
+    rng, arms, kept_totals = new_stream(), np.zeros(2, ARM), np.zeros(1, TOTALS)
+    totals = kept_totals[0]
+    for row in range(len(paths.successes)):
+        restart(rng, streams.key, streams.first + row)
+        for run, fields in enumerate(boundaries):
+            boundary = Boundary(fields[0], fields[1], fields[2], fields[3], fields[4], fields[5])
+            highest, state, arms[1].successes = _highest_level(short, boundary), _BETWEEN_ARMS, -1.0
+            start_run(totals, table)
+            for column in range(run, run_end(run, len(boundaries), len(checkpoints))):
+                end = float(checkpoints[column])
+                state = _advance(short, highest, table, boundary, arms, state, totals, end, rng)
+                record(totals, paths, row, column)
