@@ -1,7 +1,4 @@
-"""The Beta prior of greatest beta-binomial likelihood.
-
-For a fixed size a + b, the log-likelihood is concave in a, so the fit is a root inside a search over sizes.
-"""
+"""The Beta prior of greatest beta-binomial likelihood. Its size is a + b."""
 
 import math
 from typing import NamedTuple
@@ -40,26 +37,33 @@ def fit_beta(counts: Counts) -> tuple[float, float]:
         _Rising.of(column, counts.arms) for column in (counts.successes, counts.failures, counts.trials)
     )
 
-    def best_split(log_size: float) -> tuple[float, float]:
-        size = math.exp(log_size)
+    def split(point: Floats) -> tuple[float, float]:
+        """Map the log of the size, and the log-odds of the mean, onto the allowed a and b."""
+        spare = math.exp(point[0])
+        return SMALLEST + spare * special.expit(point[1]), SMALLEST + spare * special.expit(-point[1])
 
-        def slope(a: float) -> float:
-            return successes.slope(a) - failures.slope(size - a)
-
-        if slope(SMALLEST) <= 0:
-            return SMALLEST, size - SMALLEST
-        if slope(size - SMALLEST) >= 0:
-            return size - SMALLEST, SMALLEST
-        a = optimize.brentq(slope, SMALLEST, size - SMALLEST, rtol=1e-13)
-        return a, size - a
-
-    def loss(log_size: float) -> float:
-        a, b = best_split(log_size)
+    def loss(point: Floats) -> float:
+        a, b = split(point)
         return trials.log(a + b) - successes.log(a) - failures.log(b)
 
-    # Arms of very unlike sizes can give two peaks, so scan before refining.
-    scan = np.linspace(math.log(2.001 * SMALLEST), math.log(LARGEST), 21)
-    best = int(np.argmin([loss(log_size) for log_size in scan]))
-    around = scan[max(best - 1, 0)], scan[min(best + 1, len(scan) - 1)]
-    refined = optimize.minimize_scalar(loss, bounds=around, method="bounded", options={"xatol": 1e-7}).x
-    return best_split(min(refined, scan[best], key=loss))
+    def gradient(point: Floats) -> Floats:
+        a, b = split(point)
+        shared = trials.slope(a + b)
+        by_a, by_b = shared - successes.slope(a), shared - failures.slope(b)
+        a, b = a - SMALLEST, b - SMALLEST
+        return np.array([a * by_a + b * by_b, (by_a - by_b) * a * b / (a + b)])
+
+    # Arms of very unlike sizes can give two peaks, so start from the best of several sizes.
+    sizes = math.log(SMALLEST), math.log(LARGEST - 2 * SMALLEST)
+    start = min((np.array([size, _log_odds(counts, size)]) for size in np.linspace(*sizes, 8)), key=loss)
+    options = {"ftol": 0, "gtol": 1e-7 * math.sqrt(counts.arms.sum()), "maxls": 8}
+    found = optimize.minimize(
+        loss, start, method="L-BFGS-B", jac=gradient, bounds=[sizes, (-40, 40)], options=options
+    )
+    return split(found.x)
+
+
+def _log_odds(counts: Counts, log_size: float) -> float:
+    """Estimate the mean's log-odds, weighting each arm by its precision under a prior of this size."""
+    weight = counts.arms / (math.exp(log_size) + counts.trials)
+    return float(special.logit((weight @ counts.successes) / (weight @ counts.trials)).clip(-40, 40))

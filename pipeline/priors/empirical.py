@@ -147,5 +147,5 @@ def _in_words(law: Discrete | Beta, top: dict[str, float]) -> str:
 
 
 def _amount(number: float, noun: str) -> str:
-    text = f"{number:,.0f}" if number >= 10 else f"{number:.2g}"
-    return f"{text} {noun}{'' if text == '1' else 's'}"
+    count = max(1, round(number))
+    return f"{count:,} {noun}{'s' if count > 1 else ''}"

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg, optimize, special
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from pipeline.priors.base import Floats
 from pipeline.priors.counts import Counts
@@ -31,6 +31,7 @@ _MOST_POINTS = 600
 _MOST_OUTCOMES = 30_000
 # Log-likelihoods are kept this close to each arm's best on the grid, so that squared ratios stay finite.
 _LOG_RANGE = 150.0
+_THREADS = ThreadpoolController()
 
 
 class Mixture(NamedTuple):
@@ -50,7 +51,7 @@ class Fit(NamedTuple):
 def fit_npmle(counts: Counts) -> Fit:
     """Return the fitted law, with atoms in rising order."""
     # On one thread, sums run in one order, and the same counts give the same bits.
-    with threadpool_limits(1):
+    with _THREADS.limit(limits=1):
         theta, finest = _grid(counts)
         likelihood = _Likelihood(
             counts if len(counts.arms) <= _MOST_OUTCOMES else _pooled(counts, finest), theta

@@ -5,15 +5,15 @@ import inspect
 import sys
 import traceback
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
 from hydra._internal.utils import _locate
 from hydra.utils import instantiate
 
 from pipeline.checks import InputError
+from pipeline.policies import Custom
 from pipeline.sweeps.grid.folders import BUILT_IN
 from pipeline.sweeps.grid.tree import Tree
 
@@ -24,11 +24,11 @@ _HYDRA_KEYS = {"_partial_", "_args_", "_recursive_", "_convert_"}
 def users_code(folders: Sequence[Path]) -> Iterator[None]:
     """Let modules be imported from the user's config folders, their groups and the working folder.
 
-    Those modules are then pickled by value, so workers need no copy of them.
+    Workers need no copy of them, as `shipping` sends such modules' code along with a model.
     """
     users = [folder for folder in folders if folder != BUILT_IN]
     homes = [*users, *(group for folder in users for group in sorted(folder.glob("*/"))), Path.cwd()]
-    path, no_bytecode, known = list(sys.path), sys.dont_write_bytecode, set(sys.modules)
+    path, no_bytecode = list(sys.path), sys.dont_write_bytecode
     # Last on the path, a user's pipeline.py or random.py shadows nothing.
     sys.path += map(str, homes)
     # Bytecode is dated to the second, and would hide a quick edit.
@@ -38,28 +38,22 @@ def users_code(folders: Sequence[Path]) -> Iterator[None]:
     finally:
         sys.path[:], sys.dont_write_bytecode = path, no_bytecode
         _target.cache_clear()
-        for name in sys.modules.keys() - known:
-            if _is_users(name, homes):
-                cloudpickle.register_pickle_by_value(sys.modules[name])
-
-
-def _is_users(name: str, homes: list[Path]) -> bool:
-    """Say whether a module was imported from one of these folders, and not from a library below one."""
-    parts, file = name.split("."), vars(sys.modules[name]).get("__file__")
-    if not file or parts[0] in ("pipeline", "analysis"):
-        return False
-    return Path(file.removesuffix(".py").removesuffix("__init__")).parents[len(parts) - 1] in homes
 
 
 @cache
 def _target(path: str) -> Any:
+    """Return what a `_target_` names. A rule for staying on an arm stands for the policy that follows it."""
     try:
-        return _locate(path)
+        target = _locate(path)
     except (ImportError, ValueError) as error:
         raise InputError(
             f"Cannot load _target_ {path}: {_described(error.__cause__ or error)}. Name a class or function "
             "of an installed package, or of a .py file in a --config-dir folder or the working folder."
         ) from error
+    if not callable(target):
+        raise InputError(f"_target_ {path} cannot be called. Name a class or function.")
+    is_rule = not inspect.isclass(target) and "successes" in inspect.signature(target).parameters
+    return partial(Custom, target) if is_rule else target
 
 
 def _described(error: BaseException) -> str:

@@ -1,0 +1,110 @@
+"""longrun-sweep as users call it."""
+
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import xarray as xr
+
+from pipeline import simulate
+from pipeline.cli import main
+from pipeline.policies import FixedRun
+from pipeline.priors import Beta
+
+BAD_INPUT = [
+    ("policy.k=0", "k=0 is not allowed. Use a whole number"),
+    ("policy.k=1,1.5", "k=1.5 is not allowed"),
+    ("prior=beta prior.a=-1", "a=-1 is not allowed"),
+    ("prior=beta prior.c=0", "c=0 is not allowed"),
+    ("prior=discrete prior.weights=[0.5,0.6]", "sum to 1.1"),
+    ("policy=random_run m_dist=mass m_dist.alpha=0.5", "alpha=0.5 is not allowed"),
+    ("horizon=1e16", "horizon=1e+16 is not allowed"),
+    ("horizon=1,000,000", "horizon="),
+    ("horizon=10^6", "Cannot read horizon=10^6"),
+    ("policy.k=range(3,1)", "range(3,1) is empty"),
+    ("policy.k=range(1,3,0)", "never ends"),
+    ("policy.k=range(1,inf)", "never ends"),
+    ("policy.k=interval(1,3)", "continuous"),
+    ("policy.k=glob(*)", "takes no glob"),
+    ("policy=glob(nope*)", "matches nothing"),
+    ("policy.kk=2", "Did you mean policy.k?"),
+    ("k=2", "Did you mean policy.k?"),
+    ("Horizon=5", "Did you mean horizon?"),
+    ("+horizn=5", "Did you mean horizon?"),
+    ("+policy.kk=2", "Did you mean policy.k?"),
+    ("prior.b=2", "prior=beta"),
+    ("cluster.jobs=2", "slurm"),
+    ("m_dist=poisson", "policy=random_run"),
+    ("prior=bta", "Did you mean beta?"),
+    ("prior=[beta,uniform]", "no brackets"),
+    ("priors=beta,uniform", "write prior=a,b"),
+    ("experiment=papr", "Did you mean paper?"),
+    ("~prior", "no _target_"),
+    ("~cluster", "no cluster"),
+    ("~policy.k=3", "Cannot delete"),
+    ("+seed=3", "use ++"),
+    ("policy.k", "key=value"),
+    ("policy.k=${seeed}", "'seeed' not found"),
+    ("policy.k=${policy.k}", "Recursive"),
+    ("prior=empirical", "prior.path=…"),
+    ("hydra.run.dir=out", "only hydra.sweeper.params"),
+    ("seed=1,2 store=one.zarr", "${seed}"),
+    ("replicates=1,2", "replicates is swept"),
+    ("prior=beta prior.b=1,2 policy.k=${prior.b} store=one.zarr", "ties policies to priors"),
+    ("cluster=local,inline", "one command has one"),
+    ("dry_run=maybe", "true or false"),
+    ("policy.k=range(1,1e15)", "policy.k alone takes 999,999,999,999,999 values"),
+    ("prior=beta prior.a=range(1,1001) prior.b=range(1,1001) policy.k=1,2", "2,000,000 cells"),
+    ("policy.k=1,2,3 max_cells=2", "raise max_cells"),
+    ("seed=range(1e30)", "stores"),
+    ("--horizon 5", "--horizon is no option"),
+    ("--config-dir nowhere", "no folder"),
+]
+
+
+@pytest.mark.parametrize(("line", "message"), BAD_INPUT)
+def test_bad_input_is_refused_in_a_line_and_writes_nothing(line, message, capsys):
+    assert main(shlex.split(line)) == 2
+    printed = capsys.readouterr()
+    assert message in printed.err
+    assert (printed.out, printed.err.count("\n")) == ("", 1)
+    assert not list(Path().iterdir())
+
+
+def test_a_store_that_is_some_other_folder_is_left_alone(capsys):
+    Path("thesis").mkdir()
+    Path("thesis/chapter.tex").write_text("precious")
+    assert main(["store=thesis", "cluster=inline", "horizon=10"]) == 2
+    assert "thesis" in capsys.readouterr().err
+    assert sorted(map(str, Path().rglob("*"))) == ["thesis", "thesis/chapter.tex"]
+    assert Path("thesis/chapter.tex").read_text() == "precious"
+
+
+def test_an_unreadable_credential_is_not_echoed(capsys):
+    assert main(["+storage_options={secret:hunter2"]) == 2
+    assert "hunter2" not in capsys.readouterr().err
+
+
+def test_help_lists_the_choices_and_loads_no_heavy_library(own_conf):
+    folder = own_conf({"experiment/mine.yaml": "# @package _global_\n# Is it mine?\n"})
+    code = "import sys; from pipeline.cli import main; main(sys.argv[1:]); print(*sys.modules)"
+    shown = subprocess.check_output([sys.executable, "-c", code, "--help", "-cd", folder], text=True)
+    assert all(word in shown for word in ("horizon=1e9", "growing_run", "slurm", "paper", "Is it mine?"))
+    assert {"hydra", "numpy", "numba", "dask", "zarr"}.isdisjoint(shown.splitlines()[-1].split())
+
+
+def test_a_sweep_writes_and_lists_a_store_for_each_seed():
+    line = "prior=beta -m prior.b=3 policy.k=1,2 horizon=1e4 replicates=5 seed=1,2 cluster=inline"
+    assert main([*line.split(), "--list-stores", "stores.txt"]) == 0
+    for seed, store in zip((1, 2), Path("stores.txt").read_text().splitlines(), strict=True):
+        stored = xr.open_zarr(store).successes.sel(prior=Beta(1, 3).label, policy="fixed_run(k=2)")
+        assert (stored.values == simulate(Beta(1, 3), FixedRun(2), 10**4, 5, seed).successes.values).all()
+    assert sorted(path.name for path in Path().iterdir()) == ["results", "stores.txt"]
+
+
+@pytest.mark.parametrize("line", ["dry_run=true", "--cfg job", "--help"])
+def test_a_look_writes_and_lists_nothing(line):
+    assert main([*line.split(), "--list-stores", "stores.txt"]) == 0
+    assert not list(Path().iterdir())

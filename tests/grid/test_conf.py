@@ -1,0 +1,67 @@
+"""Contracts that hold for every file of conf/, from the moment that it exists."""
+
+import inspect
+import pkgutil
+from dataclasses import fields
+
+import numpy as np
+import pytest
+from omegaconf import OmegaConf
+
+from pipeline import simulate
+from pipeline.cli import main
+from pipeline.policies import FixedRun
+from pipeline.priors import Uniform
+from pipeline.sweeps import Request
+from pipeline.sweeps.grid.folders import BUILT_IN, option_files
+from tests.grid.test_grammar import only
+
+# What an option needs beside its name.
+REQUIRED = {"prior=empirical": "prior.path=${conf:data/simulated_arms.csv}", "m_dist": "policy=random_run"}
+MODELS = [
+    (group, name) for group in ("prior", "policy", "m_dist") for name in option_files([BUILT_IN], group)
+]
+EXPERIMENTS = option_files([BUILT_IN], "experiment")
+
+
+def written(path):
+    return OmegaConf.to_container(OmegaConf.load(BUILT_IN / path))
+
+
+@pytest.mark.parametrize(("group", "name"), MODELS)
+def test_a_file_states_its_classes_name_and_defaults(group, name):
+    config = written(f"{group}/{name}.yaml")
+    model = pkgutil.resolve_name(config.pop("_target_"))
+    assert model.name == name
+    parameters = [p for p in inspect.signature(model).parameters.values() if p.kind is not p.VAR_KEYWORD]
+    assert {p.name for p in parameters} <= config.keys()
+    for parameter in parameters:
+        value = config[parameter.name]
+        if parameter.default is not parameter.empty and "${" not in str(value):
+            assert parameter.default == (tuple(value) if isinstance(value, list) else value)
+
+
+@pytest.mark.parametrize(("group", "name"), MODELS)
+def test_an_option_builds_and_simulates(group, name):
+    request = only(f"{group}={name} {REQUIRED.get(f'{group}={name}', REQUIRED.get(group, ''))}")
+    (prior,), (policy,) = request.priors, request.policies
+    assert name in f"{prior.label} {policy.label}"
+    paths = simulate(prior, policy, horizon=300, replicates=400, checkpoints=[1, 30])
+    assert ((paths.successes >= 0) & (paths.successes <= paths.n)).all()
+    assert ((paths.arms >= 1) & (paths.arms <= paths.n)).all()
+    # Regret less pseudo-regret is a martingale with steps of variance at most 1/4: five standard errors.
+    noise = (prior.c * paths.n - paths.successes - paths.pseudo_regret).mean("replicate")
+    assert (abs(noise) < 5 * np.sqrt(paths.n / 4 / 400)).all()
+
+
+def test_every_option_of_a_request_is_a_setting_with_its_default():
+    config, default = written("config.yaml"), Request([Uniform()], [FixedRun()])
+    for name in {field.name for field in fields(Request)} - {"priors", "policies", "experiment"}:
+        assert (config[name] or None) == (getattr(default, name) or None)
+
+
+@pytest.mark.parametrize("name", EXPERIMENTS)
+def test_an_experiment_says_what_it_asks_and_passes_a_dry_run(name, capsys):
+    assert EXPERIMENTS[name].read_text(encoding="utf-8").splitlines()[1].startswith("# ")
+    assert main([f"experiment={name}", "dry_run=true"]) == 0
+    assert f"{name}-" in capsys.readouterr().out
