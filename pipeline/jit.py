@@ -4,9 +4,9 @@ numba's own cache notices a change to a function's file, but not to the files of
 module's cache folder is named after its source and that of every project module that it imports.
 """
 
+import ast
 import hashlib
 import os
-import re
 import sys
 import tempfile
 from collections.abc import Callable
@@ -21,16 +21,16 @@ from numba.core import event
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _ROOT = Path(__file__).parent.parent
-_IMPORT = re.compile(r"^from (pipeline[\w.]*) import \(?([\w\s,]+?)\)?$", re.MULTILINE)
 
 
 @cache
 def _imported_files(file: Path) -> list[Path]:
-    """Return the project files that `file` imports from, or imports as modules."""
+    """Return the project files that `file` imports from at its top level, or imports as modules."""
     stems = []
-    for module, names in _IMPORT.findall(file.read_text(encoding="utf-8")):
-        stem = _ROOT.joinpath(*module.split("."))
-        stems += [stem, *(stem / name for name in re.findall(r"\w+", names))]
+    for statement in ast.parse(file.read_bytes()).body:
+        if isinstance(statement, ast.ImportFrom) and str(statement.module).startswith("pipeline"):
+            stem = _ROOT.joinpath(*str(statement.module).split("."))
+            stems += [stem, stem / "__init__", *(stem / alias.name for alias in statement.names)]
     return [stem.with_suffix(".py") for stem in stems if stem.with_suffix(".py").is_file()]
 
 

@@ -108,8 +108,8 @@ def _pascal_mixture(m_dist: MDist, prior: Prior) -> RunLengths:
     reach = np.ceil((math.sqrt(depth / 2) + np.sqrt(depth / 2 + np.arange(1, len(m_pmf) + 1))) ** 2 / c)
     if reach[-1] > MAX_TABULATED_RUN:
         raise InputError(
-            f"random_run with {m_dist.label} on {prior.label} needs runs of {reach[-1]:.3g} failures, and the "
-            f"limit is {MAX_TABULATED_RUN:,}. Use a larger c or a smaller M."
+            f"random_run with {m_dist.label} on {prior.label} needs runs of {reach[-1]:.3g} failures, and "
+            f"the limit is {MAX_TABULATED_RUN:,}. Use a larger c or a smaller M."
         )
     pmf = np.zeros(int(reach[-1]))
     log_factorial = special.gammaln(np.arange(1.0, len(pmf) + 1))

@@ -2,7 +2,7 @@
 
 θ is an arm's success probability, c its essential supremum, c − θ the arm's shortfall, and ξ = c/(c − θ).
 The shortfall is carried beside θ, because the arms that matter at 1e15 pulls lie within 1e-15 of c.
-An arm's rank is the prior probability of a better arm, so ranks are uniform and the best arms have rank near 0.
+An arm's rank is the prior probability of a better arm: ranks are uniform, and the best arms' are near 0.
 """
 
 import math

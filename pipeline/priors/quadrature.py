@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import legendre
+from numpy.typing import NDArray
 from scipy.special import expit
 
 from pipeline.priors.base import NEGLIGIBLE, Arms, Floats, Prior
@@ -49,7 +50,7 @@ def _log_odds_at(prior: Prior, theta: float) -> float:
     return float(worse)
 
 
-def _is_rough(values: Floats, floor: float) -> Floats:
+def _is_rough(values: Floats, floor: float) -> NDArray[np.bool_]:
     last_terms = np.abs(np.einsum("cn,sn->sc", _TO_LEGENDRE[-2:], values)).sum(axis=1)
     return last_terms > _SMOOTH * values.mean(axis=1) + floor
 

@@ -111,7 +111,7 @@ def attempts_length(rng: Stream, attempts: float, rate: float, run_limit: float)
 
 @inline
 def mean_attempt(walk: Walk, mean_successes: float) -> float:
-    """Return the mean length of the arm's successful attempts, given e^(Nλ) − 1; a shade more if θ is tiny."""
+    """Return the mean length of a successful attempt, given e^(Nλ) − 1; a shade more if θ is tiny."""
     return (
         1 / walk.theta - walk.run_limit / mean_successes
         if mean_successes > 1e-4

@@ -46,7 +46,7 @@ _EXPONENTIAL_WIDTH, _EXPONENTIAL_HEIGHT = _ziggurat(
 
 
 @inline
-def _height_in_layer(rng: Stream, heights: np.ndarray, layer: int) -> float:
+def _height_in_layer(rng: Stream, heights: np.ndarray, layer: np.int64) -> float:
     return heights[layer] + uniform(rng) * (heights[layer + 1] - heights[layer])
 
 
@@ -138,7 +138,7 @@ def _propose(rng: Stream, mean: float, shift: float, a: float, b: float) -> tupl
 
 @inline
 def poisson_offset(mean: float, z: float) -> float:
-    """Return how far above its mean a Poisson count's quantile lies, before rounding down, at normal score z."""
+    """Return a Poisson's quantile at normal score z, less its mean and before rounding down."""
     root, z2 = math.sqrt(mean), z * z
     third = -8 / 405 + z2 * (7 / 810 + z2 / 270)
     return root * z + (1 / 3 + z2 / 6) + (third - root * z * (1 / 36 + z2 / 72)) / mean

@@ -48,8 +48,8 @@ def seconds_per_replicate(prior: Prior, policy: Policy, checkpoints: Checkpoints
             "policy.max_horizon to stop it early" if hasattr(policy, "max_horizon") else "a shorter horizon"
         )
         raise InputError(
-            f"{policy.label} on {prior.label} would take about {seconds / 3600:.2g} hours a replicate to reach "
-            f"{reached[-1]:.3g} pulls, and the limit is {HOPELESS_SECONDS // 3600}. Use {remedy}."
+            f"{policy.label} on {prior.label} would take about {seconds / 3600:.2g} hours a replicate to "
+            f"reach {reached[-1]:.3g} pulls, and the limit is {HOPELESS_SECONDS // 3600}. Use {remedy}."
         )
     return max(seconds, 1e-8 * len(checkpoints))
 
@@ -87,7 +87,7 @@ def simulate(
     seed: int = 0,
     checkpoints: CheckpointSpec = 4,
 ) -> "xr.Dataset":
-    """Return `successes`, `arms` and `pseudo_regret` over (replicate, n), bit for bit as a sweep stores them."""
+    """Return `successes`, `arms` and `pseudo_regret` over (replicate, n), exactly as a sweep stores them."""
     import xarray as xr
 
     check_cell(prior, policy)
@@ -97,8 +97,8 @@ def simulate(
     size = 8 * len(Paths._fields) * replicates * len(grid)
     if size > MAX_BYTES_IN_MEMORY:
         raise InputError(
-            f"{replicates:,} replicates at {len(grid):,} checkpoints need {size / 2**30:,.0f} GiB, and the limit "
-            f"in memory is {MAX_BYTES_IN_MEMORY // 2**30}. Use fewer, or pipeline.sweep with a store."
+            f"{replicates:,} replicates at {len(grid):,} checkpoints need {size / 2**30:,.0f} GiB, and the "
+            f"limit in memory is {MAX_BYTES_IN_MEMORY // 2**30}. Use fewer, or pipeline.sweep with a store."
         )
     paths = sample_paths(prior, policy, grid, seed, range(replicates))
     return xr.Dataset(

@@ -12,7 +12,7 @@ from pipeline.simulation.paths import Paths, Streams
 
 FailureRun = StationaryRun | GrowingRun
 
-_RANKS = 10.0 ** -np.arange(1, 9)
+_RANKS: Floats = np.logspace(-1, -8, 8)
 
 
 def fill(prior: Prior, policy: FailureRun, checkpoints: Checkpoints, streams: Streams, paths: Paths) -> None:

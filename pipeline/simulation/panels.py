@@ -105,7 +105,7 @@ def _gauss_rules(x: Floats, weight: Floats, starts: Indices, tolerance: Floats) 
 def _band_nodes(
     rule: Quadrature, c: float, band: tuple[int, int], starts: Indices, tolerance: Floats
 ) -> np.ndarray:
-    """Return the nodes, shaped (panel, node), of the panels that begin at these strips and run to the last."""
+    """Return the nodes, shaped (panel, node), of the panels that begin at these strips."""
     rate, shortfall, weight = (
         column[starts[0] :].ravel() for column in (rule.failure_rate, rule.shortfall, rule.weight)
     )

@@ -1,8 +1,8 @@
 """Chooses, for each distance to the next checkpoint, which panels to pool.
 
 Panels are put in one order, common and short-lived first, and a round pools some leading stretch of them.
-Pooling more saves draws of single arms, but widens the margin that the round must leave. The choice is made by
-dynamic programming over a fixed cost model. It changes speed and the draws, and never their law.
+Pooling more saves draws of single arms, but widens the margin that the round must leave. The choice is
+made by dynamic programming over a fixed cost model. It changes speed and the draws, and never their law.
 """
 
 from functools import lru_cache
@@ -31,7 +31,7 @@ POOL = np.dtype(
         ("panels", "i8"),  # how many are pooled, or STEP to go pull by pull
         ("nodes", "i8"),
         ("tallied", "i8"),  # the longest attempt that its nodes tally
-        ("mean", "f8"),  # of the pooled pulls, per fresh arm
+        ("pulls", "f8"),  # the mean of the pooled pulls, per fresh arm
         ("variance", "f8"),
         ("scale", "f8"),
         ("single_spacing", "f8"),  # fresh arms per single arm
@@ -79,7 +79,7 @@ def _leading_pools(panels: np.ndarray) -> tuple[np.ndarray, Floats]:
     pools["panels"] = np.arange(len(pools))
     pools["nodes"][1:] = np.cumsum(panels["nodes"])
     pools["tallied"][1:] = np.maximum.accumulate(tallied)
-    pools["mean"][1:] = np.cumsum(panels["stay"])
+    pools["pulls"][1:] = np.cumsum(panels["stay"])
     # Progress on a run never lengthens what is left of a stay, so E T^k ≤ k!·d^k, as for an exponential.
     pools["variance"][1:] = 2 * np.cumsum(panels["stay_squared"])
     pools["scale"][1:] = np.maximum.accumulate(panels["longest_stay"])
@@ -99,7 +99,7 @@ def _cheapest_pools(panels: np.ndarray, pulls: Floats, arms: Floats, first_run: 
     for level in np.flatnonzero(pulls > _ALWAYS_STEP):
         distance, stay = pulls[level], pulls[level] / arms[level]
         usable = pools[: np.searchsorted(pools["scale"], distance / SURE)]
-        span = surely_fitting.py_func(distance, stay, usable["variance"], usable["scale"], 0)
+        span = surely_fitting.py_func(distance, stay, usable["variance"], usable["scale"], 0)  # type: ignore[attr-defined]
         margin, singles = distance - stay * span, single_weight[: len(usable)] * span
         total = _ROUND + settling[: len(usable)] + _SINGLE_ARM * singles + np.interp(margin, pulls, cost)
         best = np.where(margin <= pulls[level - 1], total, np.inf).argmin()

@@ -174,9 +174,9 @@ def _add_single_arms(
     room, variance, scale, span = walk.left - 1, 0.0, pool.scale, 0.0
     while True:
         arrival = span + exponential(rng) * pool.single_spacing
-        if not surely_fits(room - arrival * pool.mean, variance + arrival * pool.variance, scale):
+        if not surely_fits(room - arrival * pool.pulls, variance + arrival * pool.variance, scale):
             return (
-                max(span, surely_fitting(room, pool.mean, pool.variance, scale, variance))
+                max(span, surely_fitting(room, pool.pulls, pool.variance, scale, variance))
                 if pool.nodes
                 else 0.0
             )
@@ -188,7 +188,7 @@ def _add_single_arms(
         room -= mean + walk.run_limit
         variance += mean * min(walk.run_limit, 2 / walk.theta)
         scale = max(scale, walk.run_limit / 3)
-        if not surely_fits(room - span * pool.mean, variance + span * pool.variance, scale):
+        if not surely_fits(room - span * pool.pulls, variance + span * pool.variance, scale):
             set_successes(walk, poisson(rng, min(successes, ENDLESS)))
             return span
         _credit(walk, 0.0, walk.run_limit, walk.shortfall)

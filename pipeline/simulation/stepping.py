@@ -33,7 +33,7 @@ def _low_bits(count: int) -> np.uint64:
 
 @inline
 def _outcomes(rng: Stream, theta: float, lanes: np.uint64) -> np.uint64:
-    """Return a success bit in each lane, by comparing uniforms with a chance digit by digit until all differ."""
+    """Return a success bit in each lane, by comparing uniforms with θ digit by digit until all differ."""
     digits = np.uint64(np.int64(min(theta, 1 - theta) * 2.0**63)) << _ONE
     undecided, below = lanes, _ZERO
     while undecided:
@@ -73,7 +73,7 @@ def _step_word(rng: Stream, theta: float, run_limit: int, run: int, pulls: int) 
 
 @inline
 def step_arm(rng: Stream, theta: float, run_limit: int, run: int, pulls: int) -> tuple[int, int, int]:
-    """Play until the arm is left or the pulls are spent. Return the pulls played, the successes and the run."""
+    """Play until the arm is left or the pulls are spent. Return the pulls played, successes and run."""
     played = successes = 0
     if pulls >= 4 and (run_limit >= 3 or theta > 0.9):
         while played < pulls and run < run_limit:
@@ -82,6 +82,6 @@ def step_arm(rng: Stream, theta: float, run_limit: int, run: int, pulls: int) ->
         return played, successes, run
     threshold = np.int64(theta * 2.0**62)
     while played < pulls and run < run_limit:
-        success = np.int64(np.int64(random_bits(rng) >> np.uint64(2)) < threshold)
+        success = int(np.int64(random_bits(rng) >> np.uint64(2)) < threshold)
         played, successes, run = played + 1, successes + success, (run + 1) & (success - 1)
     return played, successes, run

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pipeline
 
-CALLER = "from pipeline.callee import value\nfrom pipeline.jit import kernel\n@kernel\ndef run():\n    return value()\n"
+CALLER = "from pipeline import callee, jit\n@jit.kernel\ndef run():\n    return callee.value()\n"
 CALLEE = "from pipeline.jit import helper\n@helper\ndef value():\n    return {}\n"
 
 
