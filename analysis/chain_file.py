@@ -1,0 +1,93 @@
+"""Reads a Markov chain from a table: a row for each state, with its chances of each next state and its reward."""
+
+import os
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from pipeline.checks import InputError, probabilities
+from pipeline.gittins.accuracy import Floats
+from pipeline.tables import Row, read_rows, to_number
+
+
+class ChainFile(NamedTuple):
+    states: list[str]
+    transitions: Floats
+    rewards: Floats
+
+
+def _is_number(cell: str) -> bool:
+    with suppress(InputError):
+        return to_number(cell, "") is not None
+    return False
+
+
+def _key(name: str) -> str:
+    return " ".join(name.casefold().split())
+
+
+def _split_header(rows: list[Row]) -> tuple[list[str], list[Row]]:
+    """Return the header, which has a `reward` column or is empty, and the rows below it and below any title."""
+    for position, (_, cells) in enumerate(rows[:20]):
+        if len(cells) > 1 and {"reward", "rewards"} & set(map(_key, cells)):
+            return cells, rows[position + 1 :]
+    first = next((i for i, (_, cells) in enumerate(rows) if sum(map(_is_number, cells)) > 1), len(rows))
+    return [], rows[first:]
+
+
+def _layout(path: object, header: list[str], rows: list[Row]) -> tuple[list[str], list[int]]:
+    """Return the states' names, and the columns of their chances, in the order of the rows, and of the reward."""
+    keys = list(map(_key, header)) or [""] * (max(len(cells) for _, cells in rows) - 1) + ["reward"]
+    reward = keys.index("reward" if "reward" in keys else "rewards")
+    others = [i for i in range(len(keys)) if i != reward]
+    label = keys.index("state") if "state" in keys else others[0]
+    if "state" not in keys and len(others) == len(rows):
+        return [header[i] if header else str(i) for i in others], [*others, reward]
+    others.remove(label)
+    names = [cells[label] if label < len(cells) else "" for _, cells in rows]
+    columns = {keys[i]: i for i in others}
+    if len(set(map(_key, names))) == len(names) and all(_key(name) in columns for name in names):
+        return names, [*(columns[_key(name)] for name in names), reward]
+    if len(others) != len(rows) or (not header and any(map(_is_number, names))):
+        raise InputError(
+            f"{path} has {len(rows)} rows of states and {len(keys)} columns. Give each state one row: its name "
+            "if you like, its chance of moving to each state, and its reward."
+        )
+    if shared := [name for name in names if _key(name) in columns]:
+        raise InputError(
+            f"{path} names a column after {shared[0]!r}, but not after each state once. Match them."
+        )
+    return names, [*others, reward]
+
+
+def _numbers(path: object, row: Row, columns: list[int]) -> Floats:
+    line, cells = row
+    texts = [cells[i] if i < len(cells) else "" for i in columns]
+    with suppress(ValueError):
+        if np.isfinite(plain := np.array(texts, float)).all():
+            return plain
+    texts[:-1] = [text or "0" for text in texts[:-1]]
+    return np.array(
+        [
+            to_number(text, f"{path}, row {line}, column {i + 1}")
+            for i, text in zip(columns, texts, strict=True)
+        ]
+    )
+
+
+def read_chain(path: str | os.PathLike[str]) -> ChainFile:
+    """Return the chain in a CSV or .xlsx file. An empty chance is 0, and chances may be rounded to six places."""
+    header, rows = _split_header(read_rows(path))
+    if not rows:
+        raise InputError(
+            f"{path} has no states. Give each a row: its chance of moving to each, and its reward."
+        )
+    if header and (wide := [line for line, cells in rows if len(cells) > len(header)]):
+        raise InputError(f"{path}, row {wide[0]} has more cells than the header. Give each column a name.")
+    names, columns = _layout(path, header, rows)
+    table = np.array([_numbers(path, row, columns) for row in rows])
+    chances, totals = table[:, :-1], table[:, :-1].sum(axis=1, keepdims=True)
+    for i in np.flatnonzero((chances < 0).any(axis=1) | (abs(totals[:, 0] - 1) > 1e-9)):
+        probabilities(f"{path}, row {rows[i][0]}: the chances", chances[i].tolist())
+    return ChainFile(names, chances / totals, table[:, -1])

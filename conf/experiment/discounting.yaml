@@ -1,0 +1,20 @@
+# @package _global_
+# What does discounting cost in the long run? The Gittins policy settles on an arm below c, so its gap
+# levels off, and the paper's policies pass it.
+horizon: 1e15
+replicates: 1000
+
+priors:
+  - prior: uniform
+    high: 0.6,1
+  - prior: beta
+    b: 3
+
+policies:
+  - policy: gittins
+    discount: 0.9,0.99,0.999
+  - policy: fixed_run
+    k: 1,2,4
+  - policy: growing_run
+  - policy: random_run
+    m_dist: tail

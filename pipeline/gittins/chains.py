@@ -1,0 +1,102 @@
+"""Gittins indices of a finite Markov chain, in (2/3)n³ operations, nearly all of them in matrix products."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+from scipy.linalg.blas import dgemm
+
+from pipeline.checks import InputError
+from pipeline.gittins.accuracy import Floats, checked_discount, entry, real_array
+from pipeline.gittins.chain_kernels import Panel, States, eliminate, repack
+
+MAX_STATES = 30_000
+_ROW_SUM_SLACK = 1e-9
+_SINGLE_PRECISION_SLACK = 1e-6
+
+
+class Stages(NamedTuple):
+    """The states in order of elimination.
+
+    A stage starts when the arm first reaches its state with only earlier ones behind it, and lasts until the
+    arm reaches a later one.
+    """
+
+    state: NDArray[np.int64]
+    rate: Floats  # the discounted reward a pull within the stage
+    time: Floats  # the expected discounted number of pulls in it, from state 0, times 1 − γ
+
+
+def check_size(states: int) -> None:
+    if states > MAX_STATES:
+        raise InputError(f"The chain has {states:,} states, and the limit is {MAX_STATES:,}. Use fewer.")
+
+
+def checked_chain(transitions: Any, rewards: ArrayLike) -> tuple[Floats, Floats]:
+    """Return a dense stochastic matrix and one reward for each of its rows."""
+    single = getattr(transitions, "dtype", None) == np.float32
+    if sparse.issparse(transitions):
+        check_size(max(transitions.shape))
+        transitions = transitions.toarray()
+    matrix, values = real_array("transitions", transitions), real_array("rewards", rewards)
+    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or not matrix.size:
+        raise InputError(
+            f"transitions has shape {matrix.shape}. Use a square matrix with a row for each state."
+        )
+    check_size(len(matrix))
+    if values.shape != (len(matrix),):
+        raise InputError(f"rewards has shape {values.shape}. Give one for each of the {len(matrix)} states.")
+    if matrix.min() < 0:
+        raise InputError(f"{entry('transitions', matrix, matrix < 0)} is negative. Use probabilities.")
+    totals = matrix.sum(axis=1)
+    row = abs(totals - 1).argmax()
+    if abs(totals[row] - 1) > (_SINGLE_PRECISION_SLACK if single else _ROW_SUM_SLACK):
+        raise InputError(
+            f"Row {row} of transitions sums to {totals[row]:.12g}, and must sum to 1. "
+            "Put the chances of leaving state i in row i, and divide each row by its sum."
+        )
+    return matrix, values
+
+
+def _eliminate_all(states: States, cells: Floats) -> None:
+    live = width = len(states.number)
+    while live:
+        lines = min(live, 32 if live < 1_000 else 64)
+        panel = Panel(cells[: live * width].reshape(live, width), *np.zeros((2, lines, width)))
+        eliminate(states, panel, np.empty(lines))
+        live -= lines
+        if live:
+            into = np.ascontiguousarray(panel.into[:, :live])
+            dgemm(1, panel.out_of.T, into.T, 1, panel.matrix[:live].T, trans_b=True, overwrite_c=True)
+        if live < 0.92 * width:
+            repack(cells, live, width)
+            width = live
+
+
+def stages(transitions: Floats, rewards: Floats, discount: float, priority: Floats | None = None) -> Stages:
+    """Eliminate a checked chain's states in order of `priority`, or else of their Gittins indices."""
+    size, scale = len(rewards), abs(rewards).max() or 1.0
+    states = States(
+        number=np.arange(size),
+        reward=rewards / scale * (1 - discount),
+        ending=np.full(size, 1 - discount),
+        arrival=np.eye(1, size)[0],
+        priority=np.empty(0) if priority is None else priority.copy(),
+    )
+    _eliminate_all(states, np.multiply(transitions, discount, order="C").ravel())
+    rate = np.clip(states.reward / states.ending, -1, 1) * scale
+    return Stages(states.number[::-1], rate[::-1], (states.arrival * states.ending)[::-1])
+
+
+def chain_indices(transitions: Any, rewards: ArrayLike, discount: float) -> Floats:
+    """Return each state's index on the per-pull scale. `transitions` is dense or scipy-sparse.
+
+    Each diagonal entry is taken as 1 minus the rest of its row.
+
+    >>> chain_indices([[0, 1], [0, 1]], [0, 10], 0.9).round(9).tolist()
+    [9.0, 10.0]
+    """
+    discount = checked_discount(discount)
+    order = stages(*checked_chain(transitions, rewards), discount)
+    return order.rate[np.argsort(order.state)]

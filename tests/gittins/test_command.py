@@ -1,0 +1,144 @@
+import io
+import subprocess
+import sys
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+import xarray as xr
+
+from analysis.cli.gittins import main
+from pipeline.gittins import bernoulli_table
+
+ROWS = ["0.1,0,0.8,0.1,16", "0.5,0,0.1,0.4,19", "0.2,0.6,0,0.2,30", "0,0.8,0,0.2,4"]
+NAMED = [f"{name},{row}" for name, row in zip("wxyz", ROWS, strict=True)]
+INDICES = [85 / 4, 49402 / 2425, 30, 682748 / 51581]
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, status=0):
+        assert main(line.split()) == status
+        captured = capsys.readouterr()
+        return captured.err if status else captured.out
+
+    return run
+
+
+def test_one_index_adds_the_counts_to_the_prior(run):
+    assert float(run("--successes 1 --discount 0.9")) == pytest.approx(0.80005628278, abs=1e-6)
+    assert float(run("--successes 1 --failures 4 --a 2 --b 3 --discount 0.9 --tol 1e-9")) == pytest.approx(
+        0.36474405924, abs=1e-9
+    )
+
+
+def test_one_index_loads_no_table_or_plot_library():
+    script = (
+        "import sys; from analysis.cli.gittins import main; main(['--discount', '0.9']); print(*sys.modules)"
+    )
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+
+    assert "numba" in loaded.split()
+    assert not {"xarray", "pandas", "matplotlib", "zarr"} & set(loaded.split())
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_table_is_the_same_in_every_form(run, tmp_path):
+    table = bernoulli_table(0.9, 7, b=2)
+    printed = run("--table 7 --b 2 --discount 0.9")
+    run("--table 7 --b 2 --discount 0.9 --out new/t.csv")
+    run("--table 7 --b 2 --discount 0.9 --out t.zarr --heatmap t.png")
+    frame = pd.read_csv(io.StringIO(printed), index_col=[0, 1], float_precision="round_trip")
+
+    assert len(frame) == 36
+    assert (tmp_path / "new/t.csv").read_text() == printed
+    assert (tmp_path / "t.png").read_bytes().startswith(b"\x89PNG")
+    xr.testing.assert_equal(frame.to_xarray(), table)
+    xr.testing.assert_identical(xr.open_zarr("t.zarr"), table)
+
+
+def test_a_file_is_replaced_only_on_request_and_a_folder_never(run, tmp_path):
+    (tmp_path / "t.csv").write_text("mine")
+    (tmp_path / "t.zarr").mkdir()
+
+    assert "exists" in run("--table 1 --discount 0.9 --out t.csv", 2)
+    assert "discount=1 " in run("--table 1 --discount 1 --out t.csv --overwrite", 2)
+    assert (tmp_path / "t.csv").read_text() == "mine"
+    assert "folder" in run("--table 1 --discount 0.9 --out t.zarr --overwrite", 2)
+    run("--table 1 --discount 0.9 --out t.csv --overwrite")
+    assert (tmp_path / "t.csv").read_text().startswith("successes,")
+
+
+@pytest.mark.parametrize(
+    ("lines", "states"),
+    [
+        (ROWS, "0123"),
+        (["My chain", "", *ROWS, ",,,,"], "0123"),
+        (["w,x,y,z,reward", *ROWS], "wxyz"),
+        (NAMED, "wxyz"),
+        (["Table 1", "\ufeffState, p1, p2, p3, p4, REWARD ", *NAMED], "wxyz"),
+        ([",w,x,y,z,reward", *(row.replace(",0,", ",,") for row in NAMED)], "wxyz"),
+        ([line.replace(",", ";").replace(".", ",") for line in ["state,w,x,y,z,reward", *NAMED]], "wxyz"),
+        (["state,w,x,y,z,reward,note", *(f"{row},text" for row in NAMED[::-1])], "zyxw"),
+    ],
+)
+def test_a_chain_as_people_save_it(run, tmp_path, lines, states):
+    (tmp_path / "c.csv").write_text("\r\n".join(lines), encoding="utf-8")
+    found = pd.read_csv(io.StringIO(run("--chain c.csv --discount 0.75")), dtype={"state": str})
+
+    assert "".join(found.state) == states
+    np.testing.assert_allclose(found.sort_values("state")["index"], INDICES)
+
+
+def test_a_workbook_with_rounded_chances_and_a_name_like_a_formula(run, tmp_path):
+    book = openpyxl.Workbook()
+    for name in ("+a", "b", "c"):
+        book.active.append([name, 0.333333, 0.333333, 0.333333, 3 * (name == "c")])
+    book.save(tmp_path / "c.xlsx")
+    found = pd.read_csv(io.StringIO(run("--chain c.xlsx --discount 0.5")))
+
+    assert found.state.tolist() == ["'+a", "b", "c"]
+    np.testing.assert_allclose(found["index"], [0.5, 0.5, 3], rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        ([], "no states"),
+        (ROWS[:3], "3 rows of states and 5 columns"),
+        (["0.5,0.4,1", "0,1,2"], "row 1: the chances sum to 0.9"),
+        (["0.5,0.5,1", "0,1,nan"], "row 2, column 3"),
+        (["0.5,0.5,1", "0,1"], "row 2, column 3 is empty"),
+        (["0.5,0.5,1", "-1,2,1"], "row 2"),
+        (["state,w,x,y,q,reward", *NAMED], "not after each state"),
+        (["state,w,x,y,z,reward", *NAMED[:3]], "row 2"),
+        (["a,b,reward", "0.5,0.5,1,5", "0,1,2"], "row 2 has more cells"),
+    ],
+)
+def test_refuses_a_chain(run, tmp_path, lines, message):
+    (tmp_path / "c.csv").write_text("\n".join(lines))
+
+    assert message in run("--chain c.csv --discount 0.5", 2)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("--successes 1", "required: --discount"),
+        ("--discount high", "'high'"),
+        ("--discount 0.9 --failures -1", "failures=-1"),
+        ("--discount 0.9 --a 0 --successes 2", "a=0"),
+        ("--discount 0.9 --tol 0", "tol=0"),
+        ("--discount 0.9 --table 2.5", "2.5"),
+        ("--discount 0.9 --table 5 --successes 1", "--successes has no meaning for --table"),
+        ("--discount 0.9 --heatmap t.png", "ask for --table"),
+        ("--discount 0.9 --table 5 --out t.txt", ".csv or .zarr"),
+        ("--discount 0.9 --chain missing.csv", "Cannot read"),
+    ],
+)
+def test_refuses(run, tmp_path, line, message):
+    assert message in run(line, 2)
+    assert not list(tmp_path.iterdir())
