@@ -1,0 +1,100 @@
+"""Checks the simulation against the exact curves, at every checkpoint of every cell that has both.
+
+A sample that missed its rare huge values lies many standard errors from the truth, so a z-test cries wolf.
+A cell disagrees only on one of two grounds:
+- no law within the quantity's bounds, however skewed, has the exact mean and is likely to give this sample;
+- the sample is mild, and it is off by more than its noise and the movement of both curves over the last
+  decades. Rare long stays are what keep a curve moving, so a settled curve is checked to many digits.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from analysis import intervals
+from analysis.curves import exact_error
+from analysis.dataset import CELL, coordinates, thinned
+from analysis.replicates import Flags, Moments, moments
+from pipeline.checks import real_number
+from pipeline.priors.base import Floats
+
+OUTCOMES = ("not checked", "agrees", "inconclusive", "disagrees")
+_SETTLING_DECADES = 2
+
+
+class _Check(NamedTuple):
+    """Arrays over (prior, policy, n). `outcome` indexes OUTCOMES."""
+
+    outcome: np.ndarray
+    simulated: Floats
+    exact: Floats
+    z: Floats
+
+
+def _movement(total: Floats, n: Floats) -> Floats:
+    """Return the range of log(total/n) over the last decades: infinite where there are not so many."""
+    moved = np.full(total.shape, np.inf)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        per_pull = np.log(total / n)
+        for j, start in enumerate(np.searchsorted(n, n / 10**_SETTLING_DECADES, side="right") - 1):
+            if start >= 0:
+                moved[..., j] = np.ptp(per_pull[..., start : j + 1], axis=-1)
+    return np.nan_to_num(moved, nan=np.inf, posinf=np.inf)
+
+
+def _outside(ends: tuple[Floats, Floats], exact: Floats, slack: Floats) -> Flags:
+    return (exact < ends[0] - slack) | (exact > ends[1] + slack)
+
+
+def _check(sample: Moments, exact: Floats, most: Floats, slack: Floats, n: Floats, risk: float) -> _Check:
+    skew = intervals.nearby_skew(sample, n)
+    usual = intervals.skewed_interval(sample, skew, risk)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        unsettled = 2 * exact * (_movement(exact, n) + _movement(sample.mean, n))
+        z = (sample.mean - exact) / np.hypot(sample.sd / np.sqrt(sample.size), slack)
+    refuted = _outside(intervals.sure_interval(sample, most, risk), exact, slack) | (
+        intervals.is_trusted(sample, skew) & _outside(usual, exact, slack + unsettled)
+    )
+    unchecked = np.isnan(exact) | (sample.size == 0)
+    doubtful = _outside(usual, exact, slack) | (sample.size == 1)
+    return _Check(np.select([unchecked, refuted, doubtful], [0, 3, 2], 1), sample.mean, exact, z)
+
+
+def check_simulation(ds: xr.Dataset, false_alarm: float = 1e-3) -> xr.Dataset:
+    """Return each cell's `outcome`, with the quantity and checkpoint at which it fits worst.
+
+    "inconclusive" means that the sample's own spread does not explain a difference, but runs too rare to be in
+    it could. A correct sweep has a cell that "disagrees" with probability below `false_alarm`.
+    """
+    sweep = thinned(ds)
+    n, regret, arms = sweep["n"].values, sweep["expected_regret"].values, sweep["expected_arms"].values
+    ideal = (sweep["c"] * sweep["n"]).values[:, None]
+    # Each quantity's exact mean, its largest possible value, and the exact value whose error it inherits.
+    quantities = {
+        "pseudo_regret": (regret, ideal, regret),
+        "successes": (ideal - regret, n, regret),
+        "arms": (arms, n, arms),
+    }
+    tests = max(1, sum(int(np.isfinite(exact).sum()) for exact, _, _ in quantities.values()))
+    risk = real_number("false_alarm", false_alarm, 0, 1, "()") / (2 * tests)
+    checks = []
+    for name, (exact, most, inexact) in quantities.items():
+        sample = moments(sweep, name, np.isfinite(exact).any(axis=-1))
+        slack = exact_error() * inexact + 8 * np.finfo(float).eps * np.abs(exact)
+        checks.append(_check(sample, exact, most, slack, n, risk))
+    every = _Check(*(np.concatenate(field, axis=-1) for field in zip(*checks, strict=True)))
+    size = np.minimum(np.nan_to_num(np.abs(every.z)), 1e6)
+    at = np.argmax(every.outcome + size / (1 + size), axis=-1)
+    worst = _Check(*(np.take_along_axis(field, at[..., None], axis=-1)[..., 0] for field in every))
+    checked = worst.outcome > 0
+    variables = {
+        "outcome": np.array(OUTCOMES)[worst.outcome],
+        "quantity": np.where(checked, np.array(list(quantities))[at // len(n)], ""),
+        "checkpoint": np.where(checked, n[at % len(n)], np.nan),
+        **{name: np.where(checked, getattr(worst, name), np.nan) for name in ("simulated", "exact", "z")},
+    }
+    coords = {**coordinates(ds, CELL), **{dim: sweep[dim] for dim in CELL}}
+    return xr.Dataset(
+        {name: (CELL, v) for name, v in variables.items()}, coords, {"false_alarm": false_alarm}
+    )

@@ -1,0 +1,91 @@
+"""longrun-report: writes the report on one or more stores."""
+
+import argparse
+import re
+import signal
+import sys
+import textwrap
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+from pipeline.checks import InputError
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="longrun-report",
+        description="Write a sweep's findings, figures and tables: one HTML page, with image and CSV files.",
+    )
+    add = parser.add_argument
+    add("stores", nargs="*", metavar="STORE", help="a path or URL; by default the latest sweep's")
+    add(
+        "--out",
+        type=Path,
+        metavar="DIR",
+        help="by default <store>-report; several stores get a folder each in it",
+    )
+    add(
+        "--format",
+        action="append",
+        choices=["png", "svg", "pdf"],
+        help="of figure files; by default png and svg",
+    )
+    return parser
+
+
+def _name_and_home(store: str) -> tuple[str, Path]:
+    """Return a store's name, without a URL's credentials, and the folder in which its report goes by default."""
+    from pipeline.sweeps.location import RESULTS_FOLDER, Location
+
+    location = Location(store)
+    if location.is_local:
+        path = Path(location.url)
+        return path.name.removesuffix(".zarr"), path.parent
+    name = location.shown.rstrip("/").rpartition("/")[2].removesuffix(".zarr")
+    return re.sub(r"[^\w.=,+-]", "_", name), Path(RESULTS_FOLDER)
+
+
+def _destinations(stores: Sequence[str], out: Path | None) -> list[tuple[str, Path]]:
+    named = [_name_and_home(store) for store in stores]
+    found = [
+        (name, out if out and len(stores) == 1 else (out or home) / f"{name}-report") for name, home in named
+    ]
+    folders = [folder for _, folder in found]
+    if shared := [folder for folder in folders if folders.count(folder) > 1]:
+        raise InputError(
+            f"Two of these stores would both report to {shared[0]}. Report on each with its own --out."
+        )
+    return found
+
+
+def _run(given: argparse.Namespace) -> None:
+    from analysis.dataset import UnfinishedSweepWarning, open_sweep
+    from pipeline.sweeps import latest_store
+
+    stores = list(dict.fromkeys(given.stores)) or [latest_store()]
+    destinations = _destinations(stores, given.out)
+    with warnings.catch_warnings(action="ignore", category=UnfinishedSweepWarning):  # the findings say so
+        sweeps = [open_sweep(store) for store in stores]
+
+    from analysis.report import files, findings
+    from analysis.report.study import study
+
+    for ds, (title, folder) in zip(sweeps, destinations, strict=True):
+        found = study(ds)
+        page = files.save(found, folder, title, given.format or files.DEFAULT_FORMATS)
+        for text in [*findings.cautions(found), *(finding.text for finding in findings.overall(found))]:
+            print(textwrap.fill(text.striptags(), 110, initial_indent="- ", subsequent_indent="  "))
+        print(f"Report: {page}")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit status: 2 for bad input."""
+    try:
+        _run(_parser().parse_intermixed_args(arguments))
+    except InputError as error:
+        print(error, file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    return 0

@@ -1,0 +1,151 @@
+"""Opens a sweep, and brings whatever part of one a user has selected to the shape that the analyses need."""
+
+import re
+import warnings
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from pipeline.checks import InputError, whole_number
+
+CELL = ("prior", "policy")
+CURVE = (*CELL, "n")
+SIMULATED = ("successes", "arms", "pseudo_regret")
+# Checkpoints closer than this add nothing to a curve on a logarithmic axis.
+MOST_PER_DECADE = 16
+
+# What stands in for a variable that a dataset lacks, as the result of `pipeline.simulate` does.
+_DEFAULTS: dict[str, tuple[tuple[str, ...], Any]] = {
+    "expected_regret": (CURVE, np.nan),
+    "expected_arms": (CURVE, np.nan),
+    "expected_poor_share": (CURVE, np.nan),
+    "lower_bound": (("prior", "n"), np.nan),
+    "limit": (CELL, np.nan),
+    "status": (CELL, "done"),
+    "reason": (CELL, ""),
+    "verdict": (CELL, "unknown"),
+    "verdict_reason": (CELL, ""),
+    "predicted_law": (CELL, ""),
+    "predicted_exponent": (CELL, np.nan),
+    "predicted_log_factor": (CELL, False),
+    "c": (("prior",), np.nan),
+    "policy_name": (("policy",), ""),
+    "policy_k": (("policy",), np.nan),
+    "m_dist_name": (("policy",), ""),
+    "policy_single_path": (("policy",), True),
+    "policy_last_pull": (("policy",), np.inf),
+    **dict.fromkeys(SIMULATED, ((*CELL, "replicate", "n"), np.nan)),
+}
+
+
+class UnfinishedSweepWarning(UserWarning):
+    """Some cells of a store are pending or have failed."""
+
+
+def natural_key(label: str) -> list[str | float]:
+    """Return a key that sorts the numbers in a label by value.
+
+    >>> sorted(["k=10", "k=2", "k=1e-09", "k=-1"], key=natural_key)
+    ['k=-1', 'k=1e-09', 'k=2', 'k=10']
+    """
+    parts = re.split(r"(-?[0-9]+(?:\.[0-9]+)?(?:e[-+]?[0-9]+)?)", label)
+    return [float(part) if i % 2 else part for i, part in enumerate(parts)]
+
+
+def _in_natural_order(ds: xr.Dataset) -> xr.Dataset:
+    for dim in CELL:
+        names = labels(ds, dim)
+        order = sorted(range(len(names)), key=[natural_key(name) for name in names].__getitem__)
+        if order != list(range(len(names))):
+            ds = ds.isel({dim: order})
+    return ds
+
+
+def labels(ds: xr.Dataset, dim: str) -> list[str]:
+    return [str(label) for label in ds[dim].values]
+
+
+def unfinished(ds: xr.Dataset) -> str:
+    """Say how many cells are pending or have failed, or return "" if none."""
+    status = ds["status"].values
+    counts = {state: int((status == state).sum()) for state in ("pending", "failed")}
+    listed = " and ".join(f"{count:,} {state}" for state, count in counts.items() if count)
+    return listed and f"{listed} among {int((status != 'not_requested').sum()):,} cells"
+
+
+def open_sweep(store: str | PathLike[str] | None = None) -> xr.Dataset:
+    """Open a store lazily (by default the latest sweep's), and add `regret`, `gap` and `average_reward`."""
+    from pipeline.sweeps import latest_store, open_store
+
+    ds = _in_natural_order(open_store(latest_store() if store is None else store))
+    if missing := unfinished(ds):
+        warnings.warn(
+            f"This sweep is unfinished: {missing}. What is missing is NaN. Run its command again to finish it.",
+            UnfinishedSweepWarning,
+            stacklevel=2,
+        )
+    regret = -(ds["successes"] - ds["c"] * ds["n"])
+    return ds.assign(
+        regret=regret.drop_attrs(deep=False).assign_attrs(long_name="regret"),
+        gap=(regret / ds["n"]).drop_attrs(deep=False).assign_attrs(long_name="gap"),
+        average_reward=(ds["successes"] / ds["n"])
+        .drop_attrs(deep=False)
+        .assign_attrs(long_name="average reward"),
+    )
+
+
+def as_sweep(ds: xr.Dataset) -> xr.Dataset:
+    """Restore the dimensions that a selection dropped, and fill in the variables that `ds` lacks."""
+    if not isinstance(ds, xr.Dataset) or not set(CURVE) <= set(ds.coords):
+        raise InputError(
+            "This is no sweep: it must be a Dataset with the coordinates prior, policy and n. "
+            "Use the result of analysis.open_sweep, pipeline.sweep or pipeline.simulate."
+        )
+    coords = {dim: np.atleast_1d(ds[dim].values) for dim in CURVE}
+    if empty := [dim for dim, values in coords.items() if not len(values)]:
+        raise InputError(f"This selection has no {empty[0]}. Select at least one.")
+    sizes = {dim: len(values) for dim, values in coords.items()}
+    sizes["replicate"] = ds.sizes.get("replicate", int(any(name in ds for name in SIMULATED)))
+    variables = {name: v for name, v in ds.variables.items() if str(name).endswith("_moments")}
+    for name, (dims, default) in _DEFAULTS.items():
+        variable = ds.variables.get(name, xr.Variable((), default))
+        if variable.dims != dims:
+            variable = variable.set_dims({dim: sizes[dim] for dim in dims})
+        variables[name] = variable if name in SIMULATED or "n" in dims else variable.compute()
+    full = xr.Dataset(variables, coords, ds.attrs)
+    return full if full.indexes["n"].is_monotonic_increasing else full.sortby("n")
+
+
+def thinned(ds: xr.Dataset, keep: int | None = None) -> xr.Dataset:
+    """Return `as_sweep(ds)` at no more than 16 checkpoints a decade, with `keep` and each policy's last."""
+    ds = as_sweep(ds)
+    n = ds["n"].values
+    _, first = np.unique(np.floor(np.log10(n) * MOST_PER_DECADE + 1e-9), return_index=True)
+    ends = np.append(ds["policy_last_pull"].values.astype(float), [n[-1], keep or n[-1]])
+    kept = np.union1d(first, np.maximum(np.searchsorted(n, ends, side="right") - 1, 0))
+    ds = ds if len(kept) == len(n) else ds.isel(n=kept)
+    return ds.assign(
+        {name: v.compute() for name, v in ds.data_vars.variables.items() if name not in SIMULATED}
+    )
+
+
+def checkpoint(ds: xr.Dataset, n: float | None) -> int:
+    """Return `n` if it is one of the sweep's checkpoints, or the horizon if it is None."""
+    grid = np.atleast_1d(ds["n"].values)
+    if n is None:
+        return int(grid.max())
+    n = whole_number("n", n, 1)
+    if n not in grid:
+        nearest = grid[np.argmin(np.abs(np.log(grid / n)))]
+        raise InputError(
+            f"n={n} is not a checkpoint of this sweep. Use one of ds.n; the nearest is {nearest}."
+        )
+    return n
+
+
+def coordinates(ds: xr.Dataset, dims: tuple[str, ...]) -> dict[Any, xr.Variable]:
+    """Return the coordinates that lie along `dims`, so that a result can be selected by parameter too."""
+    along = {name: c.variable for name, c in ds.coords.items() if c.dims and set(c.dims) <= set(dims)}
+    return {name: variable.compute() for name, variable in along.items() if name not in dims}
