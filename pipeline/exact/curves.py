@@ -81,12 +81,17 @@ def _totals(
 ) -> Floats:
     """Return the totals, shaped (total, n), for counts in any order."""
     # These load numba, which limits and verdicts do not need.
-    from pipeline.exact.inversion import invert
-    from pipeline.exact.transforms import transform_for
+    from pipeline.exact.growing import Growing
+    from pipeline.exact.stationary import stationary
 
     if not n.size:
         return np.empty((3, 0))
     rising, position = np.unique(n.ravel(), return_inverse=True)
-    totals = invert(transform_for(prior, policy, poor_up_to, rising[-1]), rising, wanted)
+    totals = np.zeros((3, len(rising)))
+    totals[list(wanted)] = np.nan
+    if isinstance(policy, StationaryRun):
+        stationary(prior, policy.run_lengths(prior), poor_up_to, rising[-1]).fill(totals, rising)
+    else:
+        Growing(prior, poor_up_to).fill(totals, rising)
     # Rounding must not carry a total past its bounds.
     return np.clip(totals, [[0], [0], [1]], rising)[:, position]

@@ -1,10 +1,25 @@
 """Gauss rules for discrete measures: a few points that stand in for many."""
 
+from functools import cache
+from typing import NamedTuple
+
 import numpy as np
+from numpy.polynomial import legendre
 
 from pipeline.priors.base import Floats
 
 ORDER = 8
+# Euler and Maclaurin's weights of a polynomial's value and derivatives, in its running sum.
+_SUM_LESS_INTEGRAL = {0: -1 / 2, 1: 1 / 12, 3: -1 / 720, 5: 1 / 30240}
+
+
+class SumRules(NamedTuple):
+    """Gauss rules for sums over 0, 1, …, width − 1, for widths 16, 32, …."""
+
+    width: Floats
+    offset: Floats
+    weight: Floats
+    running: Floats  # (rule, node, other node): the weights of the sum as far as a node, that node left out
 
 
 def condense(points: Floats, weights: Floats, bins: Floats) -> tuple[Floats, Floats]:
@@ -47,3 +62,20 @@ def _golub_welsch(points: Floats, weights: Floats, sizes: Floats) -> tuple[Float
     offsets, vectors = np.linalg.eigh(jacobi)
     nodes = np.clip(low[:, None] + offsets, low[:, None], high[:, None])
     return nodes.ravel(), (mass[:, None] * vectors[:, 0] ** 2).ravel()
+
+
+@cache
+def sum_rules() -> SumRules:
+    return SumRules(*map(np.array, zip(*(_sum_rule(2.0**power) for power in range(4, 28)), strict=True)))
+
+
+def _sum_rule(width: float) -> tuple[float, Floats, Floats, Floats]:
+    degree = np.arange(1, ORDER)
+    beside = degree * np.sqrt((1 - (degree / width) ** 2) / (4 * degree**2 - 1))
+    x, vectors = np.linalg.eigh(np.diag(beside, -1))  # on a scale with a step of 2/width
+    cardinals = np.linalg.inv(legendre.legvander(x, ORDER - 1))
+    ends = np.append(x, 1 / width - 1)
+    sums = legendre.legval(ends, legendre.legint(cardinals, scl=width / 2))
+    for order, factor in _SUM_LESS_INTEGRAL.items():
+        sums += factor * legendre.legval(ends, legendre.legder(cardinals, order, scl=2 / width))
+    return width, (width * (x + 1) - 1) / 2, width * vectors[0] ** 2, (sums[:, :-1] - sums[:, -1:]).T

@@ -1,100 +1,118 @@
 """Coefficients of a generating function F(z) = Σ f(n) z^(n−1), at any n.
 
-The counts n fall in bands (H/2, H], with H a power of two, and a band's values come from one Fourier series:
-F on 2H equally spaced points of a circle of radius exp(−σ). The whole circle gives f exactly, but for
-aliasing of relative size exp(−2σH). Where f is smooth, the first 80 points are enough, if their terms are
-faded out smoothly. A second, earlier fade estimates the error, and each n doubles its points until the two agree.
-So a value does not depend on which other counts are asked for.
+The counts n fall in bands (H/2, H], with H a power of two. A band's values come from one Fourier series: F on
+2H equally spaced points of a circle of radius exp(−σ). The whole circle gives f exactly, but for aliasing of
+relative size exp(−2σH). Where f is smooth, the first 80 points are enough, if their terms are faded out
+smoothly. What f still holds near n at the frequencies where they fade estimates the error, and each n doubles
+its points until that is small. So a value does not depend on which other counts are asked for.
 """
 
 import math
-from functools import cache
-from typing import Protocol
+from abc import ABC, abstractmethod
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy import fft, special
 
 from pipeline.exact.arguments import Counts
-from pipeline.exact.kernels import BATCH, Complexes, fourier_sums
+from pipeline.exact.batches import BATCH, Complexes, fourier_sums
 from pipeline.priors.base import Floats
 
-# The most by which the two fades may differ. The slowest convergence, at a kink, leaves four times as much.
-AGREEMENT = 2e-8
-_FIRST_BAND = 64
-_DAMPING = 13.5  # σ·H
+# The largest relative estimate that passes. At a kink, where convergence is slowest, the error is 3.3 times it.
+TOLERANCE = 1.5e-8
+FIRST_BAND = 64
+# The most terms, each one arm at one point, that a series may take: some seconds' work.
+MOST_TERMS = 1e10
 _MOST_POINTS = BATCH * 2**15
-_MOST_TERMS = 4e9
+_DAMPING = 13.5  # σ·H
 
 
-class Transform(Protocol):
-    """The generating functions of a cell's three totals."""
+class Series(NamedTuple):
+    """The points z = exp(−damping − i·frequency) of a band's series, and their weights."""
 
+    damping: float
+    frequencies: Floats
+    fades: Floats  # the weights for the value, and those for the estimate of its error
+
+
+def series(band: int, points: int) -> Series:
+    if points > band:
+        fades = np.zeros((2, (band // BATCH + 1) * BATCH))
+        fades[0, : band + 1], fades[0, [0, band]] = 1, 0.5
+    else:
+        fades = _fades(points)
+    return Series(_DAMPING / band, np.arange(fades.shape[1]) * (math.pi / band), fades)
+
+
+@lru_cache(maxsize=8)
+def _fades(points: int) -> Floats:
+    """Return a window that is flat at 0 and vanishes at the end, and a bump. Both are Gaussian in time."""
+    along, middle = 11.2 * np.arange(points) / points, 11.2 * 0.52
+    window = (special.erfc(along - middle) - special.erfc(along + middle)) / 2
+    fades = np.array([window, np.exp(-((along - middle) ** 2))])
+    fades[:, 0] /= 2  # the other terms stand for their conjugates too
+    return fades
+
+
+def band_of(n: int) -> int:
+    return max(1 << (int(n) - 1).bit_length(), FIRST_BAND)
+
+
+def split_into_bands(n: Counts) -> list[tuple[int, slice]]:
+    """Return each band that holds some of these rising counts, and where they are."""
+    bands = 1 << np.arange(FIRST_BAND.bit_length() - 1, band_of(n[-1]).bit_length(), dtype=np.int64)
+    ends = np.searchsorted(n, bands, side="right").tolist()
+    spans = zip(bands.tolist(), [0, *ends], ends, strict=False)
+    return [(band, slice(start, end)) for band, start, end in spans if start < end]
+
+
+class Transform(ABC):
+    """The generating functions of a cell's three totals: regret, poor pulls and arms."""
+
+    @abstractmethod
     def values(self, band: int, damping: float, frequencies: Floats) -> Complexes:
-        """Return F at z = exp(−damping − i·frequency), less the part that `known_part` inverts."""
+        """Return F, shaped (total, point), less the part that `known_part` inverts."""
 
-    def known_part(self, band: int, n: Counts) -> Floats | float: ...
-
+    @abstractmethod
     def ringing(self, band: int) -> Floats:
         """Return for each total the highest frequency at which it may oscillate visibly, or 0."""
 
+    @abstractmethod
     def terms_per_point(self, band: int) -> float: ...
 
+    def known_part(self, band: int, n: Counts) -> Floats | float:
+        return 0.0
 
-def bands_of(n: Counts) -> Counts:
-    return np.maximum(np.int64(1) << np.frexp(n - 1)[1], _FIRST_BAND)
+    def fewest_points(self, band: int) -> Floats:
+        """Put any oscillation in the series' first quarter: the estimate would miss one past the end."""
+        return np.minimum(self.ringing(band) * (4 * band / math.pi), band + 1)
 
+    def fill(self, totals: Floats, n: Counts) -> None:
+        """Fill the NaNs of `totals`, shaped (total, n), at rising counts. One that does not converge stays."""
+        for band, span in split_into_bands(n):
+            self._fill_band(totals[:, span], n[span], band)
 
-def invert(transform: Transform, n: Counts, wanted: tuple[int, ...]) -> Floats:
-    """Return the totals, shaped (total, n), at rising counts. They are NaN where they did not converge."""
-    totals = np.full((3, len(n)), np.nan)
-    bands, starts = np.unique(bands_of(n), return_index=True)
-    for band, start, end in zip(bands.tolist(), starts, [*starts[1:], len(n)], strict=True):
-        _invert_band(transform, band, n[start:end], wanted, totals[:, start:end])
-    return totals
+    def _fill_band(self, totals: Floats, n: Counts, band: int) -> None:
+        fewest, points = self.fewest_points(band)[:, None], BATCH
+        while np.isnan(totals).any() and (points == BATCH or self._can_afford(band, points)):
+            ready = np.isnan(totals) & (fewest <= points)
+            at = np.flatnonzero(ready.any(axis=0))
+            if len(at):
+                value, error = self._sum(band, n[at], series(band, points))
+                passed = ready[:, at] & (error <= TOLERANCE * np.abs(value))
+                totals[:, at] = np.where(passed, value, totals[:, at])
+            points *= 2
 
+    def _can_afford(self, band: int, points: int) -> bool:
+        return points <= _MOST_POINTS and min(points, band) * self.terms_per_point(band) <= MOST_TERMS
 
-def _invert_band(transform: Transform, band: int, n: Counts, wanted: tuple[int, ...], totals: Floats) -> None:
-    pending = np.zeros(totals.shape, bool)
-    pending[list(wanted)] = True
-    # Both fades would miss an oscillation above their points, and agree. So put it in the first quarter.
-    fewest = np.minimum(4 * transform.ringing(band) * band / math.pi, band)
-    most = min(_MOST_POINTS, _MOST_TERMS / transform.terms_per_point(band))
-    points = BATCH
-    while pending.any() and points <= max(most, BATCH):
-        ready = pending & (fewest <= points)[:, None]
-        at = np.flatnonzero(ready.any(axis=0))
-        if len(at):
-            value, error = _series(transform, band, n[at], points)
-            agreed = ready[:, at] & (error <= AGREEMENT * np.abs(value))
-            totals[:, at] = np.where(agreed, value, totals[:, at])
-            pending[:, at] &= ~agreed
-        points *= 2
-
-
-def _series(transform: Transform, band: int, n: Counts, points: int) -> tuple[Floats, Floats]:
-    """Return the totals from so many points, and an estimate of their error."""
-    is_whole_circle = points > band
-    if is_whole_circle:
-        points = (band // BATCH + 1) * BATCH
-    damping = _DAMPING / band
-    values = transform.values(band, damping, np.arange(points) * (math.pi / band))
-    if is_whole_circle:
-        sums = np.vstack([fft.irfft(values[:, : band + 1])[:, n - 1] * band, np.zeros((3, len(n)))])
-    else:
-        sums = _sums((_fades(points)[:, None] * values).reshape(6, points), band, n)
-    sums *= np.exp(damping * (n - 1)) / band
-    return sums[:3].real + transform.known_part(band, n), np.abs(sums[3:])
-
-
-def _sums(terms: Complexes, band: int, n: Counts) -> Complexes:
-    if len(n) * terms.shape[1] < 50 * band:
-        return fourier_sums(terms, (n - 1) / (2 * band))
-    return np.array([fft.ifft(row, 2 * band, norm="forward")[n - 1] for row in terms])
-
-
-@cache
-def _fades(points: int) -> Floats:
-    """Return the weights of the terms, and how far they lie above those of the earlier fade."""
-    late, early = special.erfc(9.8 * (np.arange(points) / points / np.array([[1.0], [0.8]]) - 0.5)) / 2
-    late[0], early[0] = 0.5, 0.5  # the other terms stand for their conjugates too
-    return np.array([late, late - early])
+    def _sum(self, band: int, n: Counts, points: Series) -> tuple[Floats, Floats]:
+        """Return the totals, and an estimate of their error."""
+        terms = (points.fades[:, None] * self.values(band, points.damping, points.frequencies)).reshape(6, -1)
+        if len(n) * terms.shape[1] < 50 * band:
+            sums = fourier_sums(terms, (n - 1) / (2 * band))
+        else:
+            sums = np.array([fft.ifft(row, 2 * band, norm="forward")[n - 1] for row in terms])
+        sums *= np.exp(points.damping * (n - 1)) / band
+        return sums[:3].real + self.known_part(band, n), np.abs(sums[3:])

@@ -9,7 +9,6 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from pipeline.exact.gauss import condense
 from pipeline.priors.base import Arms, Floats, Prior
@@ -19,7 +18,7 @@ from pipeline.priors.quadrature import quadrature
 REGRET, POOR, ALL = range(3)
 # Past this N·λ, an arm all but surely outlasts the longest horizon.
 _OUTLASTS = 42.0
-# How much N·λ, and the log-odds of θ/c, may change across one Gauss rule.
+# How much N·λ may change across one Gauss rule.
 STRIDE = 2.0
 # Below this λ, a sum over whole N smooths as an integral would.
 _SMOOTHED_RATE = 0.3
@@ -58,28 +57,41 @@ class Spread:
 def nodes_for(prior: Prior, spread: Spread, poor_up_to: float | None) -> Nodes:
     """Return the nodes, with those of θ ≤ `poor_up_to` marked as poor."""
     rule = quadrature(prior, spread, () if poor_up_to is None else (poor_up_to,))
-    columns = np.array([column.ravel()[::-1] for column in rule[:4]])
-    poor = columns[0] <= (-1 if poor_up_to is None else poor_up_to)
-    groups = [_condensed(prior.c, spread, *columns[:, group]) for group in (poor, ~poor)]
-    theta, shortfall, weight = np.concatenate(groups, axis=1)
-    poor = np.arange(len(theta)) < groups[0].shape[1]
+    theta, shortfall, rate, weight = (column.ravel()[::-1] for column in rule[:4])
+    poor = theta <= (-1 if poor_up_to is None else poor_up_to)
+    # The arms at c have no regret at all, so they stay apart.
+    at_c = shortfall <= 1e-50 * prior.c
+    bins = np.floor(spread(rate)) + np.floor(np.minimum(rate, 700) / STRIDE)
+    parts = []
+    for is_poor in (True, False):
+        for from_c in (False, True):
+            part = (poor == is_poor) & ((shortfall < theta) == from_c) & ~at_c
+            if part.any():
+                arms = (shortfall[part] if from_c else theta[part], weight[part], bins[part])
+                parts.append((*_condensed(prior.c, from_c, *arms), is_poor))
+    if at_c.any():
+        parts.append((np.array([prior.c]), 0.0, weight[at_c].sum(), poor[-1]))
+    return _as_nodes(prior.c, *np.hstack([np.array(np.broadcast_arrays(*part)) for part in parts]))
+
+
+def _condensed(c: float, from_c: bool, distance: Floats, weight: Floats, bins: Floats) -> tuple[Floats, ...]:
+    """Return θ, the shortfall and the weight of fewer nodes, given their distance from 0 or from c.
+
+    The Gauss rules are in λ, measured from the same end so as to keep the distance's digits.
+    """
+    if not from_c:
+        rate, weight = condense(np.maximum.accumulate(-np.log1p(-distance)), weight, bins)
+        theta = -np.expm1(-rate)
+        return theta, c - theta, weight
+    rate = -np.log(distance) if c == 1 else -np.log1p(distance / (1 - c))
+    rate, weight = condense(np.maximum.accumulate(rate), weight, bins)
+    shortfall = np.exp(-rate) if c == 1 else (1 - c) * np.expm1(-rate)
+    return c - shortfall, shortfall, weight
+
+
+def _as_nodes(c: float, theta: Floats, shortfall: Floats, weight: Floats, poor: Floats) -> Nodes:
     amounts = (weight / weight.sum())[:, None] * np.column_stack([shortfall, poor, np.ones_like(theta)])
     from_here = np.vstack([np.cumsum(amounts[::-1], axis=0)[::-1], np.zeros(3)])
     # Rounding can leave near-equal rates out of order, and the kernels bisect them.
-    rate = np.maximum.accumulate(Arms(theta, shortfall).failure_rate(prior.c))
-    return Nodes(theta, rate, amounts, from_here)
-
-
-def _condensed(
-    c: float, spread: Spread, theta: Floats, shortfall: Floats, rate: Floats, weight: Floats
-) -> Floats:
-    """Return θ, the shortfall and the weight of fewer nodes. The log-odds keep the digits of both ends."""
-    # No horizon tells these from θ = 0 and from θ = c.
-    lowest, highest = theta < 1e-30 * c, shortfall < 1e-50 * c
-    inner = ~lowest & ~highest
-    log_odds = np.maximum.accumulate(np.log(theta[inner]) - np.log(shortfall[inner]))
-    bins = np.floor(log_odds / STRIDE) + np.floor(spread(rate[inner]))
-    log_odds, inner_weight = condense(log_odds, weight[inner], bins) if inner.any() else (log_odds, log_odds)
-    log_odds = np.concatenate([[-np.inf], log_odds, [np.inf]])
-    weight = np.concatenate([[weight[lowest].sum()], inner_weight, [weight[highest].sum()]])
-    return np.array([c * expit(log_odds), c * expit(-log_odds), weight])[:, weight > 0]
+    rate = np.maximum.accumulate(Arms(theta, shortfall).failure_rate(c))
+    return Nodes(theta.copy(), rate, amounts, from_here)

@@ -1,0 +1,180 @@
+"""What the kernels share: sums over arms of a stay's generating function, at a batch of points z = exp(−s).
+
+With v = 1 − θ, an arm that is left after N failures in a row has a stay T with
+
+    S(z) = Σ P(T > t) zᵗ = (1 − (vz)ᴺ) / (1 − z + θ·z·(vz)ᴺ).
+
+A batch's points share the real part of s, the damping. Its values lie in rows of one flat array, at offsets
+that the compiler knows, so that the loop over points is vectorised.
+"""
+
+import math
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.exact.nodes import Nodes
+from pipeline.jit import helper, inline, kernel
+from pipeline.priors.base import Floats
+
+Complexes = NDArray[np.complex128]
+Amounts = tuple[float, float, float]
+
+BATCH = 80
+# Each complex quantity takes two rows: 1 − z, 1 − zᴺ, z^(N+1), and the three sums of amount × S.
+ONE_MINUS_Z, ONE_MINUS_POWER, _NEXT_POWER, _SUMS = (2 * BATCH * row for row in range(4))
+# The three sums at the real point, which say which terms are too small to matter.
+SIZES = _SUMS + 6 * BATCH
+WORK = SIZES + 3
+TOO_SMALL = 1e-14
+# An arm counts as kept for good if its chance of being left in time is below exp(−this).
+_KEPT = 25.0
+# So does one whose run is longer than this over the damping, which is well past the band.
+_LONGEST_RUN = 22.0
+
+
+class Batch(NamedTuple):
+    work: Floats
+    damping: float
+    frequencies: Floats
+
+
+@inline
+def read(batch: Batch, at: int) -> complex:
+    return complex(batch.work[at], batch.work[at + BATCH])
+
+
+@inline
+def write(batch: Batch, at: int, value: complex) -> None:
+    batch.work[at], batch.work[at + BATCH] = value.real, value.imag
+
+
+@inline
+def read_sum(batch: Batch, total: int, point: int) -> complex:
+    return read(batch, _SUMS + 2 * BATCH * total + point)
+
+
+@inline
+def scaled(rows: Floats, row: int, factor: float) -> Amounts:
+    return factor * rows[row, 0], factor * rows[row, 1], factor * rows[row, 2]
+
+
+@helper
+def clear_sums(batch: Batch) -> None:
+    for at in range(_SUMS, WORK):
+        batch.work[at] = 0.0
+
+
+@helper
+def set_run(batch: Batch, run: float) -> None:
+    """Write 1 − zᴺ, by half angles so that nothing cancels, and z^(N+1)."""
+    decay, shrunk = math.exp(-run * batch.damping), -math.expm1(-run * batch.damping)
+    for j in range(BATCH):
+        angle = run * batch.frequencies[j] / 2
+        drop, turn = 2 * decay * math.sin(angle) ** 2, 2 * decay * math.sin(angle) * math.cos(angle)
+        write(batch, ONE_MINUS_POWER + j, complex(shrunk + drop, turn))
+        write(batch, _NEXT_POWER + j, complex(decay - drop, -turn) * (1 - read(batch, ONE_MINUS_Z + j)))
+
+
+@helper
+def start_batch(batch: Batch) -> None:
+    set_run(batch, 1.0)
+    for j in range(BATCH):
+        write(batch, ONE_MINUS_Z + j, read(batch, ONE_MINUS_POWER + j))
+    set_run(batch, 0.0)
+    clear_sums(batch)
+
+
+@partial(helper, fastmath={"contract"})
+def add_arm(batch: Batch, hits: float, fails: float, exits: float, amounts: Amounts) -> None:
+    """Add amounts × (hits + fails·(1 − zᴺ)) / (1 − z + exits·z^(N+1)), at every point.
+
+    With 1 − vᴺ, vᴺ and θ·vᴺ, that is amounts × S. With 1, 0 and 0, it is an arm that is never left.
+    """
+    work = batch.work
+    for j in range(BATCH):
+        top_re = hits + fails * work[ONE_MINUS_POWER + j]
+        top_im = fails * work[ONE_MINUS_POWER + BATCH + j]
+        bottom_re = work[ONE_MINUS_Z + j] + exits * work[_NEXT_POWER + j]
+        bottom_im = work[ONE_MINUS_Z + BATCH + j] + exits * work[_NEXT_POWER + BATCH + j]
+        scale = 1 / (bottom_re * bottom_re + bottom_im * bottom_im)
+        stay_re = (top_re * bottom_re + top_im * bottom_im) * scale
+        stay_im = (top_im * bottom_re - top_re * bottom_im) * scale
+        for total in range(3):
+            work[_SUMS + 2 * BATCH * total + j] += amounts[total] * stay_re
+            work[_SUMS + 2 * BATCH * total + BATCH + j] += amounts[total] * stay_im
+
+
+@inline
+def count_size(batch: Batch, amounts: Amounts, stay: float) -> bool:
+    """Count a term's size at the real point, and say whether it adds anything to what is there."""
+    matters = False
+    for total in range(3):
+        batch.work[SIZES + total] += amounts[total] * stay
+        matters |= amounts[total] * stay > TOO_SMALL * batch.work[SIZES + total]
+    return matters
+
+
+@helper
+def count_up_to(rising: Floats, most: float) -> int:
+    low, high = 0, len(rising)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if rising[middle] <= most else (low, middle)
+    return low
+
+
+@helper
+def count_ever_left(batch: Batch, nodes: Nodes, run: float) -> int:
+    """Return how many of the worst nodes may be left within a band's pulls of the earliest chance."""
+    return count_up_to(nodes.rate, (_KEPT + math.log(_LONGEST_RUN / batch.damping)) / run)
+
+
+@helper
+def count_left(batch: Batch, nodes: Nodes, run: float) -> int:
+    """Return how many of the worst nodes may be left within the band."""
+    return 0 if run * batch.damping > _LONGEST_RUN else count_ever_left(batch, nodes, run)
+
+
+@helper
+def add_run(batch: Batch, nodes: Nodes, first: int, end: int, run: float, weight: float) -> None:
+    """Add amounts × S for a span of nodes, at one run length of this weight."""
+    shrunk, run_shrunk = -math.expm1(-batch.damping), -math.expm1(-run * batch.damping)
+    next_power = (1 - shrunk) * (1 - run_shrunk)
+    run_is_set = False
+    for node in range(first, end):
+        exponent = run * nodes.rate[node]
+        if exponent < 0.5:
+            hits = -math.expm1(-exponent)
+            fails = 1 - hits
+        else:
+            fails = math.exp(-exponent)
+            hits = 1 - fails
+        exits, amounts = nodes.theta[node] * fails, scaled(nodes.amounts, node, weight)
+        if count_size(batch, amounts, (hits + fails * run_shrunk) / (shrunk + exits * next_power)):
+            if not run_is_set:
+                set_run(batch, run)
+                run_is_set = True
+            add_arm(batch, hits, fails, exits, amounts)
+
+
+@helper
+def add_waves(sums: Complexes, at: int, terms: Complexes, first: int, turn: float, factor: float) -> None:
+    """Add factor·Σⱼ terms[row, j]·exp(2πi·(first + j)·turn) to sums[row, at], for a batch of terms."""
+    step, phase = np.exp(2j * math.pi * turn), factor * np.exp(2j * math.pi * (first * turn % 1))
+    for j in range(BATCH):
+        for row in range(len(terms)):
+            sums[row, at] += terms[row, j] * phase
+        phase *= step
+
+
+@kernel
+def fourier_sums(terms: Complexes, turns: Floats) -> Complexes:
+    """Return Σⱼ terms[row, j]·exp(2πi·j·turn) for each row and turn."""
+    sums = np.zeros((len(terms), len(turns)), np.complex128)
+    for first in range(0, terms.shape[1], BATCH):
+        for at in range(len(turns)):
+            add_waves(sums, at, terms[:, first : first + BATCH], first, turns[at], 1.0)
+    return sums

@@ -1,0 +1,74 @@
+"""The generating functions of a policy that draws every N from one law."""
+
+import numpy as np
+
+from pipeline.exact.batches import (
+    BATCH,
+    ONE_MINUS_Z,
+    WORK,
+    Batch,
+    Complexes,
+    add_arm,
+    add_run,
+    count_left,
+    count_size,
+    count_up_to,
+    read,
+    read_sum,
+    scaled,
+    start_batch,
+)
+from pipeline.exact.gauss import ORDER
+from pipeline.exact.nodes import ALL, STRIDE, Nodes
+from pipeline.exact.run_rules import RunRules
+from pipeline.jit import helper, kernel
+from pipeline.priors.base import Floats
+
+# The most that zᴺ may turn, in radians, across one Gauss rule in N.
+_TURN = 6.0
+
+
+@helper
+def _add_rule(batch: Batch, nodes: Nodes, first: int, end: int, rules: RunRules, rule: int) -> None:
+    """Add a span of nodes, over one rule for N."""
+    regret = poor = pulls = 0.0  # of the arms that are never left
+    for at in range(rules.starts[rule], rules.starts[rule + 1]):
+        left = max(first, count_left(batch, nodes, rules.run[at]))
+        for node in range(left, end):
+            amounts = scaled(nodes.amounts, node, rules.longer[at])
+            count_size(batch, amounts, 1 / batch.damping)
+            regret, poor, pulls = regret + amounts[0], poor + amounts[1], pulls + amounts[2]
+        end = min(end, left)
+        if end == first:
+            break
+        add_run(batch, nodes, first, end, rules.run[at], rules.weight[at])
+    add_arm(batch, 1.0, 0.0, 0.0, (regret, poor, pulls))
+
+
+@helper
+def _add_all(batch: Batch, nodes: Nodes, rules: RunRules, top_frequency: float) -> None:
+    """Add each node over the widest panels in N across which both vᴺ and zᴺ are smooth."""
+    end = len(nodes.rate)
+    for rule in range(len(rules.starts) - 1):
+        wider = ORDER * 2.0 ** (rule + 1)
+        is_widest = rule == len(rules.starts) - 2 or wider * top_frequency > _TURN
+        first = 0 if is_widest else count_up_to(nodes.rate, STRIDE / wider)
+        if first < end:
+            _add_rule(batch, nodes, first, end, rules, rule)
+            end = first
+
+
+@kernel
+def stationary_transform(nodes: Nodes, rules: RunRules, damping: float, frequencies: Floats) -> Complexes:
+    """Return E[amount·S] / ((1 − z)² E[S]) for regret and poor pulls, and 1 / ((1 − z)² E[S]) for arms."""
+    values, work = np.empty((3, len(frequencies)), np.complex128), np.zeros(WORK)
+    for first in range(0, len(frequencies), BATCH):
+        batch = Batch(work, damping, frequencies[first : first + BATCH])
+        start_batch(batch)
+        _add_all(batch, nodes, rules, frequencies[-1])
+        for j in range(BATCH):
+            one_minus_z = read(batch, ONE_MINUS_Z + j)
+            values[ALL, first + j] = 1 / (one_minus_z * one_minus_z * read_sum(batch, ALL, j))
+            for total in range(ALL):
+                values[total, first + j] = values[ALL, first + j] * read_sum(batch, total, j)
+    return values
