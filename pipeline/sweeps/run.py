@@ -38,7 +38,7 @@ def run_requests(requests: Sequence[Request], cluster: Mapping[str, Any], dry_ru
     """
     chosen = choose_cluster(cluster)
     plans = make_plans(requests)
-    print("\n".join(map(plan_text, plans)), flush=True)
+    _show("\n".join(map(plan_text, plans)))
     if dry_run:
         return 0
     try:
@@ -50,7 +50,7 @@ def run_requests(requests: Sequence[Request], cluster: Mapping[str, Any], dry_ru
         print(f"Stopped. {_RESUME}", file=sys.stderr)
         return 128 + getattr(interruption, "number", signal.SIGINT)
     for writer in writers:
-        print(f"\n{closing_text(writer)}\n\nStore: {writer.plan.location}", flush=True)
+        _show(f"\n{closing_text(writer)}\n\nStore: {writer.plan.location}")
     if failures := _failures(writers):
         print(failures, file=sys.stderr)
     return 1 if failures else 0
@@ -83,6 +83,13 @@ def sweep(
     if failures := _failures(_execute(make_plans([request]), chosen, progress, is_latest=store is None)):
         raise SweepFailed(failures)
     return open_store(request.target, request.storage_options)
+
+
+def _show(text: str) -> None:
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:  # as after `| head`, which should not end the sweep
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _failures(writers: Sequence[Writer]) -> str:

@@ -113,3 +113,18 @@ def edit_settings(store, **settings):
     metadata = json.loads(root.read_text())
     metadata["attributes"] |= settings
     root.write_text(json.dumps(metadata))
+
+
+# A sweep of many tasks, with a few seconds of work.
+LONG_SWEEP = (
+    "prior=beta",
+    "prior.b=1,2,3,4",
+    "policy.k=range(1,7)",
+    "horizon=1e12",
+    "checkpoints=2",
+    "replicates=600",
+)
+
+
+def command(*arguments, **options):
+    return subprocess.run([*SWEEP, *arguments], capture_output=True, text=True, timeout=600, **options)

@@ -1,0 +1,120 @@
+"""Job scripts, and the watching of jobs against a stand-in for PBS. test_services.py uses a real Slurm."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from pipeline import InputError
+from pipeline.sweeps import SweepFailed
+from pipeline.sweeps.clusters import choose_cluster, jobs
+from pipeline.sweeps.clusters.queues import QUEUES
+from tests.sweeps.support import assert_simulated, run
+
+SETTINGS = {
+    "cores": 4,
+    "memory": "8GiB",
+    "walltime": "1-02:30:00",
+    "queue": "short",
+    "account": "lab7",
+    "interface": "lo",
+    "directives": ["--extra=1"],
+    "prologue": ["module load python"],
+}
+HEADERS = {
+    "slurm": ("#SBATCH", "-p short", "-A lab7", "--cpus-per-task=4", "--mem=8G", "-t 26:30:00"),
+    "pbs": ("#PBS", "-q short", "-A lab7", "-l select=1:ncpus=4:mem=8192MB", "-l walltime=26:30:00", "-V"),
+    "sge": ("#$", "-q short", "-P lab7", "-pe smp 4", "-l mem_free=2048M", "-l h_rt=26:30:00", "-V"),
+    "lsf": ("#BSUB", "-q short", '-P "lab7"', "-n 4", "-W 26:30"),
+}
+
+
+@pytest.mark.parametrize("name", HEADERS)
+def test_job_script(name, tmp_path, monkeypatch):
+    folder = tmp_path / "a folder; with $igns"
+    folder.mkdir()
+    echo = folder / "python"
+    echo.write_text('#!/bin/sh\necho "$PYTHONSAFEPATH"\nprintf "%s\\n" "$@"\n')
+    echo.chmod(0o755)
+    monkeypatch.setattr(sys, "executable", str(echo))
+    script = choose_cluster({"name": name, **SETTINGS}).job("job0", "tls://127.0.0.1:1", folder).job_script()
+    subprocess.run(["bash", "-c", "module() { echo loaded $2; }\n" + script], check=True)
+    loaded, safe_path, *words = (folder / "job0.log").read_text().splitlines()
+    after = dict(zip(words, words[1:], strict=False))  # noqa: RUF007
+
+    prefix, *directives = HEADERS[name]
+    assert {f"{prefix} {line}" for line in (*directives, "--extra=1")} <= set(script.splitlines())
+    assert (loaded, safe_path) == ("loaded python", "1")
+    assert (after["--nworkers"], after["--nthreads"], after["--interface"]) == ("4", "1", "lo")
+    assert (after["--protocol"], after["--tls-key"]) == ("tls", str(folder / "key.pem"))
+    assert after["--dashboard-address"] == "127.0.0.1:0"
+
+
+@pytest.fixture
+def commands(tmp_path, monkeypatch):
+    """Puts stand-ins for a batch system's commands first on the path."""
+    folder = tmp_path / "bin"
+    folder.mkdir()
+    monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}")
+    monkeypatch.setattr(jobs, "SECONDS_BETWEEN_LISTINGS", 0.2)
+
+    def install(**scripts):
+        for name, script in scripts.items():
+            (folder / name).write_text(f"#!/bin/bash\n{script}\n")
+            (folder / name).chmod(0o755)
+
+    # A job's id is that of its process group, and it is listed until its script ends.
+    install(
+        qsub="""set -m; script=$(cat)
+        (touch live.$BASHPID; bash -c "$script"; rm live.$BASHPID) </dev/null >/dev/null 2>&1 &
+        echo $!.server | tee -a submitted""",
+        qselect="sleep 0.1; ls | sed -n 's/^live.//p'",
+        qdel="for id; do [ ! -e live.$id ] || kill -KILL -- -$id; rm -f live.$id; done",
+    )
+    return install
+
+
+PBS = {"name": "pbs", "jobs": 1, "interface": "lo", "dashboard_port": None}
+
+
+def test_a_job_that_ends_before_its_worker_connects_is_replaced(commands):
+    assert_simulated(run(cluster=PBS | {"prologue": ["[ -e tried ] || { touch tried; exit; }"]}))
+
+    assert len(Path("submitted").read_text().split()) == 2
+    assert not [*Path().glob("live.*"), *Path().glob(".longrun-*")]
+
+
+def test_jobs_that_never_start_end_the_sweep_with_their_log(commands):
+    with pytest.raises(SweepFailed, match=r"(?s)Jobs keep ending.*no such module"):
+        run(cluster=PBS | {"prologue": ["echo no such module; exit 1"]})
+    assert not list(Path().glob(".longrun-*"))
+
+
+def test_a_refused_job_refuses_the_sweep(commands):
+    commands(qsub="echo 'qsub: Unknown queue' >&2; exit 1")
+    with pytest.raises(InputError, match="qsub refused the job: qsub: Unknown queue"):
+        run(cluster=PBS)
+    assert [path.name for path in Path().iterdir()] == ["bin"]
+
+
+def test_a_machine_without_the_batch_system_is_refused(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(InputError, match="needs qsub"):
+        run(cluster=PBS)
+    assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize(
+    ("name", "script", "ids"),
+    [
+        ("sge", r"printf 'job-ID  prior name\n------\n    71 0.5 longrun\n'", {"71"}),
+        ("lsf", r"printf 'JOBID   USER\n72      ann\n'", {"72"}),
+        ("lsf", "echo No unfinished job found >&2; exit 255", set()),
+        ("pbs", "echo cannot connect to server >&2; exit 1", None),
+    ],
+)
+def test_listings_are_read_and_no_answer_is_not_an_empty_queue(name, script, ids, commands):
+    commands(**{QUEUES[name].listing.split()[0]: script})
+    assert QUEUES[name].live_jobs() == ids
