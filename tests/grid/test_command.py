@@ -58,6 +58,7 @@ BAD_INPUT = [
     ("policy.k=range(1,1e15)", "policy.k alone takes 999,999,999,999,999 values"),
     ("prior=beta prior.a=range(1,1001) prior.b=range(1,1001) policy.k=1,2", "2,000,000 cells"),
     ("policy.k=1,2,3 max_cells=2", "raise max_cells"),
+    ("policy.k=1,range(2,1e12)", "Shorten the range"),
     ("seed=range(1e30)", "stores"),
     ("--horizon 5", "--horizon is no option"),
     ("--config-dir nowhere", "no folder"),
@@ -108,3 +109,19 @@ def test_a_sweep_writes_and_lists_a_store_for_each_seed():
 def test_a_look_writes_and_lists_nothing(line):
     assert main([*line.split(), "--list-stores", "stores.txt"]) == 0
     assert not list(Path().iterdir())
+
+
+@pytest.mark.heavy
+def test_a_users_rule_runs_on_workers_and_an_edit_gets_a_new_store(own_conf):
+    def sweep(rule, cluster):
+        folder = own_conf({
+            "own_rules.py": f"def patient(successes, failures, run, arm):\n    return {rule}",
+            "policy/patient.yaml": "_target_: own_rules.patient",
+        })  # fmt: skip
+        words = ["-cd", folder, "policy=patient", "horizon=100", "replicates=4", *cluster.split()]
+        command = [Path(sys.executable).with_name("longrun-sweep"), *words, "--list-stores", "stores.txt"]
+        subprocess.run(command, check=True)
+        return xr.open_zarr(Path("stores.txt").read_text().strip()).arms.sel(n=100).values
+
+    assert (sweep("run > -1", "cluster.workers=1") == 1).all()
+    assert (sweep("run < -1", "cluster=inline") == 100).all()

@@ -65,6 +65,7 @@ def test_m_dist_multiplies_random_run_alone():
         ("policy.k=choice(10,2)", [2, 10]),
         ("policy.k=range(5,1,-2)", [3, 5]),
         ("policy.k=range(1e3,3e3,1e3)", [1000, 2000]),
+        ("policy.k=1,range(10,30,10),10", [1, 10, 20]),
         ("policy.k=int(range(1,3))", [1, 2]),
         ("policy.k=shuffle(range(1,4))", [1, 2, 3]),
         ("policy.k=sort(range(1,10,4),reverse=true)", [1, 5, 9]),

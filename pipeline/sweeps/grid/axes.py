@@ -16,6 +16,7 @@ from pipeline.sweeps.grid.tree import ABSENT, tidied
 
 COMMAND_LINE = "the command line"
 PARAMS = "hydra.sweeper.params"
+_MOST_LISTED = 100_000
 
 
 @dataclass(frozen=True)
@@ -134,8 +135,18 @@ def _values(override: Override, shown: str) -> tuple[Any, ...] | Steps:
     if isinstance(value, RangeSweep):
         return _steps(value, shown)
     if isinstance(value, ChoiceSweep):
-        return _distinct(Override._convert_value(value.list))  # type: ignore[arg-type]
+        return _distinct([choice for item in value.list for choice in _choices(item, shown)])
     return (value if isinstance(value, Glob) else tidied(value),)
+
+
+def _choices(item: Any, shown: str) -> Iterable[Any]:
+    """Return what one item of a comma list stands for, as in `1,range(10,50,10)`."""
+    if not isinstance(item, RangeSweep):
+        return [Override._convert_value(item)]
+    steps = _steps(item, shown)
+    if steps.count > _MOST_LISTED:
+        raise InputError(f"{shown} lists over {_MOST_LISTED:,} values. Shorten the range, or give it alone.")
+    return steps
 
 
 def _steps(sweep: RangeSweep, shown: str) -> Steps:

@@ -143,7 +143,7 @@ class _Experiment:
         node = self._config(choice).get(group)
         if not isinstance(node, dict) or "_target_" not in node:
             raise InputError(
-                f"The {group} has no _target_. Choose a {group} whose file names its class there."
+                f"The {group} has no _target_. Choose an option whose file names its class there."
             )
         return {group: node}
 
