@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from scipy import special
@@ -25,6 +26,12 @@ def _beta_quantile(a: float, b: float, below: Floats, above: Floats) -> Floats:
     quantile[lower] = special.betaincinv(a, b, below[lower])
     quantile[~lower] = special.betainccinv(a, b, above[~lower])
     return quantile
+
+
+@lru_cache(maxsize=4)
+def _beta_log_xi_moments(a: float, b: float) -> Floats:
+    """B(a, b − m)/B(a, b) as a running product, which keeps the digits that log-gammas of 1e6 would lose."""
+    return np.append(0.0, np.cumsum(np.log1p(a / (b - np.arange(1, math.ceil(b))))))
 
 
 @dataclass(frozen=True)
@@ -92,9 +99,7 @@ class Beta(Prior):
         >>> Beta(1, 1).log_xi_moment(1)
         inf
         """
-        if m >= self.b:
-            return math.inf
-        return float(np.log1p(self.a / (self.b - np.arange(1, m + 1))).sum())
+        return math.inf if m >= self.b else float(_beta_log_xi_moments(self.a, self.b)[m])
 
     @property
     def power_tail(self) -> PowerTail:
