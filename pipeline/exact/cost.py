@@ -19,17 +19,26 @@ def _rates_by_rank(prior: Prior) -> Floats:
     return prior.quantile(_RANKS, 1 - _RANKS).failure_rate(prior.c)
 
 
+@lru_cache(maxsize=4096)
 def most_growing_arms(prior: Prior, horizon: int = MAX_HORIZON) -> float:
-    """Return about the most arms that growing_run sees: enough for an arm of some rank to come and to last."""
+    """Return about the most arms that growing_run sees: enough for one of some rank to come and to last."""
     lasting = (math.log(horizon) + 5) / np.maximum(_rates_by_rank(prior), 1e-300)
     return min(float(np.min(lasting + 20 / _RANKS)), 3 * math.sqrt(horizon))
 
 
 def seconds_for_curves(prior: Prior, policy: Policy, checkpoints: Counts) -> float:
-    """Return a rough CPU time for `exact_curves`, to plan with."""
+    """Return the CPU time of `exact_curves` at these rising counts, within a factor of about 3."""
     if not isinstance(policy, StationaryRun | GrowingRun):
         return 1e-5
-    per_band = (
-        2e-4 if isinstance(policy, FixedRun) else 3e-2 if isinstance(policy, HeavyRun) else 2e-3 / prior.c
-    )
-    return 3e-3 + per_band * min(len(checkpoints), math.log2(checkpoints[-1])) + 1e-6 * len(checkpoints)
+    bands = min(len(checkpoints), max(math.log2(checkpoints[-1]) - 5, 1))
+    return 2e-3 + bands * _seconds_a_band(prior, policy) + 1e-6 * len(checkpoints)
+
+
+def _seconds_a_band(prior: Prior, policy: Policy) -> float:
+    if isinstance(policy, FixedRun):
+        return 1e-4
+    if isinstance(policy, HeavyRun):
+        return min(1.5e-2, 8e-4 / policy.shape**2)
+    if isinstance(policy, GrowingRun):
+        return min(5e-2, 1e-3 + 5e-6 * most_growing_arms(prior))
+    return 3e-4 if prior.c == 1 else 1.3e-3 / math.sqrt(prior.c)

@@ -5,8 +5,8 @@ By the renewal reward theorem it is E[(c − θ)·μ] / E[μ], where μ is an ar
 
     c · Σ P(M ≥ m) E[ξ^(m−1)] / Σ P(M ≥ m) E[ξ^m].
 
-fixed_run with c = 1 is the case M = k. Elsewhere the ratio is integrated: μ can tilt the prior so far towards c
-that all its weight lies on arms rarer than any float, so the integral follows the tilted law, in logarithms.
+fixed_run with c = 1 is the case M = k. Elsewhere the ratio is integrated. μ can tilt the prior so far towards
+c that all its weight lies on arms rarer than any float, so the integral follows that law, in logarithms.
 """
 
 import math
@@ -16,8 +16,9 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import expit
 
-from pipeline.policies.m_dist import Constant, MDist, Poisson
+from pipeline.policies.m_dist import MAX_M, Constant, MDist, Poisson
 from pipeline.priors.base import Arms, Floats, Prior
+from pipeline.priors.empirical import Empirical
 from pipeline.priors.families import Beta, LogitNormal, WeibullOdds
 
 # Maps t = log(θ/(c − θ)) to log μ, give or take a constant.
@@ -26,8 +27,9 @@ LogStay = Callable[[Floats], Floats]
 # A moment of order m costs m terms, so higher ones are integrated.
 FEW_MOMENTS = 32
 _NEGLIGIBLE_LOG = 45.0
-_FIRST_POINTS, _MOST_POINTS = 2**8 + 1, 2**18
-_TOLERANCE = 1e-11
+_FIRST_POINTS, _MOST_POINTS = 2**8 + 1, 2**16
+# Of the grid with half the points. The rule converges so fast that the whole grid does far better.
+_TOLERANCE = 1e-9
 
 
 @lru_cache(maxsize=65536)
@@ -58,9 +60,8 @@ def random_run_gap(prior: Prior, m_dist: MDist) -> float:
 
 
 def _constant_m_gap(prior: Prior, m: int) -> float:
-    if m <= FEW_MOMENTS:
-        return _moment_gap(prior, np.ones(m))
-    return _generating_gap(prior, lambda t: m * np.logaddexp(0, t))
+    gap = math.nan if m <= FEW_MOMENTS else _generating_gap(prior, lambda t: m * np.logaddexp(0, t))
+    return _moment_gap(prior, np.ones(m)) if math.isnan(gap) and m <= MAX_M else gap
 
 
 def _moment_gap(prior: Prior, at_least: Floats) -> float:
@@ -92,31 +93,42 @@ def _tilted_gap(prior: Prior, log_stay: LogStay) -> float:
             logs = log_density + np.log(np.cosh(x)) + log_stay(t)
         return t, np.where(np.isfinite(logs), logs, -np.inf)
 
-    x, t, logs = _zoom(tilted)
-    if np.isinf(logs[-1]) and logs[-2] > logs.max() - _NEGLIGIBLE_LOG:  # cut off by the range of floats
-        return 0.0 if _mean_shortfall(t, logs) < 1e-16 else math.nan
-    while len(x) < _MOST_POINTS:
-        fine, coarse = _mean_shortfall(t, logs), _mean_shortfall(t[::2], logs[::2])
-        if abs(fine - coarse) <= _TOLERANCE * fine + 1e-16:
-            return prior.c * fine
-        x = np.linspace(x[0], x[-1], 4 * len(x) - 3)
-        t, logs = tilted(x)
-    return prior.c * fine if abs(fine - coarse) < 1e3 * _TOLERANCE else math.nan
+    return prior.c * _integrate(tilted)
 
 
-def _zoom(tilted: Callable[[Floats], tuple[Floats, Floats]]) -> tuple[Floats, Floats, Floats]:
-    """Return an even grid that spans the tilted law closely, and that law on it."""
+def _integrate(tilted: Callable[[Floats], tuple[Floats, Floats]]) -> float:
+    """Return the mean of (c − θ)/c by the trapezoid rule, on a grid that closes in on the tilted law."""
     x = np.linspace(-20.0, 45.0, _FIRST_POINTS)
-    for _ in range(12):
+    while True:
         t, logs = tilted(x)
-        heavy = np.flatnonzero(logs >= logs.max() - _NEGLIGIBLE_LOG)
-        first, last = max(heavy[0] - 1, 0), min(heavy[-1] + 1, len(x) - 1)
-        if last - first > len(x) // 2:
-            break
-        x = np.linspace(x[first], x[last], _FIRST_POINTS)
-    else:
-        t, logs = tilted(x)
-    return x, t, logs
+        first, last, is_resolved = _heavy_span(logs)
+        best, worst = expit(-t[[last, first]])
+        if worst - best <= 1e-13 * best:
+            return _mean_shortfall(t, logs)
+        if last - first < len(x) // 2:
+            x = np.linspace(x[first], x[last], len(x))
+            continue
+        fine, coarse = _mean_shortfall(t, logs), _mean_shortfall(t[::2], logs[::2])
+        if np.isinf(logs[last]) and is_resolved:  # the law goes on, past the range of floats
+            return 0.0 if fine < 1e-16 else math.nan
+        if is_resolved and abs(fine - coarse) <= _TOLERANCE * fine + 1e-16:
+            return fine
+        if len(x) > _MOST_POINTS:
+            return fine if abs(fine - coarse) < _TOLERANCE and np.isfinite(logs[last]) else math.nan
+        x = np.linspace(x[first], x[last], 4 * len(x) - 3)
+
+
+def _heavy_span(logs: Floats) -> tuple[int, int, bool]:
+    """Return the ends of the points that may carry weight, and whether all their peaks are resolved.
+
+    The law can have two peaks, one of the prior's and one of the tilt's, and one may hide between two points.
+    """
+    finite = np.maximum(logs, logs[np.isfinite(logs)].min())
+    rise, fall = logs[1:-1] - finite[:-2], logs[1:-1] - finite[2:]
+    is_peak = (rise >= 0) & (fall >= 0) & np.isfinite(logs[2:])
+    hidden = np.concatenate([[0], np.where(is_peak, rise + fall, 0), [0]])
+    heavy = np.flatnonzero(logs + hidden >= logs.max() - _NEGLIGIBLE_LOG)
+    return max(heavy[0] - 1, 0), min(heavy[-1] + 1, len(logs) - 1), bool(hidden[heavy].max() < 1)
 
 
 def _mean_shortfall(t: Floats, logs: Floats) -> float:
@@ -126,6 +138,8 @@ def _mean_shortfall(t: Floats, logs: Floats) -> float:
 
 def _prior_along(prior: Prior, x: Floats) -> tuple[Floats, Floats]:
     """Return t, and the log-density give or take a constant, along a line x that runs from θ = 0 to c."""
+    if isinstance(prior, Empirical):
+        return _prior_along(prior.law, x)
     if isinstance(prior, Beta):
         return x, -prior.a * np.logaddexp(0, -x) - prior.b * np.logaddexp(0, x)
     if isinstance(prior, LogitNormal):

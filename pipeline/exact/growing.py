@@ -10,9 +10,9 @@ from pipeline.exact.cost import most_growing_arms
 from pipeline.exact.gauss import sum_rules
 from pipeline.exact.growing_kernels import delayed_sums, growing_transform
 from pipeline.exact.inversion import (
-    TOLERANCE,
     FIRST_BAND,
     MOST_TERMS,
+    TOLERANCE,
     Transform,
     band_of,
     series,

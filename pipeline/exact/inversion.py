@@ -19,8 +19,8 @@ from pipeline.exact.arguments import Counts
 from pipeline.exact.batches import BATCH, Complexes, fourier_sums
 from pipeline.priors.base import Floats
 
-# The largest relative estimate that passes. At a kink, where convergence is slowest, the error is 3.3 times it.
-TOLERANCE = 1.5e-8
+# The largest relative estimate that passes. At a kink, the worst case, the error is 3.3 times the estimate.
+TOLERANCE = 6e-9
 FIRST_BAND = 64
 # The most terms, each one arm at one point, that a series may take: some seconds' work.
 MOST_TERMS = 1e10
@@ -89,7 +89,7 @@ class Transform(ABC):
         return np.minimum(self.ringing(band) * (4 * band / math.pi), band + 1)
 
     def fill(self, totals: Floats, n: Counts) -> None:
-        """Fill the NaNs of `totals`, shaped (total, n), at rising counts. One that does not converge stays."""
+        """Fill those NaNs of `totals`, shaped (total, n), whose series converge. The counts rise."""
         for band, span in split_into_bands(n):
             self._fill_band(totals[:, span], n[span], band)
 

@@ -3,19 +3,33 @@
 import math
 from typing import Literal, NamedTuple
 
+import numpy as np
+
+from pipeline import gittins
 from pipeline.checks import MAX_HORIZON, InputError, real_number
 from pipeline.exact.arguments import check_cell, check_prior
 from pipeline.exact.gaps import FEW_MOMENTS, fixed_run_gap, log_xi_moment, random_run_gap
 from pipeline.policies.base import Policy
 from pipeline.policies.failure_runs import FixedRun, GrowingRun, HeavyRun, RandomRun
+from pipeline.policies.gittins import Gittins
 from pipeline.policies.m_dist import Constant, Mass, MDist, Poisson, Table, Tail
-from pipeline.priors.base import Prior
+from pipeline.policies.recalling import ForcedSampling, UCBAir
+from pipeline.policies.thresholds import AlphaRate, KFailure, SuccessRun
+from pipeline.priors.base import Atoms, Prior
+
+# 1 − alpha can miss a θ that was typed to equal it by this much.
+_ROUNDING = 1e-15
 
 
 class Verdict(NamedTuple):
     limit: float  # NaN where it is unknown or random
     verdict: Literal["optimal", "not optimal", "unknown"]
     verdict_reason: str
+
+
+_RANDOM = Verdict(
+    math.nan, "not optimal", "The limit is random: a run can settle on an arm below c for good."
+)
 
 
 def verdict(prior: Prior, policy: Policy) -> Verdict:
@@ -42,7 +56,7 @@ def verdict(prior: Prior, policy: Policy) -> Verdict:
 
 
 def limit(prior: Prior, policy: Policy) -> float:
-    """Return the almost-sure long-run average reward. It is NaN where unknown or random: `verdict` says which.
+    """Return the almost-sure long-run average reward. It is NaN if unknown or random; `verdict` says which.
 
     >>> from pipeline.priors import Beta
     >>> round(9 * limit(Beta(1, 3), FixedRun(2)), 12)
@@ -59,7 +73,7 @@ def smallest_k(prior: Prior, eps: float) -> int:
     2
     """
     check_prior(prior)
-    eps = real_number("eps", eps, 0, ends="()")
+    eps = real_number("eps", eps, 1e-15)
 
     def is_enough(k: int) -> bool:
         finite = not is_one_point(prior) and _has_finite_stay(prior, k)
@@ -142,9 +156,54 @@ def _random_run(prior: Prior, m_dist: MDist) -> Verdict:
 
 
 def _rival(prior: Prior, policy: Policy) -> Verdict:
-    if policy.name == "k_failure":
+    if isinstance(policy, KFailure) or (isinstance(policy, AlphaRate) and policy.alpha == 0):
         first = _fixed_run(prior, 1)
         return first._replace(verdict_reason=f"It has the limit of fixed_run(k=1). {first.verdict_reason}")
-    if policy.settles:
-        return Verdict(math.nan, "not optimal", "The limit is random: it can keep an arm below c for good.")
-    return _unknown("No theorem here covers this policy.")
+    if isinstance(policy, ForcedSampling | UCBAir):
+        return _optimal(prior, "Strong law: it opens ever more arms, yet poor ones get a vanishing share.")
+    if isinstance(policy, AlphaRate):
+        return _alpha_rate(prior, 1 - policy.alpha)
+    if isinstance(policy, SuccessRun) and not policy.recall:
+        return _keeps_above(prior, 0.0)
+    if isinstance(policy, Gittins) and prior.atoms is not None:
+        return _gittins(prior, policy.discount, prior.atoms)
+    return _RANDOM if policy.settles else _unknown("No theorem here covers this policy.")
+
+
+def _keeps_above(prior: Prior, bar: float) -> Verdict:
+    """Decide for a policy that leaves every arm with θ ≤ bar < c, and may keep any other for good."""
+    if prior.atoms is not None and prior.atoms.theta[1] <= bar:
+        return _optimal(prior, "The only arms that it can keep for good have θ = c, and it finds one.")
+    return _RANDOM
+
+
+def _alpha_rate(prior: Prior, bar: float) -> Verdict:
+    """Successes less bar × pulls is a random walk, and the arm is left when it falls below 0."""
+    if prior.c > bar + _ROUNDING:
+        return _keeps_above(prior, bar + _ROUNDING)
+    # By Wald's equation, an arm's mean stay is of the order of 1/(bar − θ).
+    finite = prior.c < bar - _ROUNDING or _has_finite_moment(prior, 1)
+    if finite is None:
+        return _unknown("With c = 1 − alpha it hangs on E[ξ], and the prior does not know if that is finite.")
+    if not finite:
+        return _optimal(
+            prior, "Wald's equation: c = 1 − alpha and E[ξ] is infinite, so the mean stay is too."
+        )
+    return Verdict(
+        math.nan, "not optimal", "Wald's equation: the mean stay is finite. The limit is not computed."
+    )
+
+
+def _gittins(prior: Prior, discount: float, atoms: Atoms) -> Verdict:
+    """An arm's index tends to its θ, so only one with θ above a fresh arm's index can be kept."""
+    theta, weight = atoms
+    mean = float(np.sum(weight * theta))
+    # That index lies between the mean and its value if the first pull showed θ.
+    if theta[1] < mean:
+        return _keeps_above(prior, mean)
+    if theta[1] > (1 - discount) * mean + discount * np.sum(weight * np.maximum(theta, theta[1])):
+        return _RANDOM
+    index = gittins.prior_index(prior, discount)
+    if math.isclose(theta[1], index, rel_tol=1e-8):
+        return _unknown("The second-best θ ties with a fresh arm's index.")
+    return _keeps_above(prior, index)
