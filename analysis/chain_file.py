@@ -1,4 +1,4 @@
-"""Reads a Markov chain from a table: a row for each state, with its chances of each next state and its reward."""
+"""Reads a Markov chain from a table: a row for each state, with its chances of moving and its reward."""
 
 import os
 from contextlib import suppress
@@ -28,7 +28,7 @@ def _key(name: str) -> str:
 
 
 def _split_header(rows: list[Row]) -> tuple[list[str], list[Row]]:
-    """Return the header, which has a `reward` column or is empty, and the rows below it and below any title."""
+    """Return the header, which has a `reward` column or is empty, and the rows of states below it."""
     for position, (_, cells) in enumerate(rows[:20]):
         if len(cells) > 1 and {"reward", "rewards"} & set(map(_key, cells)):
             return cells, rows[position + 1 :]
@@ -37,7 +37,7 @@ def _split_header(rows: list[Row]) -> tuple[list[str], list[Row]]:
 
 
 def _layout(path: object, header: list[str], rows: list[Row]) -> tuple[list[str], list[int]]:
-    """Return the states' names, and the columns of their chances, in the order of the rows, and of the reward."""
+    """Return the states' names, and the columns of their chances, in the same order, and of the reward."""
     keys = list(map(_key, header)) or [""] * (max(len(cells) for _, cells in rows) - 1) + ["reward"]
     reward = keys.index("reward" if "reward" in keys else "rewards")
     others = [i for i in range(len(keys)) if i != reward]
@@ -51,8 +51,8 @@ def _layout(path: object, header: list[str], rows: list[Row]) -> tuple[list[str]
         return names, [*(columns[_key(name)] for name in names), reward]
     if len(others) != len(rows) or (not header and any(map(_is_number, names))):
         raise InputError(
-            f"{path} has {len(rows)} rows of states and {len(keys)} columns. Give each state one row: its name "
-            "if you like, its chance of moving to each state, and its reward."
+            f"{path} has {len(rows)} rows of states and {len(keys)} columns. Give each state one row: "
+            "its name if you like, its chance of moving to each state, and its reward."
         )
     if shared := [name for name in names if _key(name) in columns]:
         raise InputError(
@@ -77,7 +77,7 @@ def _numbers(path: object, row: Row, columns: list[int]) -> Floats:
 
 
 def read_chain(path: str | os.PathLike[str]) -> ChainFile:
-    """Return the chain in a CSV or .xlsx file. An empty chance is 0, and chances may be rounded to six places."""
+    """Return the chain in a CSV or .xlsx file. An empty chance is 0; others may be rounded to six places."""
     header, rows = _split_header(read_rows(path))
     if not rows:
         raise InputError(

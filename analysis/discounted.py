@@ -47,11 +47,11 @@ def _check_paths(ds: xr.Dataset, discount: float) -> None:
 
 
 def discounted_reward(ds: xr.Dataset, discount: float | None = None) -> xr.Dataset:
-    """Return the total of discount^t over the successes at pulls t = 0, 1, …, from a sweep or from `simulate`.
+    """Return the sum of discount^t over the successes at pulls t = 0, 1, …, of a sweep or `simulate`.
 
-    `reward` is each replicate's, and `mean` and `standard_error` are each cell's. A cell that is unfinished, or
-    stopped early, is NaN. The pulls past the horizon would add at most `tail`. The default discount is that
-    of the sweep's Gittins policy.
+    `reward` is each replicate's, and `mean` and `standard_error` are each cell's. A cell that is unfinished,
+    or stopped early, is NaN. The pulls past the horizon would add at most `tail`. The default discount is
+    that of the sweep's Gittins policy.
     """
     discount = checked_discount(_the_stores_discount(ds) if discount is None else discount)
     _check_paths(ds, discount)

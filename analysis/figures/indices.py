@@ -7,15 +7,16 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from analysis.figures.layout import FONT, add_axes, sheet
+from analysis.figures.palette import Look
 
 _SIDE = 4.6
-_LINE = {"color": "#D55E00", "linewidth": 1.5}
+_LINE: Look = {"color": "#D55E00", "linewidth": 1.5}
 
 
 def index_map(table: xr.Dataset) -> Figure:
     """Draw a `bernoulli_table`, and where its indices fall below a fresh arm's."""
     index = table["index"].transpose("successes", "failures").values
-    key = Line2D([], [], **_LINE), f"below this line, a fresh arm (index {index[0, 0]:.4f}) is better"  # type: ignore[arg-type]
+    key = Line2D([], [], **_LINE), f"below this line, a fresh arm (index {index[0, 0]:.4f}) is better"
     figure, bottom = sheet(_SIDE + 1.9, _SIDE + 1, [key], [])
     axes = add_axes(figure, 0.75, bottom + 0.55, _SIDE, _SIDE)
     image = axes.imshow(index, origin="lower", cmap="viridis", interpolation="nearest")

@@ -1,6 +1,5 @@
 # @package _global_
-# What does discounting cost in the long run? The Gittins policy settles on an arm below c, so its gap
-# levels off, and the paper's policies pass it.
+# What does discounting cost in the long run? The Gittins policy beside the paper's.
 horizon: 1e15
 replicates: 1000
 

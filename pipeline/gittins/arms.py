@@ -58,8 +58,8 @@ class Arm(ABC):
 def check_unfolded_size(states: int, pulls: int) -> None:
     if states > MAX_UNFOLDED_STATES:
         raise InputError(
-            f"An arm reaches more than {MAX_UNFOLDED_STATES:,} states, the limit, in the {pulls:,} pulls that "
-            "matter. Use a shorter horizon or a smaller discount."
+            f"An arm reaches more than {MAX_UNFOLDED_STATES:,} states, the limit, in the {pulls:,} pulls "
+            "that matter. Use a shorter horizon or a smaller discount."
         )
 
 

@@ -108,7 +108,7 @@ def optimal_value(arms: Iterable[Arm], discount: float = 1.0, horizon: int | Non
 def _worst_mistake(
     bandit: _Bandit, indices: Sequence[Floats], pulled: int, passed: int
 ) -> tuple[float, dict[int, int]]:
-    """Return the most index that greedy can lose by choosing `pulled` over `passed`, and the two arms' states."""
+    """Return the most index that greedy can lose by choosing `pulled` over `passed`, and their states."""
     order = np.argsort(bandit.arms[passed].rewards)
     side = "right" if pulled < passed else "left"
     beaten = np.searchsorted(bandit.arms[passed].rewards[order], bandit.arms[pulled].rewards, side)  # type: ignore[call-overload]

@@ -61,7 +61,9 @@ def _advantage(
 
     A belief is a leaf if its bounds differ by less than `cut`, after weighting by its discounted chance.
     """
-    level, reach, steps, size = first_level(weights, laws), np.ones(1), [], 0
+    level, size = first_level(weights, laws), 0
+    reach: NDArray[np.number] = np.ones(1)
+    steps: list[tuple[Floats, NDArray[np.intp], Floats, Moves]] = []
     regrets = discount * np.maximum(sure - means, 0)
     while True:
         leave = sure - level.weights @ means
@@ -90,6 +92,13 @@ def _advantage(
     return stay[0, 0] - leave[0], stay[1, 0] - leave[0], 1 - stay[2, 0], len(steps)
 
 
+def _signals(laws: Floats) -> Floats:
+    """Merge the rewards that change a belief alike, as that keeps the lattice small."""
+    possible = laws[:, laws.any(axis=0)]
+    signal = np.unique(possible / possible.max(axis=0), axis=1, return_inverse=True)[1].ravel()
+    return np.array([np.bincount(signal, law) for law in possible])
+
+
 def belief_bounds(
     weights: Floats, laws: Floats, rewards: Floats, discount: float, tol: float
 ) -> tuple[float, float]:
@@ -97,6 +106,7 @@ def belief_bounds(
     offset = rewards.min() / 2 + rewards.max() / 2
     scale = abs(rewards - offset).max() or 1.0
     means, memory = laws @ ((rewards - offset) / scale), 1 / (1 - discount)
+    signals = _signals(laws)
 
     def margin(depth: int) -> float:
         """Bound the rounding error. That of a posterior grows with each update, so a path's is quadratic."""
@@ -108,11 +118,11 @@ def belief_bounds(
         aim = max(0.7 * tol / scale, (upper - lower) / 30)
         sure = lower + 0.9 * aim
         try:
-            low, high, slope, depth = _advantage(weights, laws, means, discount, sure, cut)
+            low, high, slope, depth = _advantage(weights, signals, means, discount, sure, cut)
         except _TooLargeError:
             raise InputError(
-                f"tol={tol:g} needs more beliefs than the limit allows at discount={discount!r}. The index is "
-                f"between {offset + lower * scale:.9g} and {offset + upper * scale:.9g}. "
+                f"tol={tol:g} needs more beliefs than the limit allows at discount={discount!r}. The index "
+                f"is between {offset + lower * scale:.9g} and {offset + upper * scale:.9g}. "
                 f"Use tol={1.5 * (upper - lower) * scale:.2g} or more, or a smaller discount."
             ) from None
         deepest = max(deepest, depth)

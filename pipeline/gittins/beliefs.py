@@ -13,6 +13,7 @@ from pipeline.gittins.belief_bounds import MAX_DEPTH, belief_bounds, first_level
 from pipeline.gittins.chains import check_size
 
 MAX_INDEXED_BELIEFS = 3_000
+_FEW_TYPES = 8
 
 
 class Transition(NamedTuple):
@@ -45,8 +46,8 @@ class Belief(Arm):
             raise InputError(f"rewards={self.rewards!r} is not allowed. List each possible reward once.")
         if laws.shape != (len(weights), len(rewards)):
             raise InputError(
-                f"laws has shape {laws.shape}. Give a row for each of the {len(weights)} weights, and a column "
-                f"for each of the {len(rewards)} rewards."
+                f"laws has shape {laws.shape}. Give a row for each of the {len(weights)} weights, and a "
+                f"column for each of the {len(rewards)} rewards."
             )
         rows = tuple(_normalised(f"laws[{t}]", law.tolist()) for t, law in enumerate(laws))
         vars(self).update(rewards=tuple(rewards.tolist()), laws=rows, weights=weights)
@@ -97,16 +98,19 @@ class Belief(Arm):
 
     @property
     def is_finite(self) -> bool:
-        """So it is if a reward can only rule types out, as then a belief is known by the types that are left."""
+        """So it is if a reward can only rule types out: a belief is then known by the types left."""
         laws = np.array(self.laws)[np.array(self.weights) > 0]
         return bool(((laws == 0) | (laws == laws.max(axis=0))).all())
 
     def bounds(self, discount: float, tol: float = 1e-6) -> tuple[float, float]:
         """Return (lower, upper), which hold the index and are within `tol`."""
-        arrays = map(np.array, (self.weights, self.laws, self.rewards))
-        return belief_bounds(*arrays, checked_discount(discount), tol)  # type: ignore[call-arg, arg-type]
+        weights, laws, rewards = map(np.array, (self.weights, self.laws, self.rewards))
+        return belief_bounds(weights, laws, rewards, checked_discount(discount), tol)
 
     def index(self, discount: float, tol: float = 1e-6) -> float:
+        real_number("tol", tol, 0, ends="(]")
+        if self.is_finite and len(self.weights) <= _FEW_TYPES:  # elimination stays exact however near 1 γ is
+            return float(self._all_beliefs().indices(discount)[0])
         lower, upper = self.bounds(discount, tol)
         return lower / 2 + upper / 2
 

@@ -54,13 +54,14 @@ def _check_work(states: int, passes: float, discount: float, tol: float) -> None
     seconds = passes * levels * (2e-8 + 4e-10 * math.sqrt(levels))
     if seconds > MAX_SECONDS:
         raise InputError(
-            f"{states:,} states at discount={discount!r} and tol={tol:g} would take about {seconds / 3600:.2g} "
-            f"hours, and the limit is {MAX_SECONDS // 3600}. Use fewer states, a smaller discount or a larger tol."
+            f"{states:,} states at discount={discount!r} and tol={tol:g} would take about "
+            f"{seconds / 3600:.2g} hours, and the limit is {MAX_SECONDS // 3600}. "
+            "Use fewer states, a smaller discount or a larger tol."
         )
 
 
-def _first_brackets(a: Floats, b: Floats, discount: float) -> NDArray[np.void]:
-    """Scarf's bound on E(λ − μ)⁺, after a geometric number of pulls, limits how far an index tops the mean."""
+def _first_brackets(a: NDArray[np.floating], b: NDArray[np.floating], discount: float) -> NDArray[np.void]:
+    """Scarf's bound on E(λ − μ)⁺, after a geometric number of pulls, limits an index's lead on the mean."""
     brackets = np.zeros(np.shape(a), BRACKET)
     mean = a / (a + b)
     deviation = np.sqrt(mean * b / (a + b) / (a + b + 1) / (1 + (a + b) * (1 - discount)))
@@ -127,7 +128,7 @@ def _bounds(a: Floats, b: Floats, discount: float, tol: float) -> Floats:
 
 
 def bernoulli_bounds(a: ArrayLike, b: ArrayLike, discount: float, tol: float = 1e-6) -> tuple[Any, Any]:
-    """Return (lower, upper), which hold the index of Beta(a, b) and are within `tol`. Broadcasts over a and b."""
+    """Return (lower, upper), within `tol`, that hold the index of Beta(a, b). Broadcasts over a and b."""
     discount, tol = _checked_settings(discount, tol)
     a, b = _checked_parameter("a", a), _checked_parameter("b", b)
     try:

@@ -1,13 +1,14 @@
 """Brackets the Gittins indices of Beta arms.
 
-Offer a sure reward λ a pull for giving up an arm of posterior mean μ. On the per-pull scale, the right to do so
-is worth d = max(λ − μ, γ·E d′), where d′ is its worth one pull later. The advantage of one more pull,
+Offer a sure reward λ a pull for giving up an arm of posterior mean μ. On the per-pull scale, the right to
+do so is worth d = max(λ − μ, γ·E d′), where d′ is its worth one pull later. The advantage of one more pull,
 G(λ) = γ·E d′ − (λ − μ), is convex, falls at a rate of at least 1 − γ, and is zero at the index.
 
 A pass finds d by backward induction over levels, which count pulls. It works only on a band: below the band
-the arm is given up, and above it, as at the last level, the right is dropped. So a pass values a real stopping
-rule, and the zero of that rule's line in λ is a lower bound. All that it drops is worth less than `error`, so
-the zero of a chord of G + error is an upper bound. One pass serves the states next to λ on every level.
+the arm is given up, and above it, as at the last level, the right is dropped. So a pass values a real
+stopping rule, and the zero of that rule's line in λ is a lower bound. All that it drops is worth less than
+`error`, so the zero of a chord of G + error is an upper bound. One pass serves the states next to λ on
+every level.
 """
 
 import math
@@ -23,7 +24,8 @@ BRACKET = np.dtype(
     [(name, float) for name in ("lower", "upper", "slope", "left", "left_gain", "right", "right_gain")]
 )
 _LANES = 8
-_LEVELS_PER_CALL = 1_000_000
+# Python sees Ctrl-C only between calls. A level costs in proportion to the band's width, about (1 − γ)^−0.5.
+_WORK_PER_CALL = 10_000_000
 
 
 class Slab(NamedTuple):
@@ -150,14 +152,14 @@ def _sweep(slab: Slab, band: Band, sure: float, error: float, row: int, column: 
 def refine(slab: Slab, band: Band, width: float, position: int) -> int:
     """Narrow the brackets to `width`, from flat `position` on. Return where to resume after a short while."""
     levels = 0
-    while position < slab.brackets.size and levels < _LEVELS_PER_CALL * math.sqrt(1 - slab.discount) * 10:
+    while position < slab.brackets.size and levels < _WORK_PER_CALL * math.sqrt(1 - slab.discount):
         row, column = divmod(position, slab.brackets.shape[1])
         bracket = slab.brackets[row, column]
         if not bracket["upper"] - bracket["lower"] > width:
             position += 1
             continue
         # This pass either finds the index below `sure`, or raises the lower bound, or learns a smaller slope.
-        aim = max(width, (bracket["upper"] - bracket["lower"]) / 200)
+        aim = max(width, (bracket["upper"] - bracket["lower"]) / 1000)
         lower, sure = bracket["lower"], bracket["lower"] + 0.9 * aim
         levels += _sweep(slab, band, sure, 0.3 * aim * bracket["slope"], row, column)
         if bracket["lower"] < lower + aim / 4:

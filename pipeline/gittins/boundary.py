@@ -2,7 +2,7 @@
 
 A fresh arm, of index ν₀, is always on offer, so the policy stays while the arm's index is at least ν₀. That
 boundary is tabulated for the early pulls. Far out, it runs a fixed number of successes below the curve on
-which the posterior mean is ν₀, so past the table it follows that curve at the distance that the table ends with.
+which the posterior mean is ν₀, so past the table it keeps its last distance from that curve.
 """
 
 import math
@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from pipeline.checks import InputError
 from pipeline.gittins.accuracy import MAX_POLICY_DISCOUNT, Floats, checked_discount
@@ -30,7 +30,7 @@ _ANCHORS_PER_OCTAVE = 4
 
 
 class Boundary(NamedTuple):
-    """An arm with s successes is left after `table[s]` pulls; past the table, by the line through the anchors."""
+    """An arm with s successes is left after `table[s]` pulls, or else on the line through the anchors."""
 
     fresh_index: float
     table: Floats
@@ -68,7 +68,9 @@ def _nodes(prior: Prior, sure: float, pulls: float) -> Nodes:
     return Nodes(success, failure, np.log(weight), per_success, per_failure, np.empty(len(theta)))
 
 
-def _pass(prior: Prior, discount: float, sure: float, tol: float, pulls: int) -> tuple[float, Floats]:
+def _pass(
+    prior: Prior, discount: float, sure: float, tol: float, pulls: int
+) -> tuple[float, NDArray[np.int64]]:
     """Return Newton's next value for ν₀, and the successes needed to stay at each level up to `pulls`."""
     discount = max(discount, _LEAST_CHANCE)
     error = tol * (1 - discount)
@@ -76,13 +78,13 @@ def _pass(prior: Prior, discount: float, sure: float, tol: float, pulls: int) ->
     nodes, band = _nodes(prior, sure, levels), Band(*np.zeros((4, levels + 2)))
     needed = np.zeros(pulls + 1, np.int64)
     sweep(nodes, band, discount, sure, error, needed)
-    down, up = outcomes = np.array([band.failure[1], band.success[0]]) / (band.failure[1] + band.success[0])
-    gain = discount * outcomes @ band.worth[:2] - (sure - up)
+    outcomes = np.array([band.failure[1], band.success[0]]) / (band.failure[1] + band.success[0])
+    gain = discount * outcomes @ band.worth[:2] - (sure - outcomes[1])
     return sure + gain / (1 - discount * outcomes @ band.derivative[:2]), needed
 
 
 def prior_index(prior: Prior, discount: float) -> float:
-    """Return ν₀, the index of a fresh arm from this prior. The Gittins policy's value is ν₀/(1 − discount)."""
+    """Return ν₀, the index of a fresh arm from this prior. The Gittins policy earns ν₀/(1 − discount)."""
     if not isinstance(prior, Prior):
         raise InputError(f"{prior!r} is no prior. Use one from pipeline.priors, such as Beta(1, 3).")
     return _prior_index(prior, checked_discount(discount, MAX_POLICY_DISCOUNT))

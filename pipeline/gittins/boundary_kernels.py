@@ -58,7 +58,7 @@ def _chances(nodes: Nodes, successes: float, failures: float) -> tuple[float, fl
 
 @kernel
 def break_even(nodes: Nodes, pulls: float, sure: float) -> float:
-    """Return the real number of successes, from 0 to `pulls`, from which the posterior mean reaches `sure`."""
+    """Return the real number of successes, from 0 to `pulls`, at which the posterior mean is `sure`."""
     low, high = 0.0, pulls
     for _ in range(60):
         middle = (low + high) / 2
@@ -92,7 +92,7 @@ def sweep(
     depth = level - len(needed)
     least = error / 2 / (depth + 1 / (1 - discount))
     allowance = least / discount**depth
-    low = high = int(math.ceil(break_even(nodes, float(level), sure)))
+    low = high = math.ceil(break_even(nodes, float(level), sure))
     known_low = known_high = low
     while True:
         start, stop = (max(low - 1, 0), min(high, level)) if level > 1 else (0, 1)

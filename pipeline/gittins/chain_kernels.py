@@ -1,9 +1,9 @@
 """State elimination, one panel of pivots at a time.
 
-Discounting is a chance 1 − γ of ending at each pull. A state carries the chance `ending` that the process ends
-before it next reaches a live state, and the `reward` that it earns meanwhile; their ratio is its reward a pull.
-The live state with the best ratio has that as its index, and is folded into the others. The chance of leaving
-it is summed from its parts, so no probability is ever found by subtraction.
+Discounting is a chance 1 − γ of ending at each pull. A state carries the chance `ending` that the process
+ends before it next reaches a live state, and the `reward` that it earns meanwhile; their ratio is its
+reward a pull. The live state with the best ratio has that as its index, and is folded into the others. The
+chance of leaving it is summed from its parts, so no probability is ever found by subtraction.
 """
 
 from typing import NamedTuple
@@ -47,7 +47,7 @@ def _best(states: States, live: int) -> int:
 
 
 @helper
-def _swap(values: Floats, i: int, j: int) -> None:
+def _swap(values: NDArray[np.generic], i: int, j: int) -> None:
     if len(values):
         values[i], values[j] = values[j], values[i]
 
@@ -78,7 +78,7 @@ def _fold(states: States, into: Floats, out_of: Floats, pivot: int) -> None:
 
 @helper
 def _take_out(panel: Panel, done: int, pivot: int, last: int) -> None:
-    """Finish the pivot's column and row, as line `done` of the panel, and move the last live state to its place."""
+    """Finish the pivot's column and row as line `done`, and move the last live state to its place."""
     matrix, into, out_of = panel.matrix, panel.into[done], panel.out_of[done]
     for i in range(last + 1):
         out_of[i] += matrix[pivot, i]

@@ -27,10 +27,10 @@ Block = tuple[int, ...]
 
 
 class Steps(NamedTuple):
-    """An arm's rewards and sparse moves, and its states' priorities, which are empty if the best pull is wanted."""
+    """An arm's rewards and sparse moves, and its priorities: none if the best pull is wanted."""
 
     rewards: Floats
-    rows: NDArray[np.int64]
+    rows: NDArray[np.uint64]
     targets: NDArray[np.int64]
     chances: Floats
     priority: Floats
@@ -40,21 +40,33 @@ class Steps(NamedTuple):
 def _offer(
     steps: Steps, first: int, next_first: int, later: Floats, discount: float, value: Floats, best: Floats
 ) -> None:
-    """Pull this arm wherever that beats `best`. The arrays are shaped (earlier arms, this arm, later arms)."""
-    total = np.empty(value.shape[2])
+    """Pull this arm wherever that beats `best`. Arrays are shaped (earlier arms, this arm, later arms)."""
+    rewards, rows, targets, chances, priority = steps
     for i in range(value.shape[0]):
         for j in range(value.shape[1]):
-            state = first + j
-            for k in range(len(total)):
-                total[k] = steps.rewards[state]
-            for move in range(steps.rows[state], steps.rows[state + 1] if later.size else 0):
-                chance, target = discount * steps.chances[move], steps.targets[move] - next_first
-                for k in range(len(total)):
-                    total[k] += chance * later[i, target, k]
-            for k in range(len(total)):
-                key = steps.priority[state] if len(steps.priority) else total[k]
+            start, stop = rows[first + j], rows[first + j + (later.size > 0)]
+            reward, rank = rewards[first + j], priority[first + j] if len(priority) else 0.0
+            for k in range(value.shape[2]):
+                total = 0.0
+                for move in range(start, stop):
+                    total += chances[move] * later[i, np.uint64(targets[move] - next_first), k]
+                total = reward + discount * total
+                key = rank if len(priority) else total
                 if key > best[i, j, k]:
-                    best[i, j, k], value[i, j, k] = key, total[k]
+                    best[i, j, k], value[i, j, k] = key, total
+
+
+def _steps(arm: Unfolded, priority: Floats) -> tuple[Steps, Floats | None]:
+    """Return the arm's steps. Dense moves come apart, for a matrix product; the steps then stand still."""
+    moves, dense = arm.moves, None
+    if len(arm.starts) == 2 and moves.nnz > max(4, len(arm.rewards) / 16) * len(arm.rewards):
+        moves, dense = sparse.eye_array(len(arm.rewards), format="csr"), moves.toarray()
+    places = moves.indptr.astype(np.uint64), moves.indices.astype(np.int64)
+    return Steps(arm.rewards, *places, moves.data, priority), dense
+
+
+def _moved(dense: Floats, values: Floats) -> Floats:
+    return dense @ values if values.shape[2] > 1 else (values[..., 0] @ dense.T)[..., None]
 
 
 def _after_pull(arms: Sequence[Unfolded], block: Block, number: int) -> Block:
@@ -64,7 +76,7 @@ def _after_pull(arms: Sequence[Unfolded], block: Block, number: int) -> Block:
 
 
 def _blocks_by_time(arms: Sequence[Unfolded], horizon: int) -> list[dict[Block, list[int]]]:
-    """Return the shapes of the blocks that can be reached before each pull, if the work is within the limits."""
+    """Return the shapes of the blocks that can be reached before each pull, or refuse the job."""
     sizes = [np.diff(arm.starts).tolist() for arm in arms]
     per_state = sum(2 + arm.moves.nnz / len(arm.rewards) for arm in arms)
     times, blocks, count, operations = [], {(0,) * len(arms)}, 0, 0.0
@@ -80,8 +92,9 @@ def _blocks_by_time(arms: Sequence[Unfolded], horizon: int) -> list[dict[Block, 
         ):
             raise InputError(
                 f"These {len(arms)} arms over the {horizon:,} pulls that matter are past the limits of "
-                f"{MAX_STATES_AT_ONCE:,} joint states at once, {MAX_BLOCKS:,} ways to share out the pulls and "
-                f"{MAX_OPERATIONS:.0e} operations. Use fewer arms, a shorter horizon or a smaller discount."
+                f"{MAX_STATES_AT_ONCE:,} joint states at once, {MAX_BLOCKS:,} ways to share out the pulls "
+                f"and {MAX_OPERATIONS:.0e} operations. "
+                "Use fewer arms, a shorter horizon or a smaller discount."
             )
         times.append(shapes)
         blocks = {_after_pull(arms, block, number) for block in blocks for number in range(len(arms))}
@@ -96,24 +109,22 @@ def horizon_value(
     arms: Sequence[Unfolded], discount: float, horizon: int, priorities: Sequence[Floats] | None = None
 ) -> float:
     """Return the value of `horizon` pulls of the arm of highest priority, or else of the best policy."""
-    steps = [
-        Steps(
-            arm.rewards, arm.moves.indptr.astype(int), arm.moves.indices.astype(int), arm.moves.data, priority
-        )
-        for arm, priority in zip(arms, priorities or [np.empty(0)] * len(arms), strict=True)
-    ]
+    ranks = priorities or [np.empty(0)] * len(arms)
+    plans = [_steps(arm, priority) for arm, priority in zip(arms, ranks, strict=True)]
     values: dict[Block, Floats] = {}
     for shapes in reversed(_blocks_by_time(arms, horizon)):
         later, values = values, {}
         for block, shape in shapes.items():
             values[block] = value = np.empty(math.prod(shape))
             best = np.full(len(value), -np.inf)
-            for number, arm in enumerate(arms):
+            for number, (arm, (steps, dense)) in enumerate(zip(arms, plans, strict=True)):
                 after = _after_pull(arms, block, number)
                 axes = math.prod(shape[:number]), -1, math.prod(shape[number + 1 :])
                 ahead = later[after].reshape(axes) if later else np.empty((0, 0, 0))
+                if later and dense is not None:
+                    ahead = _moved(dense, ahead)
                 firsts = arm.starts[block[number]], arm.starts[after[number]]
-                _offer(steps[number], *firsts, ahead, discount, value.reshape(axes), best.reshape(axes))
+                _offer(steps, *firsts, ahead, discount, value.reshape(axes), best.reshape(axes))
     return float(value[0])
 
 

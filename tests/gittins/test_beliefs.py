@@ -24,7 +24,11 @@ def test_a_long_history_does_not_lose_a_type():
 
 
 def test_the_lectures_risky_arm():
-    assert Belief.bernoulli([1, 0], [0.1, 0.9]).index(0.99, 1e-10) == pytest.approx(10 / 10.9, abs=1e-10)
+    risky, discount = Belief.bernoulli([1, 0], [0.1, 0.9]), 1 - 1e-9
+
+    assert risky.index(0.99) == pytest.approx(10 / 10.9, abs=1e-15)
+    assert risky.bounds(0.99, 1e-10) == pytest.approx((10 / 10.9,) * 2, abs=1e-10)
+    assert risky.index(discount) == pytest.approx(0.1 / (1 - 0.9 * discount), abs=1e-15)
     assert Belief.sure(0.5).index(0.99) == 0.5
 
 
@@ -51,12 +55,19 @@ def test_three_rewards_agree_with_the_chain_of_beliefs():
     )
 
 
+def test_a_loaded_die_is_a_coin_on_another_scale():
+    die = Belief(range(1, 7), [[1 / 6] * 6, [0.1] * 5 + [0.5]], [0.5, 0.5])
+    coin = Belief.bernoulli([1 / 6, 0.5], [0.5, 0.5])
+
+    assert die.index(0.99) == pytest.approx(3 + 3 * coin.index(0.99, 1e-8), abs=1e-6)
+
+
 def test_rewards_that_only_rule_types_out_make_a_finite_chain():
     belief = Belief([0, 1, 5], [[0.5, 0.5, 0], [0, 0.5, 0.5], [0.5, 0, 0.5]], [0.7, 0.2, 0.1])
 
     assert belief.is_finite
     assert not COIN.is_finite
-    assert belief.index(0.99, 1e-8) == pytest.approx(belief.unfold(1).indices(0.99)[0], abs=1e-8)
+    assert belief.bounds(0.99, 1e-8) == pytest.approx((belief.index(0.99),) * 2, abs=1e-8)
 
 
 def test_past_the_limit_it_names_a_tolerance_that_works(monkeypatch):

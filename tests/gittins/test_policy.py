@@ -5,6 +5,7 @@ from scipy import stats
 from pipeline import simulate
 from pipeline.checks import InputError
 from pipeline.gittins import bernoulli_index, prior_index, stopping_boundary
+from pipeline.gittins.boundary import TIE, _pass
 from pipeline.policies import Gittins
 from pipeline.priors import Beta, Discrete, LogitNormal, Uniform, WeibullOdds
 from tests.gittins.twins import mixture_index
@@ -77,6 +78,19 @@ def test_other_priors_use_their_own_posterior(prior):
         failures = boundary.leave_at(successes) - successes
         assert mixture_index(*law, 0.8, 110, successes, failures) < fresh
         assert mixture_index(*law, 0.8, 110, successes, failures - 1) > fresh - 1e-9
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("prior", [*PRIORS, Uniform(0.49, 0.51)], ids=lambda prior: prior.label)
+@pytest.mark.parametrize("discount", [0.9, 0.99])
+def test_the_extension_is_within_one_success_of_a_far_longer_table(prior, discount):
+    boundary = stopping_boundary(prior, discount)
+    sure = boundary.fresh_index * (1 - TIE)
+    needed = _pass(prior, discount, sure, TIE * sure / 10, 10**6)[1]
+    pulls = np.arange(2**14, 10**6)
+
+    assert (boundary.leave_at(needed[pulls] + 1) > pulls).all()
+    assert (boundary.leave_at(needed[pulls] - 2) <= pulls).all()
 
 
 def test_a_tie_stays_at_any_number_of_pulls():
