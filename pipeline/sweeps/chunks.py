@@ -52,7 +52,7 @@ def tile_shape(shape: Index, size: int) -> Index:
     """Return a chunk shape of at most `size` elements that covers `shape` evenly, with room to grow.
 
     >>> tile_shape((5, 11), 4096), tile_shape((1, 100_000), 4096)
-    ((64, 64), (1, 4096))
+    ((32, 128), (1, 4096))
     """
     tile = [1] * len(shape)
     while 2 * math.prod(tile) <= size:

@@ -31,6 +31,7 @@ _SECONDS_PER_VERDICT = 1e-3
 _SECONDS_PER_CURVE_POINT = 2e-6
 # Bounds on a block of replicates.
 _USUAL_ROWS = 256
+_USUAL_CHUNK_BYTES = 2**17
 _CHUNK_BYTES = 2**21
 _BLOCK_BYTES = 2**26
 _LONGEST_BLOCK_SECONDS = 20
@@ -197,8 +198,8 @@ def _block_rows(request: Request, seconds: Floats) -> int:
         # One dear cell must not shred a great many cheap ones into files that cost more than their work.
         fewest = 20 * SECONDS_PER_BLOCK / seconds.mean()
         rows = int(min(rows, max(1, longest / seconds.max(), fewest)))
-    if rows >= replicates:
-        return min(rows, max(replicates, _USUAL_ROWS))
+    if rows >= replicates:  # leave room, so that an extension does not make a great many small files
+        return min(rows, max(replicates, min(_USUAL_ROWS, _USUAL_CHUNK_BYTES // (8 * width))))
     return math.ceil(replicates / math.ceil(replicates / rows))
 
 

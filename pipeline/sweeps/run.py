@@ -11,7 +11,7 @@ from pipeline.policies.base import Policy
 from pipeline.priors.base import Prior
 from pipeline.simulation.checkpoints import CheckpointSpec
 from pipeline.sweeps.clusters import choose_cluster
-from pipeline.sweeps.clusters.base import Cluster, SweepFailed
+from pipeline.sweeps.clusters.base import Cluster, Inline, SweepFailed
 from pipeline.sweeps.dispatch import Dispatcher
 from pipeline.sweeps.display import closing_text, failure_text, plan_text
 from pipeline.sweeps.interrupts import interruptible, uninterrupted
@@ -104,15 +104,10 @@ def _execute(plans: Sequence[Plan], cluster: Cluster, show_progress: bool, is_la
             leases = [held.enter_context(sole_writer(plan.location)) for plan in plans]
             plans = [plan.refreshed() for plan in plans]
             seconds = sum(plan.seconds for plan in plans)
-            cluster = cluster.sized_for(seconds)
-            schedules = [
-                Schedule(
-                    Writer(plan, lease), *map(cluster.parcels, (plan.request.priors, plan.request.policies))
-                )
-                for plan, lease in zip(plans, leases, strict=True)
-            ]
+            cluster = cluster if seconds else Inline()
+            schedules = [Schedule(Writer(plan, lease)) for plan, lease in zip(plans, leases, strict=True)]
             held.callback(cluster.close)
-            cluster.start(leases)
+            cluster.start(plans, leases)
             _work(schedules, cluster, Progress(seconds, show_progress), is_latest)
         finally:
             with uninterrupted():

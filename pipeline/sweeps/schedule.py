@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -24,9 +23,8 @@ def job_of(piece: Piece) -> tuple[Cell, type]:
 class Schedule:
     """The pieces that no worker has yet. They are made as they are needed."""
 
-    def __init__(self, writer: Writer, priors: Any, policies: Any) -> None:
+    def __init__(self, writer: Writer) -> None:
         self.writer = writer
-        self._priors, self._policies = priors, policies
         self._fresh = self._pieces()
         self.abandoned: set[tuple[Cell, type]] = set()
         self._returned: deque[Piece] = deque()
@@ -81,7 +79,7 @@ class Schedule:
             request.checkpoints,
             request.seed,
             request.exact,
-            {piece.cell.prior: self._priors[piece.cell.prior] for piece in pieces},
-            {piece.cell.policy: self._policies[piece.cell.policy] for piece in pieces},
+            {piece.cell.prior: request.priors[piece.cell.prior] for piece in pieces},
+            {piece.cell.policy: request.policies[piece.cell.policy] for piece in pieces},
             pieces,
         )

@@ -66,7 +66,7 @@ class Writer:
             location.each(location.remove, [*lost, CREATING, EXTENDING])
 
     def _mark_cells(self) -> None:
-        """Save the statuses and last pulls, taking back what is no longer true before claiming what is new."""
+        """Save the statuses and last pulls, taking back old claims before making new ones."""
         earlier = self.tables["policy_last_pull"].copy()
         self._set_statuses()
         last_pulls = self._last_pulls()
@@ -92,7 +92,7 @@ class Writer:
         return np.fmin.reduce(reach, axis=-1, initial=len(self.plan.request.grid)).astype(int)
 
     def _last_pulls(self) -> NDArray[Any]:
-        """Return the request's last pulls, but keep a later one that all of its cells have already reached."""
+        """Return the request's last pulls, but keep a later one that all of its cells have reached."""
         plan, grid = self.plan, self.plan.request.grid
         last_pulls = self.tables["policy_last_pull"].copy()
         earlier = last_pulls[self.policy_places]

@@ -6,17 +6,25 @@ import threading
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 
+import dask.system
 import pytest
 import yaml
 from distributed import Client, LocalCluster, Security
 
 from pipeline import InputError
 from pipeline.model import NOT_IDENTITY
-from pipeline.policies import FixedRun
-from pipeline.sweeps import SweepFailed, open_store, shipping
-from pipeline.sweeps.clusters import KINDS, choose_cluster
-from pipeline.sweeps.clusters.base import Inline
-from tests.sweeps.support import POLICIES, PRIORS, assert_same_cells, assert_simulated, run
+from pipeline.policies import Custom, FixedRun
+from pipeline.sweeps import SweepFailed, dispatch, open_store, shipping
+from pipeline.sweeps.clusters import KINDS, local
+from tests.sweeps.support import (
+    POLICIES,
+    PRIORS,
+    assert_same_cells,
+    assert_simulated,
+    count_replicates,
+    run,
+    wait_for,
+)
 
 CLUSTER_FILES = sorted((Path(__file__).parents[2] / "conf/cluster").glob("*.yaml"))
 ON_LOOPBACK = {
@@ -74,14 +82,28 @@ def test_bad_settings_are_refused(settings, message):
     assert not list(Path().iterdir())
 
 
-def test_workers_start_only_for_work_that_repays_them():
-    assert isinstance(choose_cluster({"name": "local"}).sized_for(1), Inline)
-    assert isinstance(choose_cluster({"name": "slurm"}).sized_for(0), Inline)
-    assert choose_cluster({"name": "local", "workers": 3}).sized_for(1).workers == 3
+def test_workers_start_only_for_work_that_repays_them(monkeypatch, small_blocks):
+    monkeypatch.setattr(local, "_SHORTEST_TRIAL_SECONDS", 0)
+    monkeypatch.setattr(dispatch, "LONGEST_TASK_SECONDS", 0)
+    simulated_here = count_replicates(monkeypatch)
+    monkeypatch.setattr(local, "_SECONDS_WORTH_A_WORKER", 1e6)
+    run(cluster="local", store="quick.zarr")
+    assert len(simulated_here) == 4 * 6
+
+    monkeypatch.setattr(local, "_SECONDS_WORTH_A_WORKER", 1e-6)
+    monkeypatch.setattr(dask.system, "CPU_COUNT", 2)
+    assert_simulated(run(cluster="local"))
+    assert len(simulated_here) == 4 * 6 + 4
+
+
+def test_a_finished_sweep_starts_no_cluster(monkeypatch, tmp_path):
+    run()
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert_simulated(run(cluster="slurm"))
 
 
 def test_a_script_s_own_models_reach_local_workers(tmp_path):
-    """The script has no main guard, one class comes from a module that is gone, and `pipeline.py` is a decoy."""
+    """The script has no main guard, one class's module is gone, and `pipeline.py` is a decoy."""
     (tmp_path / "mine").mkdir()
     (tmp_path / "mine/my_priors.py").write_text(
         "from pipeline.priors import Beta\nclass Mine(Beta):\n    name = 'mine'\n"
@@ -90,7 +112,7 @@ def test_a_script_s_own_models_reach_local_workers(tmp_path):
     (tmp_path / "mine/script.py").write_text("""
 import os, my_priors
 from pipeline import sweep
-from pipeline.policies import FixedRun, GrowingRun
+from pipeline.policies import Custom, FixedRun, GrowingRun
 os.remove(my_priors.__file__)
 class Own(FixedRun):
     name = "own"
@@ -145,6 +167,22 @@ def test_remote_joins_a_scheduler_over_tls(client, by_file):
 
     assert_simulated(run(cluster={"name": "remote", **where, **tls}))
     assert client.status == "running"
+
+
+def test_a_compiled_rule_from_a_notebook_runs_on_a_worker(client):
+    patience = 3
+    policy = Custom(lambda successes, failures, run, arm: run < patience)
+    assert_simulated(run(PRIORS[:1], [policy], client=client), PRIORS[:1], [policy])
+
+
+def test_losing_the_scheduler_ends_the_sweep():
+    with LocalCluster(**ON_LOOPBACK | {"n_workers": 0}) as cluster:
+        closer = threading.Thread(target=lambda: (wait_for(Path("s.zarr/zarr.json").exists), cluster.close()))
+        closer.start()
+        with pytest.raises(SweepFailed, match="scheduler went away"):
+            run(cluster={"name": "remote", "address": cluster.scheduler_address})
+        closer.join()
+    assert_simulated(run())
 
 
 def test_remote_without_the_keys_is_refused(client):

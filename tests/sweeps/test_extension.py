@@ -161,7 +161,7 @@ class Killed(BaseException):
 
 
 def killed_at_write(number, sweep):
-    """Run `sweep`, but let nothing reach the disk from its `number`-th write on. Say whether it got that far."""
+    """Run `sweep`, letting nothing reach the disk from this write on. Say whether it got that far."""
     writes = itertools.count()
 
     def until_killed(method):

@@ -30,7 +30,7 @@ def assert_no_wrong_number(store, undisturbed):
 
 
 def kill_at_a_random_moment(driver, store, victim, coin):
-    """Say whether the kill landed. Moments go by the sweep's progress, so the machine's speed is no matter."""
+    """Say whether the kill landed. Moments go by the sweep's progress, whatever the machine's speed."""
     before, chunks = chunk_count(store), coin.choice([0, 1, 2, 4, 8])
     claims = Path(store, "bookkeeping/writers")
     wait_for(lambda: driver.poll() is not None or list(claims.glob(f"*_{driver.pid}_*.claim")))

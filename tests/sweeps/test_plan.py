@@ -84,12 +84,12 @@ def test_dear_cells_are_split_and_go_first_and_cheap_ones_are_batched(monkeypatc
     policies = [FixedRun(k) for k in range(1, 41)]
     (planned,) = plan.make_plans([request(priors=Uniform(), policies=policies, replicates=100, exact=False)])
     with sole_writer(planned.location) as lease:
-        schedule = Schedule(Writer(planned, lease), None, None)
+        schedule = Schedule(Writer(planned, lease))
         tasks = [[p for p in task if isinstance(p, Rows)] for task in iter(lambda: schedule.take(5), [])]
     ks = [[policies[piece.cell.policy].k for piece in task] for task in tasks if task]
 
     assert ks[:15] == [[30]] * 15
-    assert len(set(ks[-1])) >= 39
+    assert max(len(set(task)) for task in ks) >= 30
     assert sum(piece.stop - piece.start for task in tasks for piece in task) == 40 * 100
 
 

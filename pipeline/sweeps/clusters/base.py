@@ -5,9 +5,9 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any
 
-from pipeline.model import Model
 from pipeline.sweeps.lease import Lease
 from pipeline.sweeps.pieces import Report
+from pipeline.sweeps.plan import Plan
 from pipeline.sweeps.work import Task
 
 
@@ -30,16 +30,8 @@ class Cluster:
         """How many tasks to have under way."""
         return 1
 
-    def sized_for(self, seconds: float) -> "Cluster":
-        """Return the cluster to use for so much CPU time."""
-        return self if seconds else Inline()
-
-    def parcels(self, models: Sequence[Model]) -> Sequence[Any]:
-        """Return the models in the form in which a task carries them."""
-        return models
-
-    def start(self, leases: Sequence[Lease]) -> None:
-        """Raise InputError if the workers cannot do this sweep."""
+    def start(self, plans: Sequence[Plan], leases: Sequence[Lease]) -> None:
+        """Raise InputError if the workers cannot do these sweeps."""
 
     def submit(self, task: Task) -> Future[Any]:
         raise NotImplementedError

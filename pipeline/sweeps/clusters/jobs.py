@@ -111,7 +111,7 @@ class Jobs(OnDask):
             **queue.options(self._resources),
         )
 
-    def start(self, leases: Sequence[Lease]) -> None:
+    def _connect(self, leases: Sequence[Lease]) -> None:
         self._example = self.job("example", "", Path())
         if not shutil.which(submit := self._example.submit_command):
             raise InputError(

@@ -4,24 +4,30 @@ They are plain subprocesses: Dask's own would run the user's script again, and w
 """
 
 import contextlib
-import math
 import os
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from concurrent.futures import Future
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from pipeline.checks import whole_number
-from pipeline.sweeps.clusters.base import Cluster, Inline, SweepFailed
+from pipeline.sweeps.clusters.base import SweepFailed
 from pipeline.sweeps.clusters.on_dask import WORKER_ENVIRONMENT, OnDask, checked_port
 from pipeline.sweeps.interrupts import uninterrupted
 from pipeline.sweeps.lease import Lease
+from pipeline.sweeps.work import Task
 
 MAX_WORKERS = 1024
 # About what it costs to start a worker.
 _SECONDS_WORTH_A_WORKER = 3.0
+_SURELY_LONG_SECONDS = 20
+_SHORTEST_TRIAL_SECONDS = 0.3
+_TRIAL_TASKS = 4
 _FALSE_STARTS_ALLOWED = 3
 _PROGRAM = Path(__file__).with_name("local_worker.py")
 
@@ -38,24 +44,40 @@ class Local(OnDask):
         self.dashboard_port = checked_port(self.dashboard_port)
         self._processes: list[subprocess.Popen[str]] = []
         self._false_starts = 0
+        self._trials: list[tuple[float, float]] = []  # seconds taken, and estimated
 
     @property
     def _release(self) -> None:
         return None
 
-    def sized_for(self, seconds: float) -> Cluster:
-        if self.workers or not seconds:
-            return super().sized_for(seconds)
-        workers = math.ceil(seconds / _SECONDS_WORTH_A_WORKER)
-        if workers > 1:
-            from dask.system import CPU_COUNT
+    @property
+    def window(self) -> int:
+        return super().window if self._client else _TRIAL_TASKS
 
-            workers = min(workers, CPU_COUNT)
-        return replace(self, workers=workers) if workers > 1 or self.dashboard_port is not None else Inline()
+    def _connect(self, leases: Sequence[Lease]) -> None:
+        if self.workers or self.dashboard_port is not None or self._seconds > _SURELY_LONG_SECONDS:
+            self._start_workers(self.workers or _workers_for(self._seconds))
 
-    def start(self, leases: Sequence[Lease]) -> None:
+    def submit(self, task: Task) -> Future[Any]:
+        """Until there are workers, run the task here, and start them if its pace says that they will pay."""
+        if self._client:
+            return super().submit(task)
+        began, future = time.monotonic(), Future[Any]()
+        report = task()
+        estimate = sum(outcome.piece.seconds for outcome in report.outcomes)
+        self._seconds -= estimate
+        self._trials.append((time.monotonic() - began, estimate))
+        if warm := self._trials[1:]:  # the first also loads the kernels
+            taken, estimated = map(sum, zip(*warm, strict=True))
+            left = self._seconds * taken / estimated
+            if taken > _SHORTEST_TRIAL_SECONDS and (workers := _workers_for(left)) > 1:
+                self._start_workers(workers)
+        future.set_result(("", report))
+        return future
+
+    def _start_workers(self, workers: int) -> None:
         self._scratch = self._closers.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
-        for _ in range(self.workers or 1):
+        for _ in range(workers):
             self._spawn()
         self._address = self._start_scheduler(self.dashboard_port, host="127.0.0.1")
         for process in self._processes:
@@ -81,6 +103,8 @@ class Local(OnDask):
         return len(self._workers) < len(self._processes)
 
     def tend(self) -> str:
+        if not self._client:
+            return ""
         for process in [process for process in self._processes if process.poll() is not None]:
             self._false_starts += process.returncode > 0
             if self._false_starts > _FALSE_STARTS_ALLOWED * len(self._processes) and not self._workers:
@@ -97,6 +121,15 @@ class Local(OnDask):
         while self._processes:
             _end(self._processes.pop())
         super().close()
+
+
+def _workers_for(seconds: float) -> int:
+    workers = int(seconds / _SECONDS_WORTH_A_WORKER)
+    if workers <= 1:
+        return 1
+    from dask.system import CPU_COUNT
+
+    return int(min(workers, CPU_COUNT))
 
 
 def _end(process: subprocess.Popen[str]) -> None:

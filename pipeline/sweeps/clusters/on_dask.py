@@ -6,14 +6,15 @@ import sys
 import time
 from collections.abc import Sequence
 from concurrent.futures import CancelledError, Future
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pipeline.checks import InputError, whole_number
-from pipeline.model import Model
 from pipeline.sweeps import shipping
 from pipeline.sweeps.clusters.base import Cluster, SweepFailed, WorkerDied
+from pipeline.sweeps.lease import Lease
 from pipeline.sweeps.pieces import Report
+from pipeline.sweeps.plan import Plan
 from pipeline.sweeps.work import Task
 
 # A worker has one core, and must not take a `pipeline.py` in the working folder for this package.
@@ -47,13 +48,22 @@ class OnDask(Cluster):
         """The version that workers must have, or None if they are sure to."""
         return shipping.release()
 
-    def parcels(self, models: Sequence[Model]) -> Sequence[Any]:
-        return shipping.packed(models)
+    def start(self, plans: Sequence[Plan], leases: Sequence[Lease]) -> None:
+        models = [model for plan in plans for model in (*plan.request.priors, *plan.request.policies)]
+        self._pickles = dict(zip(map(id, models), shipping.packed(models), strict=True))
+        self._seconds = sum(plan.seconds for plan in plans)
+        self._connect(leases)
+
+    def _connect(self, leases: Sequence[Lease]) -> None:
+        raise NotImplementedError
 
     def submit(self, task: Task) -> Future[Any]:
-        future: Future[Any] = self._client.get_executor(pure=False).submit(
-            shipping.envelope(task.lease, task, self._release)
+        priors, policies = (
+            {place: self._pickles[id(model)] for place, model in models.items()}
+            for models in (task.priors, task.policies)
         )
+        call = shipping.envelope(task.lease, replace(task, priors=priors, policies=policies), self._release)
+        future: Future[Any] = self._client.get_executor(pure=False).submit(call)
         self._futures.add(future)
         return future
 

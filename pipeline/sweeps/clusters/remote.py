@@ -44,7 +44,7 @@ class Borrowed(_Shared):
                 f"client={self.client!r} is not allowed. Use an open, blocking distributed.Client."
             )
 
-    def start(self, leases: Sequence[Lease]) -> None:
+    def _connect(self, leases: Sequence[Lease]) -> None:
         self._client = self.client
         self._vet_workers(leases)
 
@@ -74,7 +74,7 @@ class Remote(_Shared):
                 "TLS needs both cluster.tls_ca_file and cluster.tls_cert. Give both, or neither."
             )
 
-    def start(self, leases: Sequence[Lease]) -> None:
+    def _connect(self, leases: Sequence[Lease]) -> None:
         from distributed import Client, Security
 
         files = {
