@@ -13,7 +13,7 @@ import numpy as np
 import xarray as xr
 
 from analysis import intervals
-from analysis.curves import exact_error
+from analysis.curves import exact_error, most_regret
 from analysis.dataset import CELL, coordinates, thinned
 from analysis.replicates import Flags, Moments, moments
 from pipeline.checks import real_number
@@ -49,12 +49,12 @@ def _outside(ends: tuple[Floats, Floats], exact: Floats, slack: Floats) -> Flags
 
 def _check(sample: Moments, exact: Floats, most: Floats, slack: Floats, n: Floats, risk: float) -> _Check:
     skew = intervals.nearby_skew(sample, n)
-    usual = intervals.skewed_interval(sample, skew, risk)
+    usual = intervals.skewed_interval(sample, skew, most, risk)
     with np.errstate(invalid="ignore", divide="ignore"):
         unsettled = 2 * exact * (_movement(exact, n) + _movement(sample.mean, n))
         z = (sample.mean - exact) / np.hypot(sample.sd / np.sqrt(sample.size), slack)
     refuted = _outside(intervals.sure_interval(sample, most, risk), exact, slack) | (
-        intervals.is_trusted(sample, skew) & _outside(usual, exact, slack + unsettled)
+        intervals.is_trusted(sample, skew, most) & _outside(usual, exact, slack + unsettled)
     )
     unchecked = np.isnan(exact) | (sample.size == 0)
     doubtful = _outside(usual, exact, slack) | (sample.size == 1)
@@ -69,7 +69,7 @@ def check_simulation(ds: xr.Dataset, false_alarm: float = 1e-3) -> xr.Dataset:
     """
     sweep = thinned(ds)
     n, regret, arms = sweep["n"].values, sweep["expected_regret"].values, sweep["expected_arms"].values
-    ideal = (sweep["c"] * sweep["n"]).values[:, None]
+    ideal = most_regret(sweep)
     # Each quantity's exact mean, its largest possible value, and the exact value whose error it inherits.
     quantities = {
         "pseudo_regret": (regret, ideal, regret),

@@ -43,6 +43,11 @@ def exact_values(ds: xr.Dataset, source: Source) -> Floats:
     return np.full_like(exact, np.nan) if source == "replicates" else exact
 
 
+def most_regret(ds: xr.Dataset) -> Floats:
+    """Return c·n, which bounds pseudo-regret, shaped to broadcast over (prior, policy, n)."""
+    return np.outer(ds["c"], ds["n"])[:, None]
+
+
 def estimate(ds: xr.Dataset, source: Source, risk: float | Floats) -> Estimates:
     """Estimate the mean regret of a thinned sweep. Each interval misses with probability `risk`."""
     exact = exact_values(ds, source)
@@ -52,10 +57,12 @@ def estimate(ds: xr.Dataset, source: Source, risk: float | Floats) -> Estimates:
     # The skew of a checkpoint is judged from its neighbours too, so it comes before the masking.
     skew = intervals.nearby_skew(sample, ds["n"].values)
     sample = Moments(sample.size * needed, np.where(needed, sample.mean, np.nan), *sample[2:])
-    trusted = intervals.is_trusted(sample, skew)
-    most = (ds["c"] * ds["n"]).values[:, None]
+    most = most_regret(ds)
+    trusted = intervals.is_trusted(sample, skew, most)
     low, high = np.where(
-        trusted, intervals.skewed_interval(sample, skew, risk), intervals.sure_interval(sample, most, risk)
+        trusted,
+        intervals.skewed_interval(sample, skew, most, risk),
+        intervals.sure_interval(sample, most, risk),
     )
     return Estimates(
         np.where(known, exact, sample.mean),

@@ -16,34 +16,45 @@ from pipeline.priors.base import Floats
 FEWEST_REPLICATES = 20
 NEARBY_DECADES = 3.01
 # Limits on the skewness of the mean: on average nearby, and at the worst checkpoint nearby.
-MOST_TYPICAL_SKEW = 0.25
+MOST_TYPICAL_SKEW = 0.22
 MOST_SKEW = 0.5
+_BOUNDED_LEEWAY = 1.6
+# Standard errors for each unit of squared skewness. They are fitted to the tails of failure-run policies. A
+# checkpoint with no neighbours needs more, as its own skew is lowest just when it has missed the most.
+_UNSEEN_TAIL, _UNSEEN_TAIL_ALONE = 80, 400
 _BETS = np.append(0.9, 2.0 ** -np.arange(1, 12))
 
 
 class Skew(NamedTuple):
-    """The skewness of the mean over the nearby checkpoints: its typical size, and its extremes either way."""
+    """The skewness of the mean, to each side, as it is here or on average nearby; and its worst size nearby."""
 
+    left: Floats
+    right: Floats
     typical: Floats
-    least: Floats
-    most: Floats
+    worst: Floats
+    decades: Floats  # spanned by the checkpoints that tell of it
 
 
 def nearby_skew(sample: Moments, n: Floats) -> Skew:
     lopsidedness = sample.lopsidedness
     known, skew = ~np.isnan(lopsidedness), np.nan_to_num(lopsidedness)
-    typical, least, most = np.zeros((3, *skew.shape))
-    decades = np.log10(n)
+    sides = np.maximum([-skew, skew], 0)
+    usual, worst = np.zeros_like(sides), np.zeros_like(skew)
+    decades, spanned = np.log10(n), np.zeros(len(n))
     for j, here in enumerate(decades):
         near = slice(*np.searchsorted(decades, [here - NEARBY_DECADES, here + NEARBY_DECADES]))
-        typical[..., j] = np.abs(skew[..., near]).sum(-1) / np.maximum(known[..., near].sum(-1), 1)
-        least[..., j] = skew[..., near].min(-1, initial=0)
-        most[..., j] = skew[..., near].max(-1, initial=0)
-    return Skew(typical, least, most)
+        usual[..., j] = sides[..., near].sum(axis=-1) / np.maximum(known[..., near].sum(axis=-1), 1)
+        worst[..., j] = sides[..., near].max(axis=(0, -1))
+        spanned[j] = np.ptp(decades[near])
+    left, right = np.maximum(usual, sides)
+    return Skew(left, right, usual.sum(axis=0), worst, spanned)
 
 
-def is_trusted(sample: Moments, skew: Skew) -> Flags:
-    mild = (skew.typical < MOST_TYPICAL_SKEW) & (np.maximum(skew.most, -skew.least) < MOST_SKEW)
+def is_trusted(sample: Moments, skew: Skew, most: Floats) -> Flags:
+    """Say where `skewed_interval` holds. More skew is allowed if a bound leaves no room for a longer tail."""
+    room = np.where(skew.left > skew.right, sample.mean, most - sample.mean)
+    leeway = np.where(room < sample.sd * np.sqrt(sample.size), _BOUNDED_LEEWAY, 1)
+    mild = (skew.typical < leeway * MOST_TYPICAL_SKEW) & (skew.worst < leeway * MOST_SKEW)
     return mild & (sample.size >= FEWEST_REPLICATES) & (sample.squares > 0)
 
 
@@ -55,12 +66,21 @@ def why_untrusted(sample: Moments, trusted: Flags) -> np.ndarray:
     )
 
 
-def skewed_interval(sample: Moments, skew: Skew, risk: float) -> tuple[Floats, Floats]:
-    """Return Student's interval, each side lengthened by the Cornish–Fisher term of the worst skew nearby."""
-    t = -special.stdtrit(np.maximum(sample.size - 1, 1), risk / 2)
-    error = sample.sd / np.sqrt(np.maximum(sample.size, 1))
-    stretch = (2 * t**2 + 1) / 6
-    return sample.mean - error * (t - stretch * skew.least), sample.mean + error * (t + stretch * skew.most)
+def skewed_interval(sample: Moments, skew: Skew, most: Floats, risk: float) -> tuple[Floats, Floats]:
+    """Return Student's interval for a law on [0, most], lengthened on its skewed side.
+
+    That side gains the Cornish–Fisher term, and an allowance for the tail that the sample has not reached. The
+    allowance grows with the skew, up to the effect of one more replicate at the very bound.
+    """
+    size = np.maximum(sample.size, 1)
+    t, error = -special.stdtrit(np.maximum(size - 1, 1), risk / 2), sample.sd / np.sqrt(size)
+    tail = np.interp(skew.decades, [0, 2.5], [_UNSEEN_TAIL_ALONE, _UNSEEN_TAIL])
+
+    def reach(side: Floats, room: Floats) -> Floats:
+        unseen = np.minimum(tail * side**2 * error, room / size)
+        return error * (t + side * (2 * t**2 + 1) / 6) + unseen
+
+    return sample.mean - reach(skew.left, sample.mean), sample.mean + reach(skew.right, most - sample.mean)
 
 
 def _lowest_mean(mean: Floats, variance: Floats, evidence: Floats) -> Floats:

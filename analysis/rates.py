@@ -9,7 +9,7 @@ import xarray as xr
 from scipy import special
 
 from analysis import intervals
-from analysis.curves import Source, exact_error, exact_values, risk_of
+from analysis.curves import Source, exact_error, exact_values, most_regret, risk_of
 from analysis.dataset import CELL, CURVE, coordinates, thinned
 from analysis.laws import name_law
 from analysis.replicates import Flags, batch_sums, moments
@@ -93,7 +93,8 @@ def _simulated_rates(
 ) -> Iterator[tuple[tuple[int, int], Floats, _Rate]]:
     n = sweep["n"].values
     sample = moments(sweep, "pseudo_regret", wanted)
-    cautions = intervals.why_untrusted(sample, intervals.is_trusted(sample, intervals.nearby_skew(sample, n)))
+    trusted = intervals.is_trusted(sample, intervals.nearby_skew(sample, n), most_regret(sweep))
+    cautions = intervals.why_untrusted(sample, trusted)
     for cell, sums, counts in batch_sums(
         sweep["pseudo_regret"], MOST_BATCHES, wanted & sample.size.any(axis=-1)
     ):
@@ -115,7 +116,8 @@ def _ruled_out(sweep: xr.Dataset, law: np.ndarray) -> Flags:
     predicted, verdict = sweep["predicted_law"].values, sweep["verdict"].values
     against_rate = (predicted != "") & (law != predicted)
     against_verdict = np.where(law == "plateau", verdict == "optimal", verdict == "not optimal")
-    return against_rate | against_verdict
+    # A verdict is about one endless run, and says nothing of a curve of runs tuned to each checkpoint.
+    return against_rate | (against_verdict & sweep["policy_single_path"].values.astype(bool))
 
 
 def convergence_rates(ds: xr.Dataset, source: Source = "auto", level: float = 0.95) -> xr.Dataset:

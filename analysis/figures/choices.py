@@ -20,7 +20,8 @@ from analysis.figures.layout import FAINT, FONT, INK, NothingToDraw, log_axis, p
 from analysis.figures.palette import COLOURS, Look, key, looks, ramp_family
 from pipeline.priors.base import Floats
 
-_MOST_ROWS = 40
+_MOST_ROWS, _MOST_SHADES = 40, 8
+_TAG_LETTER = 0.085  # inches
 _ROW, _MAP_WIDTH = 0.36, 11.0
 _TIE: Look = {"fill": False, "hatch": "////", "edgecolor": "#ffffff99", "linewidth": 0}
 _BLUE, _RED = COLOURS[-1], COLOURS[0]
@@ -49,7 +50,9 @@ def _map_row(
     axes: Axes, row: int, stretch: tuple[float, float], colour: str, tag: str, inches: float
 ) -> None:
     _block(axes, row, *stretch, facecolor=colour, edgecolor="white", linewidth=1)
-    if inches >= len(tag) * 0.085:
+    if inches < len(tag) * _TAG_LETTER:
+        tag = tag.removeprefix("k=")
+    if inches >= len(tag) * _TAG_LETTER:
         ink = "white" if np.dot(to_rgb(colour), [0.3, 0.59, 0.11]) < 0.55 else "black"
         backing = {"facecolor": colour, "linewidth": 0, "pad": 0.6}
         middle = np.sqrt(stretch[0] * stretch[1])
@@ -64,16 +67,16 @@ def best_policy_map(ds: xr.Dataset) -> Figure:
     leaders = np.unique(first[first >= 0]).tolist()
     if not leaders:
         raise NothingToDraw("a finished cell")
-    # The policies keep the colours that they have in the other figures, unless there are too many.
-    everyone = list(range(sweep.sizes["policy"]))
-    coloured = everyone if len(everyone) <= 12 else leaders
-    given, tags, names = looks(sweep, coloured), _tags(sweep, coloured), labels(sweep, "policy")
+    given, tags, names = looks(sweep, leaders), _tags(sweep, leaders), labels(sweep, "policy")
+    shaded = [j for j in leaders if "=" in tags[j]]
+    unlisted = set(shaded) - {shaded[at] for at in layout.spread(len(shaded), _MOST_SHADES)}
     keys: list[layout.Key] = [
         (Patch(color=given[j]["color"]), plain(names[j] if "=" in tags[j] else f"{tags[j]}: {names[j]}"))
         for j in leaders
+        if j not in unlisted
     ]
     priors = [plain(label, 52, 2) for label in labels(sweep, "prior")]
-    notes = ["Hatched: another policy is tied with it."]
+    notes = ["A number is k." * bool(shaded), "Hatched: another policy is tied with it."]
     notes += [f"{len(priors)} of {whole.sizes['prior']:,} priors are shown."] * (
         whole.sizes["prior"] > len(priors)
     )

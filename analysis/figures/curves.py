@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from analysis import words
-from analysis.comparisons import family
 from analysis.curves import estimate
 from analysis.dataset import labels, thinned
 from analysis.figures.layout import FAINT, INK, MOST_PANELS, Key, NothingToDraw, log_axis, panels, say, spread
@@ -18,10 +17,11 @@ from analysis.rates import slopes_by_decade
 from pipeline.priors.base import Floats
 
 PULLS = "pulls, n"
-_BOUND: Look = {"color": INK, "linewidth": 3, "alpha": 0.22, "zorder": 1.6}
+_BOUND: Look = {"color": INK, "linewidth": 3, "alpha": 0.35, "zorder": 1.6}
 _LIMIT: Look = {"marker": "<", "markersize": 5.5, "linestyle": "", "markeredgewidth": 0, "clip_on": False}
 _DOT: Look = {"marker": "o", "markersize": 3.4, "linestyle": "", "markeredgewidth": 0.8, "zorder": 3}
 _MOST_GREY = 200
+_HEADROOM = 8
 
 
 def some_priors(sweep: xr.Dataset, usable: np.ndarray, need: str) -> tuple[xr.Dataset, str]:
@@ -81,25 +81,22 @@ def _positive(values: Floats) -> Floats:
     return np.where(values > 0, values, np.nan)
 
 
-def _regret_chart(sweep: xr.Dataset, per: Floats, y: str, note: str, *, show_limits: bool) -> Figure:
-    """Draw mean regret divided by `per`, which is over (prior, n)."""
+def _regret_chart(
+    sweep: xr.Dataset, per: Floats, y: str, note: str, drawn: np.ndarray, limit: Floats
+) -> Figure:
+    """Draw the mean regret of the `drawn` policies divided by `per`, which is over (prior, n), and each `limit`."""
     n, per = sweep["n"].values, per[:, None]
     sample = estimate(sweep, "replicates", 0.05)
     exact = sweep["expected_regret"].values
-    mean = np.where(np.isnan(exact), sample.mean, exact) / per
-    limit = (
-        _positive(sweep["c"].values[:, None] - sweep["limit"].values)
-        if show_limits
-        else mean[..., 0] * np.nan
-    )
+    mean = np.where(drawn[:, None], np.where(np.isnan(exact), sample.mean, exact) / per, np.nan)
     bound = sweep["lower_bound"].values / per[:, 0]
     present = {
         "simulated mean, 95% band": (sample.trusted.any(), {"color": FAINT, **_DOT}),
         "no band can be trusted": (
-            (~sample.trusted & (sample.mean > 0)).any(),
+            (~sample.trusted & (sample.mean > 0))[:, drawn].any(),
             {"color": FAINT, "markerfacecolor": "white", **_DOT},
         ),
-        "limit, where it is above 0": (np.isfinite(limit).any(), {"color": FAINT, **_LIMIT}),
+        "limit, where it is above 0": (np.isfinite(limit[:, drawn]).any(), {"color": FAINT, **_LIMIT}),
         "asymptotic lower bound": (np.isfinite(bound).any(), _BOUND),
     }
     keys = [key(label, **look) for label, (shown, look) in present.items() if shown]
@@ -107,12 +104,17 @@ def _regret_chart(sweep: xr.Dataset, per: Floats, y: str, note: str, *, show_lim
     for i, axes in enumerate(chart.axes):
         axes.plot(n, bound[i], **_BOUND)
         for place, (j, look) in enumerate(chart.looks.items()):
-            curves = (values[i, j] / per[i, 0] for values in sample[:3])
-            _simulation(axes, n, *curves, trusted=sample.trusted[i, j], colour=look["color"], place=place)
-            axes.plot(1.025, limit[i, j], color=look["color"], transform=axes.get_yaxis_transform(), **_LIMIT)
+            band = (values[i, j] / per[i, 0] for values in sample[:3])
+            _simulation(axes, n, *band, trusted=sample.trusted[i, j], colour=look["color"], place=place)
         named = list(chart.looks)
-        spanned = [mean[i], bound[i], limit[i, named], sample.mean[i, named] / per[i]]
-        log_axis(axes, "y", np.concatenate(spanned, axis=None))
+        curves = _positive(np.concatenate([mean[i], sample.mean[i, named] / per[i]], axis=None))
+        # A far limit or bound would squeeze the curves flat, so it runs off the panel, unless it is level.
+        floor = np.fmin.reduce(curves) / _HEADROOM
+        beyond = np.append(np.maximum(limit[i, named], floor), np.maximum(bound[i], min(floor, bound[i, 0])))
+        log_axis(axes, "y", np.append(curves, beyond))
+        for j, look in chart.looks.items():
+            arrow = {**_LIMIT, "color": look["color"], "marker": "v" if limit[i, j] < floor else "<"}
+            axes.plot(1.025, np.maximum(limit[i, j], floor), transform=axes.get_yaxis_transform(), **arrow)
         if not (mean[i] > 0).any():
             say(axes, "no regret" if (mean[i] == 0).any() else "no results")
     return chart.figure
@@ -148,16 +150,26 @@ def _simulation(
             axes.plot(n[shown], mean[shown], color=colour, markerfacecolor=face, **_DOT)
 
 
+def _gap_chart(sweep: xr.Dataset, drawn: np.ndarray) -> Figure:
+    sweep, note = _with_regret(sweep)
+    per = np.broadcast_to(sweep["n"].values, (sweep.sizes["prior"], sweep.sizes["n"]))
+    limit = _positive(sweep["c"].values[:, None] - sweep["limit"].values)
+    return _regret_chart(sweep, per, "gap: c − average reward", note, drawn, limit)
+
+
 def gap(ds: xr.Dataset) -> Figure:
     """Draw the gap against n: the exact curve, the simulated mean and its band, the limit and the lower bound."""
-    sweep, note = _with_regret(thinned(ds))
-    per = np.broadcast_to(sweep["n"].values, (sweep.sizes["prior"], sweep.sizes["n"]))
-    return _regret_chart(sweep, per, "gap: c − average reward", note, show_limits=True)
+    sweep = thinned(ds)
+    return _gap_chart(sweep, np.ones(sweep.sizes["policy"], bool))
 
 
 def m_distributions(ds: xr.Dataset) -> Figure:
     """Draw the gap of `random_run` under each law of M, side by side."""
-    return gap(family(thinned(ds), "random_run"))
+    sweep = thinned(ds)
+    drawn = sweep["policy_name"].values == "random_run"
+    if not drawn.any():
+        raise NothingToDraw("the policy random_run")
+    return _gap_chart(sweep, drawn)
 
 
 def regret_over_bound(ds: xr.Dataset) -> Figure:
@@ -165,7 +177,8 @@ def regret_over_bound(ds: xr.Dataset) -> Figure:
     sweep = thinned(ds)
     bounded = np.isfinite(sweep["lower_bound"].values).any(axis=1)
     sweep, note = _with_regret(sweep, bounded, "a prior with a lower bound: c = 1, and a power tail there")
-    return _regret_chart(sweep, sweep["lower_bound"].values, "regret / lower bound", note, show_limits=False)
+    everyone, no_limit = np.ones(sweep.sizes["policy"], bool), np.full(sweep["limit"].shape, np.nan)
+    return _regret_chart(sweep, sweep["lower_bound"].values, "regret / lower bound", note, everyone, no_limit)
 
 
 def poor_share(ds: xr.Dataset) -> Figure:

@@ -126,8 +126,8 @@ def log_axis(axes: Axes, which: str, values: np.ndarray, margin: float = 0.04) -
     positive = values[(values > 0) & np.isfinite(values)]
     low, high = (float(positive.min()), float(positive.max())) if positive.size else (0.1, 1.0)
     pad = (high / low) ** margin if high > low * 1.01 else 1.5
-    axes.set(**{f"{which}scale": "log"})
     axes.set(**{f"{which}lim": (low / pad, high * pad)})
+    axes.set(**{f"{which}scale": "log"})
     axis: Axis = getattr(axes, f"{which}axis")
     ticks = _log_ticks(low / pad, high * pad)
     axis.set_major_locator(

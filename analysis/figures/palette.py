@@ -16,7 +16,8 @@ from pipeline.priors.base import Floats
 
 Look = dict[str, Any]
 
-MOST_NAMED = 12
+# Up to so many policies are all named; of more, only a few are.
+MOST_NAMED, _NAMED_OF_MANY = 16, 10
 OTHERS: Look = {"color": "#c4c4c4", "linewidth": 0.7, "zorder": 1.5}
 # Okabe and Ito's colours, those least like viridis first.
 COLOURS = ("#D55E00", "#CC79A7", "#E69F00", "#000000", "#56B4E9", "#009E73", "#0072B2")
@@ -32,7 +33,12 @@ def ramp_family(ds: xr.Dataset, chosen: Sequence[int]) -> list[int]:
 
 
 def looks(ds: xr.Dataset, chosen: Sequence[int]) -> dict[int, Look]:
-    """Return the line properties of the policies at these positions."""
+    """Return the line properties of these policies: the same in every figure, unless the sweep has too many."""
+    given = _distinct_looks(ds, chosen if ds.sizes["policy"] > MOST_NAMED else range(ds.sizes["policy"]))
+    return {j: given[j] for j in chosen}
+
+
+def _distinct_looks(ds: xr.Dataset, chosen: Sequence[int]) -> dict[int, Look]:
     ramp = ramp_family(ds, chosen)
     shades = colormaps["viridis"](np.linspace(0.9, 0.02, len(ramp)))
     given: dict[int, Look] = {j: {"color": tuple(shade)} for j, shade in zip(ramp, shades, strict=True)}
@@ -48,14 +54,16 @@ def named_policies(ds: xr.Dataset, values: Floats) -> list[int]:
     All, if they are few. Otherwise the best on each prior, the best of each name, and a spread of the rest.
     """
     drawn = np.flatnonzero(np.isfinite(values).any(axis=(0, 2)))
+    if len(drawn) <= MOST_NAMED:
+        return drawn.tolist()
     final = np.nan_to_num(values[:, drawn, -1], nan=np.inf)
     by_place = drawn[np.argsort(final.argsort(axis=1).argsort(axis=1).mean(axis=0), kind="stable")]
     names = labels(ds, "policy_name")
     best_of_name = {names[j]: j for j in by_place[::-1]}
     wanted = [*drawn[final.argmin(axis=1)], *(j for j in by_place if best_of_name[names[j]] == j)]
-    chosen = list(dict.fromkeys(wanted))[:MOST_NAMED]
+    chosen = list(dict.fromkeys(wanted))[:_NAMED_OF_MANY]
     rest = drawn[~np.isin(drawn, chosen)]
-    return sorted(map(int, [*chosen, *rest[spread(len(rest), MOST_NAMED - len(chosen))]]))
+    return sorted(map(int, [*chosen, *rest[spread(len(rest), _NAMED_OF_MANY - len(chosen))]]))
 
 
 def key(label: str, **look: Any) -> Key:

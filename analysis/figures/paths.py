@@ -52,5 +52,5 @@ def sample_paths(ds: xr.Dataset, replicates: int = 20) -> Figure:
         axes.plot(n, (sweep["successes"][i, j].values / n).T, marker="." * (len(n) == 1), **_PATH)
         axes.plot(n, c - sweep["expected_regret"].values[i, j] / n, **_MEAN)
         axes.axhline(c, **_BEST)
-        axes.set_ylim(-0.02 * c, min(1.04, 1.3 * c))
+        axes.set_ylim(-0.02 * c, min(1.04, 2 * c))
     return figure

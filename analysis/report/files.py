@@ -21,7 +21,7 @@ PAGE = "report.html"
 FORMATS = ("png", "svg", "pdf")
 DEFAULT_FORMATS = ("png", "svg")
 # Each is a function of `analysis.figures`, and the name of its file.
-_FIGURES = {
+FIGURES = {
     "gap": (
         "How fast the gap closes",
         "Lower is better. A straight line is a power law; a level one has stopped improving.",
@@ -44,7 +44,7 @@ _FIGURES = {
     ),
     "m_distributions": (
         "The M-distributions side by side",
-        "The gap of random_run. An arrow marks a law of M that is not optimal.",
+        "The gap of random_run. An arrow at the right marks the limit of a law of M that is not optimal.",
     ),
     "local_slopes": (
         "Local slopes",
@@ -76,7 +76,7 @@ def _image(figure: Figure, extension: str) -> bytes:
 
 def _drawn(sweep: xr.Dataset) -> Iterator[tuple[str, Figure]]:
     laws_of_m = int((sweep["policy_name"] == "random_run").sum())
-    for name in _FIGURES:
+    for name in FIGURES:
         if name == "m_distributions" and laws_of_m in (0, 1, sweep.sizes["policy"]):
             continue
         if name == "best_policy_map" and sweep.sizes["policy"] == 1:
@@ -98,14 +98,14 @@ def _csv(table: pd.DataFrame) -> bytes:
 
 def _contents(found: Study, title: str, formats: Sequence[str]) -> dict[str, bytes | None]:
     """Return each file that a report can have: None for one that this report has not."""
-    files: dict[str, bytes | None] = {f"figures/{name}.{kind}": None for name in _FIGURES for kind in FORMATS}
+    files: dict[str, bytes | None] = {f"figures/{name}.{kind}": None for name in FIGURES for kind in FORMATS}
     pictures = []
     # A user's matplotlibrc could ask for TeX, which would run their labels as code.
     with matplotlib.style.context(["default", _REPEATABLE]):
         for name, figure in _drawn(found.sweep):
             images = {kind: _image(figure, kind) for kind in dict.fromkeys(["svg", *formats])}
             files |= {f"figures/{name}.{kind}": images[kind] for kind in formats}
-            pictures.append(page.Picture(name, *_FIGURES[name], images["svg"]))
+            pictures.append(page.Picture(name, *FIGURES[name], images["svg"]))
     files |= {
         f"tables/{name}.csv": None if table is None else _csv(table) for name, table in found.tables.items()
     }

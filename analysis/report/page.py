@@ -16,7 +16,7 @@ from analysis.agreement import OUTCOMES
 from analysis.curves import exact_error
 from analysis.dataset import labels
 from analysis.figures.layout import MOST_PANELS, spread
-from analysis.report import findings
+from analysis.report import by_prior, findings
 from analysis.report.study import Study
 
 MOST_ROWS = 60
@@ -63,7 +63,7 @@ def _facts(provenance: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[st
 
 def _sections(study: Study) -> Iterator[_PriorSection]:
     priors = labels(study.sweep, "prior")
-    tables = [findings.standings(study, n) for n in study.ranking["n"].unique()]
+    tables = [study.standings(n) for n in study.ranking["n"].unique()]
     for prior in (priors[i] for i in spread(len(priors), MOST_PANELS)):
         rankings = [table[table["prior"] == prior] for table in tables]
         latest = next((ranking for ranking in rankings if ranking["mean"].notna().any()), rankings[0])
@@ -71,7 +71,7 @@ def _sections(study: Study) -> Iterator[_PriorSection]:
         crossovers = (
             None if study.crossovers is None else study.crossovers[study.crossovers["prior"] == prior]
         )
-        summary = findings.on_prior(study, prior, latest)
+        summary = by_prior.paragraph(study, prior, latest)
         fit_summary = str(provenance.pop("summary", ""))
         yield _PriorSection(prior, summary, fit_summary, list(_facts(provenance)), rankings, crossovers)
 

@@ -33,6 +33,11 @@ class Study:
     def horizon(self) -> int:
         return int(self.sweep["n"][-1])
 
+    def standings(self, n: int) -> pd.DataFrame:
+        """Return the ranking at `n`, beside each cell's verdict and rate."""
+        ranking, rates = self.ranking[self.ranking["n"] == n], self.rates.drop(columns=["source", "note"])
+        return ranking.merge(self.cells, on=list(CELL)).merge(rates, on=list(CELL))
+
     @property
     def tables(self) -> dict[str, pd.DataFrame | None]:
         return {name: table for name, table in vars(self).items() if name not in ("sweep", "provenance")}
