@@ -1,6 +1,7 @@
 """Reads a Markov chain from a table: a row for each state, with its chances of moving and its reward."""
 
 import os
+import re
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -76,6 +77,17 @@ def _numbers(path: object, row: Row, columns: list[int]) -> Floats:
     )
 
 
+def _check_marks(path: object, rows: list[Row], columns: list[int]) -> None:
+    """Beside decimal commas, a reward of 1.250 may mean 1250. A chance so misread fails its row's sum."""
+    unsure = [row for row in rows if re.fullmatch(r"[-+−]?[1-9]\d{0,2}\.\d{3}", row[1][columns[-1]])]
+    if unsure and any("," in cells[i] for _, cells in rows for i in columns if i < len(cells)):
+        line, cells = unsure[0]
+        raise InputError(
+            f"{path}, row {line}: {cells[columns[-1]]} has a point where other numbers have a comma. "
+            "Use one decimal mark throughout, and no thousands mark."
+        )
+
+
 def read_chain(path: str | os.PathLike[str]) -> ChainFile:
     """Return the chain in a CSV or .xlsx file. An empty chance is 0; others may be rounded to six places."""
     header, rows = _split_header(read_rows(path))
@@ -87,6 +99,7 @@ def read_chain(path: str | os.PathLike[str]) -> ChainFile:
         raise InputError(f"{path}, row {wide[0]} has more cells than the header. Give each column a name.")
     names, columns = _layout(path, header, rows)
     table = np.array([_numbers(path, row, columns) for row in rows])
+    _check_marks(path, rows, columns)
     chances, totals = table[:, :-1], table[:, :-1].sum(axis=1, keepdims=True)
     for i in np.flatnonzero((chances < 0).any(axis=1) | (abs(totals[:, 0] - 1) > 1e-9)):
         probabilities(f"{path}, row {rows[i][0]}: the chances", chances[i].tolist())

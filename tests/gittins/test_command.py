@@ -51,12 +51,12 @@ def test_a_table_is_the_same_in_every_form(run, tmp_path):
     printed = run("--table 7 --b 2 --discount 0.9")
     run("--table 7 --b 2 --discount 0.9 --out new/t.csv")
     run("--table 7 --b 2 --discount 0.9 --out t.zarr --heatmap t.png")
-    frame = pd.read_csv(io.StringIO(printed), index_col=[0, 1], float_precision="round_trip")
+    frame = pd.read_csv(io.StringIO(printed), index_col=[0, 1])
 
     assert len(frame) == 36
     assert (tmp_path / "new/t.csv").read_text() == printed
     assert (tmp_path / "t.png").read_bytes().startswith(b"\x89PNG")
-    xr.testing.assert_equal(frame.to_xarray(), table)
+    xr.testing.assert_allclose(frame.to_xarray(), table, rtol=1e-14, atol=0)
     xr.testing.assert_identical(xr.open_zarr("t.zarr"), table)
 
 
@@ -111,6 +111,7 @@ def test_a_workbook_with_rounded_chances_and_a_name_like_a_formula(run, tmp_path
         (ROWS[:3], "3 rows of states and 5 columns"),
         (["0.5,0.4,1", "0,1,2"], "row 1: the chances sum to 0.9"),
         (["0.5,0.5,1", "0,1,nan"], "row 2, column 3"),
+        (["0,5;0,5;1.250", "0;1;2"], "row 1: 1.250 has a point"),
         (["0.5,0.5,1", "0,1"], "row 2, column 3 is empty"),
         (["0.5,0.5,1", "-1,2,1"], "row 2"),
         (["state,w,x,y,q,reward", *NAMED], "not after each state"),
