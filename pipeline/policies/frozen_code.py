@@ -5,7 +5,7 @@ reads bytecode, which is what was loaded, and not source, which may have been ed
 """
 
 import dis
-import inspect
+import os
 import sys
 from collections.abc import Callable, Iterator
 from types import CellType, CodeType, FunctionType, ModuleType
@@ -16,7 +16,7 @@ import numpy as np
 from pipeline.checks import InputError
 from pipeline.model import content_hash
 
-_LIBRARIES = {*sys.stdlib_module_names, "numpy", "numba", "scipy"}
+_LIBRARIES = {"numpy", "numba", "scipy"}
 _SCALARS = (bool, int, float, complex, str, bytes, type(None), type(...), np.generic)
 # No module has this name, so cloudpickle sends the copies by value.
 _NO_MODULE = "<the user's code>"
@@ -25,12 +25,16 @@ Convert = Callable[[FunctionType], Any]
 
 
 def _is_library(value: object) -> bool:
+    """Say whether this is a library's module, function or class, which its name identifies."""
     if isinstance(value, np.ufunc):
         return True
     home = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None)
     # The functions of `random` and `numpy.random` are methods of a hidden generator.
-    home = home or type(getattr(value, "__self__", value)).__module__
-    return hasattr(value, "__name__") and home.strip("_").partition(".")[0] in _LIBRARIES - {"main"}
+    package = (home or type(getattr(value, "__self__", value)).__module__).partition(".")[0]
+    # A user's own statistics.py is no part of the standard library.
+    file = getattr(sys.modules.get(package), "__file__", os.__file__)
+    is_standard = package in sys.stdlib_module_names and file.startswith(os.path.dirname(os.__file__))
+    return hasattr(value, "__name__") and (is_standard or package in _LIBRARIES)
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:
@@ -139,9 +143,7 @@ class Copy:
             if name in function.__globals__:
                 self._content.append(name)
                 copy.__globals__[name] = self._value(function.__globals__[name], name, attributes)
-        for cell, (name, value) in zip(
-            cells, inspect.getclosurevars(function).nonlocals.items(), strict=True
-        ):
-            cell.cell_contents = self._value(value, name, attributes)
+        for name, cell, original in zip(code.co_freevars, cells, function.__closure__ or (), strict=True):
+            cell.cell_contents = self._value(original.cell_contents, name, attributes)
         self._modules = outer_modules
         return converted

@@ -58,15 +58,13 @@ class Scipy(Prior):
             real_number("tail_alpha", alpha, 0, ends="()"), real_number("tail_beta", beta, 0, ends="()")
         )
         if isinstance(self._content, Discrete):
-            raise InputError(
-                f"{self.law} has an atom at c, and no power tail. Leave out tail_alpha and tail_beta."
-            )
+            raise InputError("The law has an atom at c, and no power tail. Omit tail_alpha and tail_beta.")
         low, high, rank_odds, theta_odds = self._content
         shortfall, rank = (high - low) * expit(-theta_odds[0]), expit(rank_odds[0])
         if abs(math.log(rank / tail.alpha) - tail.beta * math.log(shortfall)) > math.log(2):
             raise InputError(
-                f"{self.law} has P(c − θ < {shortfall:.2g}) = {rank:.2g}, and the stated tail gives "
-                f"{tail.alpha * shortfall**tail.beta:.2g}. Correct tail_alpha and tail_beta, or leave them out."
+                f"The law has P(c − θ < {shortfall:.2g}) = {rank:.2g}, and the stated tail gives "
+                f"{tail.alpha * shortfall**tail.beta:.2g}. Correct tail_alpha and tail_beta, or omit them."
             )
         self._set(tail_alpha=tail.alpha, tail_beta=tail.beta, _tail=tail)
 
@@ -136,7 +134,7 @@ def _frozen(law: Any, parameters: dict[str, Any]) -> Any:
         raise InputError(
             f"law={given!r} does not take {parameters}. Give {wanted}, each one number."
         ) from error
-    if math.isnan(low + high):
+    if math.isnan(low) or math.isnan(high):
         raise InputError("The law's parameters are outside their range. See its page in SciPy's manual.")
     # loc + scale·b can round to just beyond an end.
     if not (low > -1e-12 and high < 1 + 1e-12):

@@ -127,7 +127,7 @@ def rule_of(prior, policy, n):
 
 
 def play(prior, policy, thetas, coins, checkpoints, rng):
-    """Return (successes, arms, pseudo_regret) by checkpoint, on one path tuned to `tuned_for` or to its end."""
+    """Return (successes, arms, pseudo_regret) by checkpoint, tuned to `tuned_for` or to the last one."""
     n = getattr(policy, "tuned_for", None) or int(checkpoints[-1])
     rule, parameters = rule_of(prior, policy, n)
     return run(

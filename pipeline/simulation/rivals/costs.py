@@ -41,5 +41,6 @@ def check_open_arms(prior: Prior, policy: Policy, arms: float, checkpoints: np.n
     if arms > MAX_OPEN_ARMS:
         raise InputError(
             f"{policy.label} on {prior.label} would hold about {arms:.2g} arms in memory by pull "
-            f"{checkpoints[-1]:.3g}, and the limit is {MAX_OPEN_ARMS:.0g}. Use policy.max_horizon to stop it early."
+            f"{checkpoints[-1]:.3g}, and the limit is {MAX_OPEN_ARMS:,}. "
+            "Use policy.max_horizon to stop it early."
         )

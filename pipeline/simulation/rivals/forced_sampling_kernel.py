@@ -1,4 +1,4 @@
-"""The kernel of `forced_sampling`: between forced pulls, the leader stays until another arm's mean is better."""
+"""The kernel of `forced_sampling`: between forced pulls, the leader stays until it is overtaken."""
 
 import numpy as np
 

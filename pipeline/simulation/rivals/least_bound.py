@@ -62,7 +62,8 @@ def seconds(prior: Prior, policy: LeastBound, checkpoints: Checkpoints) -> float
     check_open_arms(prior, policy, arms.max(), checkpoints)
     each = 1.2e-8 * np.log2(arms + 2)
     if isinstance(policy, Greedy) and prior.c == 1:
-        each = 5e-8  # few arms ever lead
-    elif isinstance(policy, Greedy) and prior.atoms is not None:
-        each *= arms**0.3  # arms that share the best θ keep overtaking one another
+        each = np.full_like(arms, 5e-8)  # few arms ever lead
+    elif prior.atoms is not None and prior.c < 1:
+        # Arms that share the best θ keep overtaking one another.
+        each *= np.sqrt(lengths / arms) ** 0.6
     return float(stands_for * (arms * each + 5e-7).sum() + 1e-7 * len(checkpoints))

@@ -91,7 +91,7 @@ def _advance(
     end: float,
     rng: Stream,
 ) -> tuple[int, int]:
-    """Play until the checkpoint, or until `arms` is full. The first `size` of those `held` are in the heap."""
+    """Play to the checkpoint, or until `arms` is full. The first `size` of those `held` are in the heap."""
     while totals.pulls < end and held < len(arms):
         bar = (totals.pulls - totals.successes) / rule.n if rule.n else math.inf
         if totals.arms < rule.subsample:

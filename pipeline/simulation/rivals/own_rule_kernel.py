@@ -10,7 +10,7 @@ from pipeline.policies.custom import Setting
 from pipeline.simulation.arm_table import ArmTable, draw_arm
 from pipeline.simulation.checkpoints import Checkpoints
 from pipeline.simulation.paths import Paths, Streams
-from pipeline.simulation.stream import new_stream, random_bits, restart, uniform
+from pipeline.simulation.stream import new_stream, random_bits, restart
 
 
 @numba.njit(nogil=True, error_model="numpy")
@@ -37,8 +37,9 @@ def fill_paths(
                     theta, shortfall = draw_arm(table, rng)
                     staying, arm, successes, failures, run = True, arm + 1, 0, 0, 0
                 pulls_before, successes_before = pulls, successes
+                threshold = np.int64(theta * 2.0**62)
                 while staying and pulls < checkpoint:
-                    failed = np.int64(uniform(rng) >= theta)
+                    failed = np.int64(np.int64(random_bits(rng) >> np.uint64(2)) >= threshold)
                     successes, failures, run = successes + 1 - failed, failures + failed, (run + 1) * failed
                     staying, pulls = stay(successes, failures, run, arm, *settings), pulls + 1
                 total += successes - successes_before

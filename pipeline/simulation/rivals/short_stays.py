@@ -1,6 +1,6 @@
 """Tabulates the short stays of a threshold policy, so that they can be pooled.
 
-An arm that is left with s successes is left at one particular failure, F(s). So s names its whole outcome, and
+An arm that is left with s successes is left at one particular failure, F(s). So s names its outcome, and
 any number of arms that are left before L successes make one multinomial draw. Level i has L = 2^i.
 """
 
@@ -13,7 +13,7 @@ import numpy as np
 
 from pipeline.policies.thresholds import Threshold
 from pipeline.priors.base import Floats, Prior
-from pipeline.priors.quadrature import quadrature
+from pipeline.priors.quadrature import Quadrature, quadrature
 from pipeline.simulation.rivals.stays import SURE
 from pipeline.simulation.rivals.thresholds import pooled_failures
 
@@ -67,6 +67,16 @@ def _log_ways(failures: Floats) -> tuple[Floats, Floats]:
 def _logs(theta: Floats, failure: Floats) -> tuple[Floats, Floats]:
     with np.errstate(divide="ignore"):
         return np.log(theta).clip(_LOG_ZERO), np.log(failure).clip(_LOG_ZERO)
+
+
+def _logs_at_best(prior: Prior, rule: Quadrature) -> tuple[Floats, Floats]:
+    """Return log θ and log(1 − θ) at the best end of each strip. The first strip's is c."""
+    ranks = rule.rank_edges[1:-1]
+    if prior.atoms is not None:
+        theta, shortfall = rule.theta[1:, 0], rule.shortfall[1:, 0]
+    else:
+        theta, shortfall = prior.quantile(ranks, (1 - ranks).clip(1e-16))
+    return _logs(np.append(prior.c, theta), 1 - prior.c + np.append(0, shortfall))
 
 
 def _chances(ways: Floats, successes: Floats, failures: Floats, logs: tuple[Floats, Floats]) -> Floats:
@@ -135,9 +145,7 @@ def _tabulate(prior: Prior, packed_failures: bytes) -> ShortStays:
     levels["size"] = sizes
     of_last = np.array([np.pad(np.cumsum(chance[:n][::-1]), (0, len(chance) - n)) for n in sizes])
     # More successes never end a stay, so P(long | θ) rises with θ.
-    edges = rule.rank_edges[:-1].clip(1e-300)
-    best = rule if prior.atoms is not None else prior.quantile(edges, (1 - edges).clip(1e-16))
-    envelope = _long_chances(reaching, _logs(best.theta.ravel(), 1 - prior.c + best.shortfall.ravel()))
+    envelope = _long_chances(reaching, _logs_at_best(prior, rule))
     so_far = np.cumsum(envelope * np.diff(rule.rank_edges), axis=1)
     shortfall = weighted / chance.clip(1e-300)
     return ShortStays(

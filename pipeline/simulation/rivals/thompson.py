@@ -25,7 +25,7 @@ def seconds(prior: Prior, policy: Thompson, checkpoints: Checkpoints) -> float:
     if policy.single_path and arms[0] > MAX_OPEN_ARMS:
         raise InputError(
             f"{policy.label} holds {arms[0]:.3g} arms in memory from the start, and the limit is "
-            f"{MAX_OPEN_ARMS:.0g}. Use fewer arms, or a smaller tuned_for."
+            f"{MAX_OPEN_ARMS:,}. Use fewer arms, or a smaller tuned_for."
         )
     check_open_arms(prior, policy, arms.max(), checkpoints)
     return float(stands_for * (2e-7 * arms + lengths * 4e-8 * np.log2(2 * arms)).sum())

@@ -1,6 +1,6 @@
 """The kernel of `thompson`, which draws exactly from the rule's law without drawing for every arm.
 
-Each arm's draw of its chance of failure is Beta(1 + failures, 1 + successes), and the least draw wins. An epoch
+Each arm draws its chance of failure from Beta(1 + failures, 1 + successes), and the least draw wins. An epoch
 fixes a level that the winner seldom exceeds. Hot arms draw at every pull. A cold arm seldom draws below the
 level, so it sleeps in a calendar for a geometric time and then makes one proposal by thinning, under the
 tangent to its log-density. If no draw is below the level, every cold arm draws from above it.

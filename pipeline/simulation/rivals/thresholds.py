@@ -43,10 +43,12 @@ def _arms_used(prior: Prior, boundary: Boundary, lengths: Floats) -> Floats:
     """Estimate how many arms each run takes, from their mean stay. An arm that is kept stays to the end."""
     failure, _, weight = sketch(prior)
     rate = np.where(boundary.rate < 1, boundary.rate * boundary.width, 0)
-    stay = np.minimum(np.maximum(boundary.failures, 1) / (failure - rate).clip(1e-30), lengths)
+    # An arm drifts to the boundary, or with no drift it wanders there.
+    approach = np.abs(failure - rate) + np.sqrt(failure / lengths)
+    stay = np.minimum(np.maximum(boundary.failures, 1) / approach, lengths)
     target = np.maximum(boundary.first_target, boundary.target / np.maximum(boundary.failures, 1))
     kept = np.where(boundary.rate < 1, 1 - failure / boundary.rate.clip(1e-300), np.exp(-failure * target))
-    mean_stay = (np.where(failure < rate, 1 / failure.clip(1e-3), stay) + kept.clip(0) * lengths) @ weight
+    mean_stay = (stay + kept.clip(0) * lengths) @ weight
     return np.minimum(lengths[:, 0] / mean_stay, boundary.most_arms[:, 0])
 
 

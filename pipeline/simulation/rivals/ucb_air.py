@@ -26,9 +26,9 @@ def fill(prior: Prior, policy: UCBAir, checkpoints: Checkpoints, streams: Stream
 def seconds(prior: Prior, policy: UCBAir, checkpoints: Checkpoints) -> float:
     arms, horizon = _most_arms(policy, checkpoints), float(checkpoints[-1])
     check_open_arms(prior, policy, arms, checkpoints)
-    # The lead changes about once for each failure that it takes to see that an arm is not the best.
+    # The lead changes at about half of the pulls that rule an arm out, but close rivals take long turns.
     failure, shortfall, weight = sketch(prior)
-    gap = np.maximum(shortfall, 1 / horizon)
-    pulls = np.minimum(30 / gap + 20 * failure * (1 - failure) / gap**2, horizon)
-    changes = min(arms * float(pulls @ (weight * (np.cumsum(weight) * arms > 1))), horizon) / 2
+    gap = shortfall.clip(1e-3)
+    pulls = np.minimum(30 / gap + 20 * failure * (1 - failure) / gap**2, 3000)
+    changes = min(arms * float(pulls @ weight), horizon) / 2
     return 1e-7 * len(checkpoints) + (changes + arms) * 1.5e-8 * math.log2(2 * arms)

@@ -1,8 +1,8 @@
 """The kernel of `ucb_air`.
 
-With e = √E, an arm's index is mean + e·(linear + e·square), and e creeps up with time. A tournament tree holds
-each subtree's winner and an e up to which it surely stays the winner, so a pull replays one path and not every
-arm. The leader then keeps the lead for as long as it beats a bound on how fast the others can rise.
+With e = √E, an arm's index is mean + e·(linear + e·square), and e creeps up with time. A tournament tree
+holds each subtree's winner and an e up to which it surely stays the winner, so a pull replays one path and
+not every arm. The leader then keeps the lead for as long as it beats a bound on how fast the others can rise.
 """
 
 import math

@@ -1,0 +1,221 @@
+"""The user's own policy: its law, its identity, its errors and its journey to a worker."""
+
+import os
+import pickle
+import random
+import subprocess
+import sys
+from pathlib import Path
+from types import ModuleType
+
+import cloudpickle
+import numpy as np
+import pytest
+
+from pipeline import InputError, simulate
+from pipeline.policies import Custom, FixedRun, GrowingRun, KFailure
+from pipeline.priors import Beta, Scipy, Uniform
+from pipeline.sweeps import open_store
+from tests.rivals.test_laws import fast, least_pvalue
+from tests.statistics import FALSE_ALARM
+
+RULE = """
+import math
+import numba
+
+SCALE = 2
+LIMITS = [1, 2, 3]
+
+def root(x, shift=1):
+    return math.sqrt(x + shift)
+
+@numba.njit
+def allowed(successes):
+    return SCALE * root(successes) + LIMITS[min(successes, 2)] + tools.EXTRA + tools.half(4)
+
+def make(bonus):
+    def stay(successes, failures, run, arm, k=3):
+        return failures < allowed(successes) + bonus and run < k
+    return stay
+
+stay = make(0)
+"""
+TOOLS = "EXTRA = 0\nUNUSED = 0\ndef half(x): return x / 2"
+
+
+def cell(source=RULE, tools=TOOLS, tools_name="tools"):
+    """Run code as a notebook does: with no file behind it."""
+    namespace = {"__name__": "__main__", "tools": ModuleType(tools_name)}
+    exec(tools, vars(namespace["tools"]))
+    exec(source, namespace)
+    return namespace
+
+
+def patient(successes, failures, run, arm, k=2, growth=0, *, in_total=False):
+    return (failures if in_total else run) < k + growth * arm
+
+
+@pytest.mark.parametrize(
+    ("settings", "twin"),
+    [({"k": 3}, FixedRun(3)), ({"k": 0, "growth": 1}, GrowingRun()), ({"in_total": True}, KFailure(2))],
+)
+def test_a_rule_has_the_law_of_the_built_in_that_it_spells(settings, twin):
+    own = fast(Beta(1, 2), Custom(patient, **settings), [30, 1000], 3000)
+
+    assert least_pvalue(own, fast(Beta(1, 2), twin, [30, 1000], 3000)) > FALSE_ALARM
+    assert least_pvalue(own, fast(Beta(1, 2), FixedRun(2), [30, 1000], 3000)) < FALSE_ALARM
+
+
+def test_a_rule_sees_the_counts_after_each_pull():
+    path = simulate(Uniform(), Custom(lambda s, f, run, arm: s + f < arm), 10, 1, checkpoints="all")
+    assert path.arms.values.tolist() == [[1, 2, 2, 3, 3, 3, 4, 4, 4, 4]]
+
+
+def test_a_random_rule_repeats_with_the_seed():
+    policy = Custom(lambda s, f, run, arm: random.random() < 0.5 or np.random.rand() < 0.5)  # noqa: NPY002
+    arms = fast(Uniform(), policy, [4000], 50)[1, :, 0]
+
+    np.testing.assert_array_equal(fast(Uniform(), policy, [4000], 50)[1, :, 0], arms)
+    assert len(set(arms)) > 20
+    assert abs(arms.mean() - 1000.75) < 5.4 * np.sqrt(750 / 50)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("run < k", "run <= k"),
+        ("SCALE = 2", "SCALE = 2.5"),
+        ("[1, 2, 3]", "[1, 2, 4]"),
+        ("math.sqrt", "math.log"),
+        ("shift=1", "shift=2"),
+        ("min(successes, 2)", "min(successes, 1)"),
+        ("make(0)", "make(1)"),
+        ("EXTRA = 0", "EXTRA = 1"),
+        ("x / 2", "x / 3"),
+        ("k=3", "k=4"),
+    ],
+)
+def test_any_edit_that_the_rule_can_see_changes_its_label(old, new):
+    edited = cell(RULE.replace(old, new), TOOLS.replace(old, new))
+    assert Custom(edited["stay"]).label != Custom(cell()["stay"]).label
+
+
+def test_a_module_that_borrows_a_standard_name_is_still_read(monkeypatch, tmp_path):
+    def label(tools):
+        namespace = cell(tools=f"__file__ = {str(tmp_path / 'wave.py')!r}\n{tools}", tools_name="wave")
+        monkeypatch.setitem(sys.modules, "wave", namespace["tools"])
+        return Custom(namespace["stay"]).label
+
+    assert label(TOOLS) != label(TOOLS.replace("EXTRA = 0", "EXTRA = 1"))
+
+
+def test_comments_layout_and_spelling_leave_the_label():
+    source = "\n\n# A note.\n" + RULE.replace("k=3):", 'k=5):\n        "Why."')
+    edited = Custom(cell(source, TOOLS.replace("UNUSED = 0", "UNUSED = 1"))["stay"], k=3.0, max_horizon=9)
+
+    assert edited.label == Custom(cell()["stay"]).label
+    assert edited.label.startswith("custom(rule=stay, k=3, code=")
+
+
+def test_a_later_edit_does_not_reach_a_policy_that_exists():
+    namespace = cell(RULE.replace("SCALE = 2", "SCALE = 0.125"))
+    policy = Custom(namespace["stay"])
+    namespace["SCALE"], namespace["tools"].EXTRA, namespace["LIMITS"][0] = 100, 100, 100
+
+    assert not policy.stay(0, 4, 0, 1, 3)
+    assert Custom(namespace["stay"]).stay(0, 4, 0, 1, 3)
+
+
+def test_another_process_gives_the_same_label_and_numbers(tmp_path):
+    policy = Custom(cell()["stay"])
+    code = f"""
+import pickle, sys, types
+from pipeline.policies import Custom
+from pipeline.priors import Uniform
+from pipeline.simulation import checkpoint_grid, sample_paths
+sent = pickle.load(sys.stdin.buffer)
+paths = sample_paths(Uniform(), sent, checkpoint_grid(500, [500]), 0, range(4))
+tools = types.ModuleType("tools")
+exec({TOOLS!r}, vars(tools))
+exec({RULE!r})
+pickle.dump((Custom(stay).label, paths), sys.stdout.buffer)
+"""
+    environment = os.environ | {"PYTHONHASHSEED": "123"}
+    done = subprocess.run(
+        [sys.executable, "-c", code],
+        input=cloudpickle.dumps(policy),
+        capture_output=True,
+        cwd=tmp_path,
+        env=environment,
+    )
+    assert not done.returncode, done.stderr.decode()
+    label, paths = pickle.loads(done.stdout)
+
+    assert label == policy.label
+    np.testing.assert_array_equal(paths, fast(Uniform(), policy, [500], 4))
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("def stay(s, f): return True", "wrong arguments"),
+        ("def stay(failures, successes, run, arm): return True", "in that order"),
+        ("def stay(s, f, r, a, **more): return True", "wrong arguments"),
+        ("def stay(s, f, r, a, k): return r < k", "needs a value for k"),
+        ("def stay(s, f, r, a, k='3'): return r < k", "k='3' is not allowed"),
+        ("def stay(s, f, r, a, name=3): return r < name", "reserved"),
+        ("def stay(s, f, r, a): return r < limit", "does not compile.*'limit' is not defined"),
+        ("def stay(s, f, r, a): return bool(open('x'))", "does not compile.*open"),
+        ("K = {1: 2}\ndef stay(s, f, r, a): return r < K[1]", "uses K, a dict"),
+        ("def stay(s, f, r, a):\n    if r: return False", "True or False on every branch"),
+        ("def stay(s, f, r, a): return 3 - r", "returns int64"),
+        ("def stay(s, f, r, a): return s / f > 1", r"failures=0.*ZeroDivisionError"),
+        ("T = [5, 5]\ndef stay(s, f, r, a): return r < T[f]", r"failures=2.*IndexError"),
+        ("def stay(s, f, r, a): return 2**-r > 0.2", "Write such numbers as floats"),
+        ("stay = 'no_such_module.stay'", "cannot be loaded"),
+        ("stay = 3", "no plain function"),
+    ],
+)
+def test_a_faulty_rule_gets_a_short_clear_error(source, message):
+    with pytest.raises(InputError, match=message) as raised:
+        Custom(cell(source)["stay"])
+    assert "\n" not in str(raised.value)
+
+
+def test_an_unknown_setting_lists_the_known_ones():
+    with pytest.raises(InputError, match=r"no setting K\. It has: k, growth, in_total"):
+        Custom(patient, K=3)
+
+
+def test_a_rule_that_raises_late_gives_an_error_and_no_numbers():
+    policy = Custom(lambda s, f, run, arm: run < 1 + 1 / (arm - 500) ** 2)
+    with pytest.raises(InputError, match="raised ZeroDivisionError"):
+        simulate(Uniform(0, 0.5), policy, horizon=10**4, replicates=1)
+
+
+def test_a_hopeless_horizon_is_refused_until_max_horizon_is_set():
+    with pytest.raises(InputError, match="max_horizon"):
+        simulate(Uniform(), Custom(patient), horizon=10**15)
+    stopped = simulate(Uniform(), Custom(patient, max_horizon=100), horizon=10**15, replicates=2)
+    assert stopped.successes.dropna("n").n.max() == 100
+
+
+def test_a_rule_and_a_scipy_prior_sweep_from_a_config_folder_on_workers(tmp_path):
+    (tmp_path / "conf" / "policy").mkdir(parents=True)
+    source = "EXTRA = 1\ndef stay(successes, failures, run, arm, k=2):\n    return run < k + EXTRA\n"
+    (tmp_path / "conf" / "rules_of_mine.py").write_text(source)
+    (tmp_path / "conf" / "policy" / "mine.yaml").write_text(
+        "_target_: pipeline.policies.Custom\nstay: rules_of_mine.stay\nk: 2\nmax_horizon: 1000\n"
+    )
+    overrides = "policy=mine policy.k=1,2 prior=scipy prior.law=triang +prior.c=0.3 horizon=1e6 replicates=5"
+    command = [Path(sys.executable).with_name("longrun-sweep"), "--config-dir", "conf", *overrides.split()]
+    done = subprocess.run(
+        [*command, "cluster.workers=1", "store=out.zarr"], capture_output=True, cwd=tmp_path
+    )
+    assert not done.returncode, done.stderr.decode()
+
+    stored = open_store(tmp_path / "out.zarr")
+    policy = Custom(cell(source)["stay"], max_horizon=1000)
+    expected = simulate(Scipy("triang", c=0.3), policy, horizon=10**6, replicates=5)
+    assert stored.policy_k.values.tolist() == [1, 2]
+    np.testing.assert_array_equal(stored.successes.sel(policy=policy.label)[0], expected.successes)
