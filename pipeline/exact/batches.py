@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pipeline.exact.arguments import Counts
 from pipeline.exact.nodes import Nodes
 from pipeline.jit import helper, inline, kernel
 from pipeline.priors.base import Floats
@@ -27,12 +28,14 @@ BATCH = 80
 ONE_MINUS_Z, ONE_MINUS_POWER, _NEXT_POWER, _SUMS = (2 * BATCH * row for row in range(4))
 # The three sums at the real point, which say which terms are too small to matter.
 SIZES = _SUMS + 6 * BATCH
-WORK = SIZES + 3
+_RUN = SIZES + 3  # the N that the rows hold
+WORK = _RUN + 1
 TOO_SMALL = 1e-14
 # An arm counts as kept for good if its chance of being left in time is below exp(−this).
 _KEPT = 25.0
 # So does one whose run is longer than this over the damping, which is well past the band.
 _LONGEST_RUN = 22.0
+_MOST_STEPS = 32
 
 
 class Batch(NamedTuple):
@@ -63,13 +66,27 @@ def scaled(rows: Floats, row: int, factor: float) -> Amounts:
 
 @helper
 def clear_sums(batch: Batch) -> None:
-    for at in range(_SUMS, WORK):
+    for at in range(_SUMS, _RUN):
         batch.work[at] = 0.0
 
 
 @helper
 def set_run(batch: Batch, run: float) -> None:
-    """Write 1 − zᴺ, by half angles so that nothing cancels, and z^(N+1)."""
+    """Write 1 − zᴺ and z^(N+1). A step from the run before is cheaper, but its rounding adds up."""
+    if run == batch.work[_RUN] + 1 and run % _MOST_STEPS:
+        for j in range(BATCH):
+            one_minus_z, rest = read(batch, ONE_MINUS_Z + j), read(batch, ONE_MINUS_POWER + j)
+            power = read(batch, _NEXT_POWER + j)
+            write(batch, ONE_MINUS_POWER + j, rest + (1 - rest) * one_minus_z)
+            write(batch, _NEXT_POWER + j, power - power * one_minus_z)
+    else:
+        _write_powers(batch, run)
+    batch.work[_RUN] = run
+
+
+@helper
+def _write_powers(batch: Batch, run: float) -> None:
+    """Half angles keep the digits of 1 − zᴺ."""
     decay, shrunk = math.exp(-run * batch.damping), -math.expm1(-run * batch.damping)
     for j in range(BATCH):
         angle = run * batch.frequencies[j] / 2
@@ -80,7 +97,7 @@ def set_run(batch: Batch, run: float) -> None:
 
 @helper
 def start_batch(batch: Batch) -> None:
-    set_run(batch, 1.0)
+    _write_powers(batch, 1.0)
     for j in range(BATCH):
         write(batch, ONE_MINUS_Z + j, read(batch, ONE_MINUS_POWER + j))
     set_run(batch, 0.0)
@@ -171,10 +188,10 @@ def add_waves(sums: Complexes, at: int, terms: Complexes, first: int, turn: floa
 
 
 @kernel
-def fourier_sums(terms: Complexes, turns: Floats) -> Complexes:
-    """Return Σⱼ terms[row, j]·exp(2πi·j·turn) for each row and turn."""
-    sums = np.zeros((len(terms), len(turns)), np.complex128)
-    for first in range(0, terms.shape[1], BATCH):
+def fourier_sums(terms: Complexes, which: Counts, turns: Floats) -> Complexes:
+    """Return Σⱼ terms[which[at], row, j]·exp(2πi·j·turns[at]), shaped (row, at)."""
+    sums = np.zeros((terms.shape[1], len(turns)), np.complex128)
+    for first in range(0, terms.shape[2], BATCH):
         for at in range(len(turns)):
-            add_waves(sums, at, terms[:, first : first + BATCH], first, turns[at], 1.0)
+            add_waves(sums, at, terms[which[at], :, first : first + BATCH], first, turns[at], 1.0)
     return sums

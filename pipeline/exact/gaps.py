@@ -103,7 +103,7 @@ def _integrate(tilted: Callable[[Floats], tuple[Floats, Floats]]) -> float:
         t, logs = tilted(x)
         first, last, is_resolved = _heavy_span(logs)
         best, worst = expit(-t[[last, first]])
-        if worst - best <= 1e-13 * best:
+        if worst - best <= 1e-13 * best + 1e-30:
             return _mean_shortfall(t, logs)
         if last - first < len(x) // 2:
             x = np.linspace(x[first], x[last], len(x))

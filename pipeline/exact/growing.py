@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from pipeline.checks import MAX_HORIZON
 from pipeline.exact.arguments import Counts
 from pipeline.exact.batches import BATCH, Complexes
 from pipeline.exact.cost import most_growing_arms
@@ -13,17 +14,21 @@ from pipeline.exact.inversion import (
     FIRST_BAND,
     MOST_TERMS,
     TOLERANCE,
+    Series,
     Transform,
-    band_of,
+    bands_of,
     series,
-    split_into_bands,
 )
-from pipeline.exact.nodes import Spread, nodes_for
-from pipeline.exact.rhythm import highest_visible, log_no_success
+from pipeline.exact.nodes import Nodes, Spread, nodes_for
+from pipeline.exact.rhythm import if_visible, log_no_success
 from pipeline.priors.base import Floats, Prior
 
+# Past about this N·λ, the kernels count a node as kept for good.
+_LEFT_EXPONENT = 45
 # Besides its nodes, an arm costs about as much as this many more.
-_ARM_OVERHEAD = 40
+_ARM_OVERHEAD = 8
+# And a point of its series, at one count, as much as this many.
+_TERMS_A_WAVE = 6
 # Panels of arms keep the evaluations for one point below about this.
 _MOST_EVALUATIONS = 5000
 # Up to this band an arm's own term can ripple from pull to pull, so it takes the whole circle.
@@ -38,47 +43,64 @@ class Growing(Transform):
     """
 
     def __init__(self, prior: Prior, poor_up_to: float | None) -> None:
-        self.prior, most = prior, most_growing_arms(prior)
-        self.nodes = nodes_for(prior, Spread(1, most), poor_up_to)
-        self.arms = np.geomspace(1, most, 200)
-        log_chances = log_no_success(self.nodes, self.arms)
+        self.prior, self.poor_up_to = prior, poor_up_to
+        self.arms = np.geomspace(1, most_growing_arms(prior), 200)
+        log_chances = log_no_success(self._nodes(MAX_HORIZON), self.arms)
         self.log_unbroken = np.cumsum(np.append(0, log_chances[:-1] * np.diff(self.arms)))
 
-    def values(self, band: int, damping: float, frequencies: Floats) -> Complexes:
-        return growing_transform(self.nodes, sum_rules(), damping, frequencies)
+    def _nodes(self, band: int) -> Nodes:
+        """An early band sees only short runs, and so needs fewer nodes."""
+        longest = 8 ** max(math.ceil(math.log(3 * math.sqrt(band), 8)), 3)
+        return nodes_for(self.prior, Spread(1, min(longest, self.arms[-1])), self.poor_up_to)
 
-    def terms_per_point(self, band: int) -> float:
-        return (len(self.nodes.rate) + _ARM_OVERHEAD) * min(
-            most_growing_arms(self.prior, band), _MOST_EVALUATIONS
+    def _terms_an_arm(self, band: int) -> int:
+        """Count the nodes that a middling arm can be left on."""
+        fastest = _LEFT_EXPONENT / (most_growing_arms(self.prior, band) / 6)
+        return int(np.searchsorted(self._nodes(band).rate, fastest)) + _ARM_OVERHEAD
+
+    def values(self, bands: Counts, points: Series) -> Complexes:
+        return np.array(
+            [
+                growing_transform(
+                    self._nodes(band), sum_rules(), points.damping / band, points.frequencies / band
+                )
+                for band in bands.tolist()
+            ]
         )
 
-    def ringing(self, band: int) -> Floats:
-        arms = math.sqrt(band)
-        swing = math.exp(np.interp(arms, self.arms, self.log_unbroken, right=-np.inf) / 2)
-        return highest_visible(2 * math.pi / arms, swing, arms)
+    def terms_per_point(self, band: int) -> float:
+        return self._terms_an_arm(band) * min(most_growing_arms(self.prior, band), _MOST_EVALUATIONS)
+
+    def ringing(self, bands: Counts) -> Floats:
+        arms = np.sqrt(bands)
+        swing = np.exp(np.interp(arms, self.arms, self.log_unbroken, right=-np.inf) / 2)
+        return if_visible(2 * math.pi / arms, swing, arms)
 
     def fill(self, totals: Floats, n: Counts) -> None:
-        stepping = np.zeros(len(n), bool)
-        for band, span in split_into_bands(n):
-            stepping[span] = self._is_cheaper_arm_by_arm(band, np.isnan(totals[:, span]))
+        bands, which, counts = np.unique(bands_of(n), return_inverse=True, return_counts=True)
+        fewest = self.fewest_points(bands)[np.isnan(totals[:, 0])].max(axis=0)
+        stepping = np.array(list(map(self._is_cheaper_arm_by_arm, bands.tolist(), counts, fewest)))[which]
         if stepping.any():
             found = self._arm_by_arm(n[stepping])
             totals[:, stepping] = np.where(np.isnan(totals[:, stepping]), found, totals[:, stepping])
         super().fill(totals, n)
 
-    def _is_cheaper_arm_by_arm(self, band: int, wanted: Floats) -> bool:
-        """Compare the two ways, in points of an arm."""
-        per_point = min(len(self.nodes.rate), 30) + _ARM_OVERHEAD
-        own = BATCH * (band.bit_length() + 10 * wanted.shape[1] / per_point)
-        shared = 2 * self.fewest_points(band)[wanted.any(axis=1)].max(initial=0)
-        return own < shared and own * per_point * math.sqrt(2 * band) < MOST_TERMS
+    def _is_cheaper_arm_by_arm(self, band: int, counts: int, fewest_points: float) -> bool:
+        """Compare the two ways by their terms for one arm."""
+        # One series must resolve the distance from each count to its nearest step.
+        shared = min(band, 16 * counts * fewest_points)
+        if shared <= BATCH * band.bit_length():
+            return False
+        each = self._terms_an_arm(band)
+        own = BATCH * (band.bit_length() * each + _TERMS_A_WAVE * counts)
+        return own < shared * each and own * math.sqrt(2 * band) < MOST_TERMS
 
     def _arm_by_arm(self, n: Counts) -> Floats:
         """Return the totals, or NaN. Each band of the arms' own times doubles its points as it needs."""
-        bands = [FIRST_BAND << doublings for doublings in range((band_of(n[-1]) // FIRST_BAND).bit_length())]
+        bands = np.unique(bands_of(2 ** np.arange((2 * int(n[-1]) - 1).bit_length()))).tolist()
         points = [2 * band if band <= _ROUGH_BAND else BATCH for band in bands]
         sums = np.array([self._delayed(n, band, count) for band, count in zip(bands, points, strict=True)])
-        most = MOST_TERMS / (len(self.nodes.rate) + _ARM_OVERHEAD) / math.sqrt(2 * n[-1])
+        most = MOST_TERMS / self._terms_an_arm(bands[-1]) / math.sqrt(2 * n[-1])
         while True:
             value, errors = sums[:, :3].real.sum(axis=0), np.abs(sums[:, 3:])
             rough = errors > TOLERANCE / 2 * np.abs(value)
@@ -91,4 +113,6 @@ class Growing(Transform):
 
     def _delayed(self, n: Counts, band: int, points: int) -> Complexes:
         span = (0 if band == FIRST_BAND else band // 2, band)
-        return delayed_sums(self.nodes, n - 1.0, span, *series(band, points))
+        damping, frequencies, fades = series(band, points)
+        nodes = self._nodes(int(bands_of(n[-1])))
+        return delayed_sums(nodes, n - 1.0, span, damping / band, frequencies / band, fades)

@@ -13,6 +13,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import fft, special
 
 from pipeline.exact.arguments import Counts
@@ -24,12 +25,13 @@ TOLERANCE = 6e-9
 FIRST_BAND = 64
 # The most terms, each one arm at one point, that a series may take: some seconds' work.
 MOST_TERMS = 1e10
+_TERMS_A_COUNT = 1e6
 _MOST_POINTS = BATCH * 2**15
 _DAMPING = 13.5  # σ·H
 
 
 class Series(NamedTuple):
-    """The points z = exp(−damping − i·frequency) of a band's series, and their weights."""
+    """The points z = exp(−s) of a band's series, with s·H = damping + i·frequency, and their weights."""
 
     damping: float
     frequencies: Floats
@@ -42,7 +44,7 @@ def series(band: int, points: int) -> Series:
         fades[0, : band + 1], fades[0, [0, band]] = 1, 0.5
     else:
         fades = _fades(points)
-    return Series(_DAMPING / band, np.arange(fades.shape[1]) * (math.pi / band), fades)
+    return Series(_DAMPING, np.arange(fades.shape[1]) * math.pi, fades)
 
 
 @lru_cache(maxsize=8)
@@ -55,64 +57,66 @@ def _fades(points: int) -> Floats:
     return fades
 
 
-def band_of(n: int) -> int:
-    return max(1 << (int(n) - 1).bit_length(), FIRST_BAND)
-
-
-def split_into_bands(n: Counts) -> list[tuple[int, slice]]:
-    """Return each band that holds some of these rising counts, and where they are."""
-    bands = 1 << np.arange(FIRST_BAND.bit_length() - 1, band_of(n[-1]).bit_length(), dtype=np.int64)
-    ends = np.searchsorted(n, bands, side="right").tolist()
-    spans = zip(bands.tolist(), [0, *ends], ends, strict=False)
-    return [(band, slice(start, end)) for band, start, end in spans if start < end]
+def bands_of(n: Counts | int) -> Counts:
+    return np.maximum(np.int64(1) << np.frexp(n - 1)[1], FIRST_BAND)
 
 
 class Transform(ABC):
     """The generating functions of a cell's three totals: regret, poor pulls and arms."""
 
     @abstractmethod
-    def values(self, band: int, damping: float, frequencies: Floats) -> Complexes:
-        """Return F, shaped (total, point), less the part that `known_part` inverts."""
+    def values(self, bands: Counts, points: Series) -> Complexes:
+        """Return F, shaped (band, total, point), less the part that `known_part` inverts."""
 
     @abstractmethod
-    def ringing(self, band: int) -> Floats:
-        """Return for each total the highest frequency at which it may oscillate visibly, or 0."""
+    def ringing(self, bands: Counts) -> Floats:
+        """Return the highest frequency at which a total may oscillate visibly, or 0, shaped (total, band)."""
 
     @abstractmethod
     def terms_per_point(self, band: int) -> float: ...
 
-    def known_part(self, band: int, n: Counts) -> Floats | float:
+    def known_part(self, n: Counts) -> Floats | float:
         return 0.0
 
-    def fewest_points(self, band: int) -> Floats:
+    def fewest_points(self, bands: Counts) -> Floats:
         """Put any oscillation in the series' first quarter: the estimate would miss one past the end."""
-        return np.minimum(self.ringing(band) * (4 * band / math.pi), band + 1)
+        return np.minimum(self.ringing(bands) * bands * (4 / math.pi), bands + 1)
 
     def fill(self, totals: Floats, n: Counts) -> None:
         """Fill those NaNs of `totals`, shaped (total, n), whose series converge. The counts rise."""
-        for band, span in split_into_bands(n):
-            self._fill_band(totals[:, span], n[span], band)
-
-    def _fill_band(self, totals: Floats, n: Counts, band: int) -> None:
-        fewest, points = self.fewest_points(band)[:, None], BATCH
-        while np.isnan(totals).any() and (points == BATCH or self._can_afford(band, points)):
+        bands, which, counts = np.unique(bands_of(n), return_inverse=True, return_counts=True)
+        fewest = self.fewest_points(bands)
+        # So many counts will hit every step and kink.
+        fewest = np.where((8 * counts > bands) & (fewest > BATCH), bands + 1, fewest)[:, which]
+        points = BATCH
+        while points <= _MOST_POINTS and np.isnan(totals).any():
             ready = np.isnan(totals) & (fewest <= points)
-            at = np.flatnonzero(ready.any(axis=0))
-            if len(at):
-                value, error = self._sum(band, n[at], series(band, points))
+            for at in self._groups(ready.any(axis=0), bands[which], points):
+                value, error = self._sum(n[at], points)
                 passed = ready[:, at] & (error <= TOLERANCE * np.abs(value))
                 totals[:, at] = np.where(passed, value, totals[:, at])
             points *= 2
 
-    def _can_afford(self, band: int, points: int) -> bool:
-        return points <= _MOST_POINTS and min(points, band) * self.terms_per_point(band) <= MOST_TERMS
+    def _groups(self, ready: NDArray[np.bool_], bands: Counts, points: int) -> list[Counts]:
+        """Split the ready counts into those to sum in one go, and leave out any that would take too long."""
+        if points == BATCH:  # most bands need no more, so one call serves them all
+            groups = [np.flatnonzero(ready & (bands < points)), np.flatnonzero(ready & (bands >= points))]
+            return [at for at in groups if len(at)]
+        groups = {band: np.flatnonzero(ready & (bands == band)) for band in np.unique(bands[ready]).tolist()}
+        return [
+            at
+            for band, at in groups.items()
+            if min(points, band) * self.terms_per_point(band) <= MOST_TERMS + _TERMS_A_COUNT * len(at)
+        ]
 
-    def _sum(self, band: int, n: Counts, points: Series) -> tuple[Floats, Floats]:
-        """Return the totals, and an estimate of their error."""
-        terms = (points.fades[:, None] * self.values(band, points.damping, points.frequencies)).reshape(6, -1)
-        if len(n) * terms.shape[1] < 50 * band:
-            sums = fourier_sums(terms, (n - 1) / (2 * band))
+    def _sum(self, n: Counts, count: int) -> tuple[Floats, Floats]:
+        """Return the totals from so many points, and an estimate of their error."""
+        bands, which = np.unique(bands_of(n), return_inverse=True)
+        points, times = series(bands[0], count), (n - 1) / bands[which]
+        terms = (points.fades[:, None] * self.values(bands, points)[:, None]).reshape(len(bands), 6, -1)
+        if count == BATCH or len(n) * count < 50 * bands[0]:
+            sums = fourier_sums(terms, which, times / 2)
         else:
-            sums = np.array([fft.ifft(row, 2 * band, norm="forward")[n - 1] for row in terms])
-        sums *= np.exp(points.damping * (n - 1)) / band
-        return sums[:3].real + self.known_part(band, n), np.abs(sums[3:])
+            sums = np.array([fft.ifft(row, 2 * bands[0], norm="forward")[n - 1] for row in terms[0]])
+        sums *= np.exp(points.damping * times) / bands[which]
+        return sums[:3].real + self.known_part(n), np.abs(sums[3:])

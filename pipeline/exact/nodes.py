@@ -22,6 +22,8 @@ _OUTLASTS = 42.0
 STRIDE = 2.0
 # Below this λ, a sum over whole N smooths as an integral would.
 _SMOOTHED_RATE = 0.3
+# With one run length, so few nodes cost less to use than to condense.
+_FEW_NODES = 700
 
 
 class Nodes(NamedTuple):
@@ -59,6 +61,8 @@ def nodes_for(prior: Prior, spread: Spread, poor_up_to: float | None) -> Nodes:
     rule = quadrature(prior, spread, () if poor_up_to is None else (poor_up_to,))
     theta, shortfall, rate, weight = (column.ravel()[::-1] for column in rule[:4])
     poor = theta <= (-1 if poor_up_to is None else poor_up_to)
+    if spread.shortest == spread.longest and len(theta) < _FEW_NODES:
+        return _as_nodes(prior.c, theta, shortfall, weight, poor)
     # The arms at c have no regret at all, so they stay apart.
     at_c = shortfall <= 1e-50 * prior.c
     bins = np.floor(spread(rate)) + np.floor(np.minimum(rate, 700) / STRIDE)

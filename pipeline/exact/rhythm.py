@@ -15,15 +15,15 @@ from pipeline.exact.nodes import ALL, Nodes
 from pipeline.policies.failure_runs import RunLengths
 from pipeline.priors.base import Floats
 
-QUIET = np.zeros(3)
+_QUIET = np.zeros(3)
 # Regret and poor pulls add up over pulls, so against their size they swing one power less than arms do.
 _SMOOTHING = np.array([[2.0], [2.0], [1.0]])
 _RIPPLES = np.arange(2, 6)
 
 
-def highest_visible(frequency: Floats | float, swing: Floats | float, periods: Floats | float) -> Floats:
-    """Return for each total the highest frequency that shows, if arms swing so much after so many periods."""
-    return np.where(swing / periods**_SMOOTHING > TOLERANCE, frequency, 0).max(axis=1, initial=0)
+def if_visible(frequency: Floats | float, swing: Floats, periods: Floats) -> Floats:
+    """Return for each total the frequencies that show, or 0, if arms swing so much after so many periods."""
+    return np.where(swing / periods**_SMOOTHING > TOLERANCE, frequency, 0)
 
 
 def log_no_success(nodes: Nodes, runs: Floats) -> Floats:
@@ -60,9 +60,9 @@ class Resonances:
 
     def ringing(self, band: int) -> Floats:
         if not len(self.frequency):
-            return QUIET
+            return _QUIET
         swing = self.peak ** max(band / 4 / self.mean_run, 1)
-        return highest_visible(self.frequency, swing, np.maximum(self.frequency * band / 8, 1))
+        return if_visible(self.frequency, swing, np.maximum(self.frequency * band / 8, 1)).max(axis=1)
 
 
 def ripples(nodes: Nodes, law: RunLengths, band: int) -> Floats:
@@ -72,7 +72,7 @@ def ripples(nodes: Nodes, law: RunLengths, band: int) -> Floats:
     period j, which is about P(N = n/j)·E[θ^(j−1) vⁿ] high.
     """
     if band > 2 * _RIPPLES[-1] * law.last:
-        return QUIET
+        return _QUIET
     unbroken = nodes.amounts[:, ALL] * np.exp(-band / 2 * nodes.rate)
     swing = 0.0
     for j in _RIPPLES:

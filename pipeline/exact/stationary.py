@@ -6,9 +6,9 @@ import numpy as np
 
 from pipeline.exact.arguments import Counts
 from pipeline.exact.batches import Complexes
-from pipeline.exact.inversion import Transform, band_of
+from pipeline.exact.inversion import Series, Transform, bands_of
 from pipeline.exact.nodes import ALL, Nodes, Spread, nodes_for
-from pipeline.exact.rhythm import QUIET, Resonances, highest_visible, ripples
+from pipeline.exact.rhythm import Resonances, if_visible, ripples
 from pipeline.exact.run_rules import longest_run, run_rules
 from pipeline.exact.stationary_kernel import stationary_transform
 from pipeline.policies.failure_runs import RunLengths
@@ -25,10 +25,12 @@ def stationary(prior: Prior, law: RunLengths, poor_up_to: float | None, horizon:
 
 class _Stationary(Transform):
     def __init__(self, nodes: Nodes, law: RunLengths, horizon: int) -> None:
-        self.nodes, self.law, self.rules = nodes, law, run_rules(law, 2 * band_of(horizon))
+        self.nodes, self.law, self.rules = nodes, law, run_rules(law, 2 * int(bands_of(horizon)))
 
-    def values(self, band: int, damping: float, frequencies: Floats) -> Complexes:
-        return stationary_transform(self.nodes, self.rules, damping, frequencies)
+    def values(self, bands: Counts, points: Series) -> Complexes:
+        return stationary_transform(
+            self.nodes, self.rules, points.damping / bands, points.frequencies / bands[:, None]
+        )
 
     def terms_per_point(self, band: int) -> float:
         return (len(self.nodes.rate) + 40) * min(len(self.law.pmf), band)
@@ -39,8 +41,10 @@ class _ManyRuns(_Stationary):
         super().__init__(nodes, law, horizon)
         self.resonances = Resonances(nodes, law)
 
-    def ringing(self, band: int) -> Floats:
-        return np.maximum(self.resonances.ringing(band), ripples(self.nodes, self.law, band))
+    def ringing(self, bands: Counts) -> Floats:
+        return np.transpose(
+            [np.maximum(self.resonances.ringing(band), ripples(self.nodes, self.law, band)) for band in bands]
+        )
 
 
 class _OneRun(_Stationary):
@@ -62,33 +66,29 @@ class _OneRun(_Stationary):
         self.excess = (nodes.from_here[0] - broken / self.breaks)[:ALL, None]
         exits = nodes.amounts[:, ALL] * nodes.theta * fails
         self.alpha, self.beta = exits.sum(), np.sum(exits * fails)
+        # The last bands from which the steps, and the kinks, are taken out.
+        self.last_stepped = 100 * self.k / max(-self.log_p, 1e-20)
+        self.last_kinked = min(self.last_stepped, _KINKED_PERIODS * self.k) if self.k > _KINKED_RUN else 0
 
-    def _has_steps(self, band: int) -> bool:
-        return band / 4 / self.k * self.log_p > -25
-
-    def _has_kinks(self, band: int) -> bool:
-        return self._has_steps(band) and self.k > _KINKED_RUN and band <= _KINKED_PERIODS * self.k
-
-    def values(self, band: int, damping: float, frequencies: Floats) -> Complexes:
-        values = super().values(band, damping, frequencies)
-        if self._has_steps(band):
-            s = damping + 1j * frequencies
-            one_pull, one_run = -np.expm1(-s), -np.expm1(-self.k * s)
-            steps = 1 / (one_pull * (self.breaks + self.p * one_run))
-            values[:ALL] -= self.excess * (steps * one_run / one_pull)
-            values[ALL] -= steps
-            if self._has_kinks(band):
-                y = np.exp(-self.k * s)
-                values[ALL] -= (1 - one_pull) * y * (self.alpha - self.beta * y) * steps**2
+    def values(self, bands: Counts, points: Series) -> Complexes:
+        values, stepped = super().values(bands, points), bands[bands <= self.last_stepped, None]
+        s = (points.damping + 1j * points.frequencies) / stepped
+        one_pull, one_run = -np.expm1(-s), -np.expm1(-self.k * s)
+        steps, y = 1 / (one_pull * (self.breaks + self.p * one_run)), 1 - one_run
+        kinks = (1 - one_pull) * y * (self.alpha - self.beta * y) * steps**2
+        values[: len(s), :ALL] -= self.excess * (steps * one_run / one_pull)[:, None]
+        values[: len(s), ALL] -= steps + np.where(stepped <= self.last_kinked, kinks, 0)
         return values
 
-    def known_part(self, band: int, n: Counts) -> Floats | float:
-        if not self._has_steps(band):
-            return 0.0
-        periods, rest = np.divmod(n - 1, self.k)
+    def known_part(self, n: Counts) -> Floats:
+        known, bands = np.zeros((3, len(n))), bands_of(n)
+        periods, rest = np.divmod(n[bands <= self.last_stepped] - 1, self.k)
         whole, unbroken = -np.expm1(periods * self.log_p) / self.breaks, np.exp(periods * self.log_p)
-        arms = whole + unbroken + (self._kinks(periods, rest) if self._has_kinks(band) else 0)
-        return np.vstack([self.excess * (self.k * whole + (rest + 1) * unbroken), arms])
+        known[:ALL, : len(rest)] = self.excess * (self.k * whole + (rest + 1) * unbroken)
+        known[ALL, : len(rest)] = whole + unbroken
+        if kinked := np.count_nonzero(bands <= self.last_kinked):
+            known[ALL, :kinked] += self._kinks(periods[:kinked], rest[:kinked])
+        return known
 
     def _kinks(self, periods: Counts, rest: Counts) -> Floats:
         m = np.arange(periods[-1] + 1)
@@ -96,10 +96,10 @@ class _OneRun(_Stationary):
         slope = np.cumsum(self.alpha * ways - self.beta * np.append(0, ways[:-1]))
         return self.k * (np.cumsum(slope) - slope)[periods] + slope[periods] * rest
 
-    def ringing(self, band: int) -> Floats:
-        if self.k == 1 or not self._has_steps(band):
-            return QUIET
-        periods = max(band / 2 / self.k, 1)
+    def ringing(self, bands: Counts) -> Floats:
+        periods = np.maximum(bands / 2 / self.k, 1)
         kink = self.k * (self.alpha + 2 * periods * abs(self.alpha - self.beta / self.p))
-        swing = math.exp(periods * self.log_p / 2) * kink / 8
-        return highest_visible(2 * math.pi / self.k, swing, min(periods, 1 / self.breaks))
+        swing = np.exp(periods * self.log_p / 2) * kink / 8
+        # A period of one pull is no oscillation.
+        frequency = 2 * math.pi / self.k if self.k > 1 else 0.0
+        return if_visible(frequency, swing, np.minimum(periods, 1 / self.breaks))

@@ -58,17 +58,26 @@ def _add_all(batch: Batch, nodes: Nodes, rules: RunRules, top_frequency: float) 
             end = first
 
 
+@helper
+def _write_values(batch: Batch, values: Complexes) -> None:
+    for j in range(BATCH):
+        one_minus_z = read(batch, ONE_MINUS_Z + j)
+        values[ALL, j] = 1 / (one_minus_z * one_minus_z * read_sum(batch, ALL, j))
+        for total in range(ALL):
+            values[total, j] = values[ALL, j] * read_sum(batch, total, j)
+
+
 @kernel
-def stationary_transform(nodes: Nodes, rules: RunRules, damping: float, frequencies: Floats) -> Complexes:
-    """Return E[amount·S] / ((1 − z)² E[S]) for regret and poor pulls, and 1 / ((1 − z)² E[S]) for arms."""
-    values, work = np.empty((3, len(frequencies)), np.complex128), np.zeros(WORK)
-    for first in range(0, len(frequencies), BATCH):
-        batch = Batch(work, damping, frequencies[first : first + BATCH])
-        start_batch(batch)
-        _add_all(batch, nodes, rules, frequencies[-1])
-        for j in range(BATCH):
-            one_minus_z = read(batch, ONE_MINUS_Z + j)
-            values[ALL, first + j] = 1 / (one_minus_z * one_minus_z * read_sum(batch, ALL, j))
-            for total in range(ALL):
-                values[total, first + j] = values[ALL, first + j] * read_sum(batch, total, j)
+def stationary_transform(nodes: Nodes, rules: RunRules, dampings: Floats, frequencies: Floats) -> Complexes:
+    """Return E[amount·S] / ((1 − z)² E[S]) for regret and poor pulls, and 1 / ((1 − z)² E[S]) for arms.
+
+    Each band has a damping and a row of frequencies. The result is shaped (band, total, point).
+    """
+    values, work = np.empty((len(dampings), 3, frequencies.shape[1]), np.complex128), np.zeros(WORK)
+    for band in range(len(dampings)):
+        for first in range(0, frequencies.shape[1], BATCH):
+            batch = Batch(work, dampings[band], frequencies[band, first : first + BATCH])
+            start_batch(batch)
+            _add_all(batch, nodes, rules, frequencies[band, -1])
+            _write_values(batch, values[band, :, first : first + BATCH])
     return values

@@ -1,0 +1,265 @@
+"""The exact curves against the reference values, a recursion in time, and Euler summation."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from benchmarks.euler_inversion import by_euler
+from pipeline.checks import InputError
+from pipeline.exact import (
+    RELATIVE_ERROR,
+    exact_curves,
+    expected_arms,
+    expected_regret,
+    expected_share_below,
+    inversion,
+    seconds_for_curves,
+)
+from pipeline.policies import FixedRun, GrowingRun, HeavyRun, KFailure, RandomRun
+from pipeline.policies.m_dist import Constant, Mass, Poisson, Table, Tail
+from pipeline.priors import Beta, Discrete, LogitNormal, Scipy, Uniform, WeibullOdds
+from pipeline.simulation import checkpoint_grid
+from tests.exact.twin import by_recursion
+from tests.reference_regret import EXPECTED_REGRET, ROUNDING
+
+GRID = checkpoint_grid(10**15, 4)
+RARELY_GOOD = Discrete([0, 0.9], [0.999, 0.001])
+MANY_ATOMS = Discrete(np.random.default_rng(0).random(1000), np.full(1000, 0.001))
+
+
+def label(value):
+    return getattr(value, "label", None)
+
+
+def assert_matches_recursion(prior, policy, horizon):
+    truth = np.array(by_recursion(prior, policy, horizon))
+    sparse = checkpoint_grid(horizon, 6)
+    # A few counts and all of them take different routes.
+    for n in (sparse, np.arange(1, horizon + 1)):
+        assert_allclose(exact_curves(prior, policy, n), truth[:, n - 1], rtol=RELATIVE_ERROR, atol=1e-15)
+
+
+@pytest.mark.parametrize(("prior", "policy", "values"), EXPECTED_REGRET, ids=label)
+def test_reference_values(prior, policy, values):
+    assert_allclose(expected_regret(prior, policy, list(values)), list(values.values()), rtol=ROUNDING)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(("prior", "policy"), [cell[:2] for cell in EXPECTED_REGRET], ids=label)
+def test_reference_cells_match_the_recursion(prior, policy):
+    assert_matches_recursion(prior, policy, 10**4)
+
+
+@pytest.mark.parametrize(
+    ("prior", "policy", "horizon"),
+    [
+        # Nearly periodic stays.
+        (Discrete([0, 0.5], [0.9, 0.1]), FixedRun(20), 10**4),
+        (RARELY_GOOD, FixedRun(200), 10**4),
+        (Uniform(0, 0.1), FixedRun(6), 10**4),
+        (Uniform(0, 1e-4), FixedRun(6), 10**4),
+        (Discrete([0, 0.005, 1], [0.9, 0.09, 0.01]), FixedRun(200), 10**4),
+        (Discrete([0, 1], [0.999, 0.001]), RandomRun(Table([0, 0, 0.5, 0, 0, 0.5])), 10**4),
+        (Discrete([0, 0.99], [0.99, 0.01]), RandomRun(Constant(100)), 10**4),
+        (Discrete([0, 0.01, 0.9], [0.989, 0.01, 0.001]), GrowingRun(), 6000),
+        # Ripples from pull to pull, under a smooth law of N.
+        (Uniform(0, 0.1), RandomRun(Poisson(5)), 140),
+        (Discrete([0.001, 0.02], [0.5, 0.5]), RandomRun(Constant(1)), 1500),
+        # Awkward priors and policies.
+        (Beta(0.05, 0.05), FixedRun(200), 3000),
+        (Beta(0.05, 0.05, 0.5), GrowingRun(), 400),
+        (Beta(500, 500), RandomRun(Tail()), 1000),
+        (WeibullOdds(2, 1, 0.5), RandomRun(Mass(2)), 300),
+        (MANY_ATOMS, FixedRun(3), 3000),
+        (Scipy("triang", c=0.25, scale=0.8), FixedRun(4), 1000),
+        (Discrete([0, 0.002, 0.3], [0.5, 0.3, 0.2]), HeavyRun(0.05), 2500),
+        (Uniform(), HeavyRun(0.5), 200),
+        (LogitNormal(0, 2, 0.7), HeavyRun(0.99), 1000),
+    ],
+    ids=label,
+)
+def test_curves_match_the_recursion(prior, policy, horizon):
+    assert_matches_recursion(prior, policy, horizon)
+
+
+def test_the_recursion_tells_neighbouring_policies_apart():
+    with pytest.raises(AssertionError):
+        assert_allclose(
+            exact_curves(RARELY_GOOD, FixedRun(201), np.arange(1, 1001)),
+            by_recursion(RARELY_GOOD, FixedRun(200), 1000),
+            rtol=RELATIVE_ERROR,
+        )
+
+
+@settings(derandomize=True, deadline=None, max_examples=40, database=None)
+@given(
+    values=st.lists(st.sampled_from([0, 1]) | st.floats(0, 1), min_size=0, max_size=3),
+    top=st.floats(0.05, 1),
+    lean=st.floats(0.01, 1),
+    policy=st.integers(1, 400).map(FixedRun)
+    | st.just(GrowingRun())
+    | st.floats(0.05, 0.99).map(HeavyRun)
+    | st.integers(1, 30).map(lambda k: RandomRun(Constant(k))),
+)
+def test_any_finite_prior_matches_the_recursion(values, top, lean, policy):
+    weights = lean ** np.arange(len(values) + 1)
+    assert_matches_recursion(Discrete([*values, top], weights / weights.sum()), policy, 600)
+
+
+@pytest.mark.parametrize(
+    ("prior", "policy"),
+    [
+        (Beta(0.05, 0.05), FixedRun(200)),
+        (Beta(500, 500, 0.8), FixedRun(30)),
+        (Uniform(0, 0.02), GrowingRun()),
+        (Discrete([0, 1e-4, 2e-3], [0.2, 0.4, 0.4]), GrowingRun()),
+        (Beta(2, 3, 0.1), RandomRun(Poisson(2))),
+        (MANY_ATOMS, RandomRun(Constant(3))),
+        (Beta(0.5, 2, 0.6), HeavyRun(0.6)),
+        (Discrete([1e-3, 0.01, 0.3], [0.5, 0.3, 0.2]), HeavyRun(0.05)),
+    ],
+    ids=label,
+)
+def test_long_horizons_match_euler_summation(prior, policy):
+    n = [10**9, 3 * 10**12, 10**15]
+    assert_allclose(expected_regret(prior, policy, n), by_euler(prior, policy, n), rtol=RELATIVE_ERROR)
+
+
+@pytest.mark.parametrize("shape", [0.05, 0.2])
+def test_heavy_runs_past_the_table(shape):
+    """Arms of θ = 0 stay N pulls and the others for good, so the regret tends to a sum over N's law."""
+    n, prior = 3 * 10**6, Discrete([0, 1], [1e-9, 1 - 1e-9])
+    mean_stay = np.exp(-(np.arange(n) ** shape)).sum()
+    assert expected_regret(prior, HeavyRun(shape), n) == pytest.approx(1e-9 * mean_stay, rel=RELATIVE_ERROR)
+
+
+def test_huge_runs_are_the_limit_of_long_ones():
+    """With θ = x/k, the curves at multiples of k converge like 1/k, which Richardson's rule removes."""
+
+    def scaled(curves_of, k):
+        prior = Discrete([0, 1 / k, 1], [0.5, 0.4, 0.1])
+        regret, arms, share = curves_of(prior, FixedRun(k), k * np.array([2, 3, 4, 8]) // 2)
+        return np.array([regret / k, arms, share])
+
+    def recursed(prior, policy, n):
+        return np.array(by_recursion(prior, policy, n[-1]))[:, n - 1]
+
+    coarse, middle, fine = (scaled(recursed, k) for k in (500, 1000, 2000))
+    assert_allclose(scaled(exact_curves, 10**10), (coarse - 6 * middle + 8 * fine) / 3, rtol=RELATIVE_ERROR)
+
+
+def test_growing_run_keeps_its_steps_far_out():
+    """With θ ∈ {0, 1}, the i-th arm is reached after i(i − 1)/2 pulls, if all before it had θ = 0."""
+    p, n = 0.999, np.array([1_999_000, 1_999_001, 10**7, 10**9])
+    i = np.arange(1, 50_000)[:, None]
+    start = i * (i - 1) // 2
+    regret, arms, _ = exact_curves(Discrete([0, 1], [p, 1 - p]), GrowingRun(), n)
+    assert_allclose(arms, (p ** (i - 1) * (start < n)).sum(axis=0), rtol=RELATIVE_ERROR)
+    assert_allclose(regret, (p**i * np.clip(n - start, 0, i)).sum(axis=0), rtol=RELATIVE_ERROR)
+
+
+@pytest.mark.parametrize("k", [10**3, 10**9, 10**15])
+def test_a_run_above_the_horizon_keeps_the_first_arm(k):
+    n = np.array([1, 2, k // 3, k])
+    assert_allclose(exact_curves(Beta(1, 3), FixedRun(k), n), [0.75 * n, n**0, 0.875 * n**0], rtol=1e-9)
+
+
+@pytest.mark.parametrize("policy", [FixedRun(3), GrowingRun(), RandomRun(), HeavyRun(0.7)], ids=label)
+def test_one_point_priors_have_no_regret(policy):
+    for theta in (0.3, 1):
+        regret, arms, share = exact_curves(Uniform(theta, theta), policy, GRID)
+        assert not regret.any()
+        assert not share.any()
+        assert theta < 1 or arms == pytest.approx(1, rel=RELATIVE_ERROR)
+
+
+def test_one_failure_makes_an_arm():
+    n = GRID[GRID > 1]
+    prior = Beta(2, 3, 0.8)
+    failures = (1 - prior.c) * (n - 1) + expected_regret(prior, FixedRun(1), n - 1)
+    assert_allclose(expected_arms(prior, FixedRun(1), n), 1 + failures, rtol=RELATIVE_ERROR)
+
+
+def test_share_below_any_level():
+    prior, policy = Beta(2, 2, 0.9), GrowingRun()
+    for a in (0.01, 0.7):
+        truth = by_recursion(prior, policy, 200, a)[2]
+        assert_allclose(expected_share_below(prior, policy, np.arange(1, 201), a), truth, rtol=RELATIVE_ERROR)
+    assert expected_share_below(Beta(0.001, 1), policy, 100, 0) == 0
+    assert expected_share_below(RARELY_GOOD, policy, 1, 0) == pytest.approx(0.999)
+    for a in (0.9, 1):
+        assert expected_share_below(prior, policy, 10**12, a) == pytest.approx(1, rel=RELATIVE_ERROR)
+
+
+@pytest.mark.parametrize("policy", [FixedRun(7), GrowingRun(), HeavyRun(0.6)], ids=label)
+def test_a_value_does_not_depend_on_the_other_counts(policy):
+    prior = Beta(0.5, 2, 0.9)
+    together = expected_regret(prior, policy, GRID)
+    assert_allclose([expected_regret(prior, policy, n) for n in GRID[::7]], together[::7], rtol=1e-10)
+    assert_array_equal(expected_regret(prior, policy, GRID), together)
+
+
+def test_counts_keep_their_shape_and_order():
+    values = expected_regret(Uniform(), FixedRun(2), [[1e6, 10], [10, 1]])
+    assert_allclose(values, [[5647.2158, 3.8598658], [3.8598658, 0.5]], rtol=ROUNDING)
+    assert isinstance(expected_arms(Uniform(), FixedRun(2), 1e6), float)
+    assert expected_regret(Uniform(), FixedRun(2), []).shape == (0,)
+
+
+@pytest.mark.parametrize("n", [0, -1, 1.5, 1e16, 10**30, np.nan, np.inf, "ten", None, True, [5, 0]])
+def test_a_bad_count_is_refused(n):
+    with pytest.raises(InputError, match="Use a whole number from 1"):
+        expected_regret(Uniform(), FixedRun(2), n)
+
+
+def test_other_bad_input_is_refused():
+    with pytest.raises(InputError, match="is no prior"):
+        expected_regret(FixedRun(2), Uniform(), 10)
+    with pytest.raises(InputError, match="is no policy"):
+        expected_arms(Uniform(), FixedRun, 10)
+    with pytest.raises(InputError, match="a=2"):
+        expected_share_below(Uniform(), FixedRun(2), 10, 2)
+
+
+def test_other_policies_have_no_curves():
+    assert np.isnan(exact_curves(Uniform(), KFailure(2), GRID)).all()
+    assert seconds_for_curves(Uniform(), KFailure(2), GRID) < seconds_for_curves(Uniform(), FixedRun(2), GRID)
+    with pytest.raises(InputError, match="no exact curves"):
+        expected_regret(Uniform(), KFailure(2), 10)
+
+
+def test_a_series_that_does_not_converge_gives_no_number(monkeypatch):
+    monkeypatch.setattr(inversion, "_MOST_POINTS", 80)
+    prior, policy = Discrete([0, 0.05, 1], [0.5, 0.4, 0.1]), FixedRun(50)
+    regret = exact_curves(prior, policy, [150, 10**9]).expected_regret
+    assert np.isnan(regret).tolist() == [True, False]
+    with pytest.raises(InputError, match="n=150"):
+        expected_regret(prior, policy, [10**9, 150])
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(
+    "prior",
+    [
+        Uniform(0, 0.02),
+        Beta(0.05, 0.05),
+        Beta(500, 500),
+        WeibullOdds(2, 1, 0.1),
+        RARELY_GOOD,
+        Discrete([0, 0.01, 1], [0.98, 0.01, 0.01]),
+        MANY_ATOMS,
+    ],
+    ids=label,
+)
+@pytest.mark.parametrize(
+    "policy",
+    [FixedRun(200), FixedRun(10**9), GrowingRun(), RandomRun(Constant(50)), HeavyRun(0.05), HeavyRun(0.99)],
+    ids=label,
+)
+def test_awkward_cells_converge_everywhere(prior, policy):
+    regret, arms, share = exact_curves(prior, policy, GRID)
+    for total in (regret, arms, share * GRID):
+        assert np.all(np.diff(total) >= -2 * RELATIVE_ERROR * total[1:])
+    assert_matches_recursion(prior, policy, 280)
