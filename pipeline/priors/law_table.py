@@ -65,8 +65,8 @@ def _rising(rank_odds: Floats, theta_odds: Floats) -> tuple[Floats, Floats]:
     known = np.isfinite(rank_odds)
     z, y = np.maximum.accumulate(rank_odds[known]), theta_odds[known]
     rises = np.diff(z, prepend=-np.inf, append=np.inf) > 1e-12
-    z, y, starts = (column[rises[:-1] | rises[1:]] for column in (z, y, rises[:-1]))
-    return z + 1e-13 * ~starts, y
+    kept = rises[:-1] | rises[1:]
+    return (z + 1e-13 * ~rises[:-1])[kept], y[kept]
 
 
 def _refined(rank_odds_at: Callable[[Floats], Floats]) -> tuple[Floats, Floats]:

@@ -161,7 +161,7 @@ def _named_parameters(law: Any) -> tuple[str, dict[str, float]] | None:
     """Return the name and parameters of one of SciPy's own continuous families."""
     from scipy import stats
 
-    family = getattr(law, "dist", None)
+    family = getattr(law, "dist", law)
     original = getattr(stats, str(getattr(family, "name", "")), None)
     if not isinstance(family, stats.rv_continuous) or type(original) is not type(family):
         return None

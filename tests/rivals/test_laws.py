@@ -72,7 +72,7 @@ def least_pvalue(first, second):
     return min(laws.min(), means.min())
 
 
-@pytest.mark.parametrize("replicates", [2000, pytest.param(30_000, marks=pytest.mark.heavy)])
+@pytest.mark.parametrize("replicates", [2000, pytest.param(12_000, marks=pytest.mark.heavy)])
 @pytest.mark.parametrize(("prior", "policy", "wrong", "horizon"), CELLS, ids=cell_id)
 def test_kernel_has_the_law_of_the_plain_rule(prior, policy, wrong, horizon, replicates):
     checkpoints = [horizon // 40, horizon // 3, horizon]

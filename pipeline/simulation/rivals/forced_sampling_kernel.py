@@ -10,6 +10,7 @@ from pipeline.simulation.paths import Paths, Streams
 from pipeline.simulation.rivals.stays import (
     ARM,
     TOTALS,
+    Record,
     Totals,
     bounded_by,
     open_arm,
@@ -37,7 +38,7 @@ def _bar_set_by(share: float, wins_ties: bool) -> float:
 
 
 @inline
-def _find_leader(shares: Floats, turn: np.record) -> None:
+def _find_leader(shares: Floats, turn: Record) -> None:
     leader, least, runner_up, second = 0, shares[0], len(shares), 1.0
     for arm in range(1, len(shares)):
         if shares[arm] < least:
@@ -52,7 +53,7 @@ def _advance(
     table: ArmTable,
     arms: np.ndarray,
     shares: Floats,
-    turn: np.record,
+    turn: Record,
     totals: Totals,
     end: float,
     rng: Stream,

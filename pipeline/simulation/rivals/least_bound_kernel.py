@@ -15,6 +15,7 @@ from pipeline.simulation.paths import Paths, Streams
 from pipeline.simulation.rivals.stays import (
     ARM,
     TOTALS,
+    Record,
     Totals,
     bounded_by,
     failure_bound,
@@ -32,7 +33,7 @@ _ENTRY = np.dtype([("bound", "f8"), ("arm", "i8")])
 
 
 @inline
-def _before(bound: float, arm: int, entry: np.record) -> bool:
+def _before(bound: float, arm: int, entry: Record) -> bool:
     return (bound < entry.bound) | ((bound == entry.bound) & (arm < entry.arm))
 
 
@@ -81,7 +82,7 @@ def _play_leader(
 
 @helper
 def _advance(
-    rule: np.record,
+    rule: Record,
     table: ArmTable,
     arms: np.ndarray,
     heap: np.ndarray,
@@ -129,7 +130,7 @@ def fill_paths(
         restart(rng, streams.key, streams.first + row)
         for run in range(len(rules)):
             start_run(totals, table)
-            held = size = np.int64(0)
+            held = size = int(np.int64(0))  # a literal would compile `_advance` twice
             for column in range(run, run_end(run, len(rules), len(checkpoints))):
                 end = float(checkpoints[column])
                 held, size = _advance(rules[run], table, arms, heap, held, size, totals, end, rng)

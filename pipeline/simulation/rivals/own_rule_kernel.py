@@ -27,7 +27,7 @@ def fill_paths(
     for row in range(len(paths.successes)):
         restart(rng, streams.key, streams.first + row)
         if is_random:  # these are numba's generators for this thread, and not Python's or NumPy's own
-            random.seed(np.uint32(random_bits(rng)))
+            random.seed(int(np.uint32(random_bits(rng))))
             np.random.seed(np.uint32(random_bits(rng)))  # noqa: NPY002
         pulls = total = arm = successes = failures = run = 0
         staying, theta, shortfall, pseudo_regret = False, 0.0, 0.0, 0.0
@@ -39,7 +39,7 @@ def fill_paths(
                 pulls_before, successes_before = pulls, successes
                 threshold = np.int64(theta * 2.0**62)
                 while staying and pulls < checkpoint:
-                    failed = np.int64(np.int64(random_bits(rng) >> np.uint64(2)) >= threshold)
+                    failed = int(np.int64(random_bits(rng) >> np.uint64(2)) >= threshold)
                     successes, failures, run = successes + 1 - failed, failures + failed, (run + 1) * failed
                     staying, pulls = stay(successes, failures, run, arm, *settings), pulls + 1
                 total += successes - successes_before

@@ -143,7 +143,7 @@ def _tabulate(prior: Prior, packed_failures: bytes) -> ShortStays:
     parts = zip(sizes, long, strict=True)
     levels = np.array([pooling_level(pulls[:n], np.zeros(n), chance[:n], pulls[n - 1], p) for n, p in parts])
     levels["size"] = sizes
-    of_last = np.array([np.pad(np.cumsum(chance[:n][::-1]), (0, len(chance) - n)) for n in sizes])
+    of_last = np.array([np.pad(np.cumsum(chance[:n][::-1]), (0, len(chance) - int(n))) for n in sizes])
     # More successes never end a stay, so P(long | θ) rises with θ.
     envelope = _long_chances(reaching, _logs_at_best(prior, rule))
     so_far = np.cumsum(envelope * np.diff(rule.rank_edges), axis=1)

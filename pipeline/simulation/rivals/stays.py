@@ -5,6 +5,7 @@ which the arm surely stays: by Freedman's bound, it would cross with probability
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +22,10 @@ _JUMPS_BETWEEN_BLOCKS = 6
 # `streak_rate` is −log θ. Counts are floats, which are exact below 2^53.
 ARM = np.dtype([(name, "f8") for name in ("theta", "shortfall", "streak_rate", "successes", "failures")])
 TOTALS = np.dtype([(name, "f8") for name in ("pulls", "successes", "arms", "pseudo_regret", "c")])
-Arm = Totals = np.record
+# One row of a structured array, whose fields numba gives as attributes.
+Record = Any
+Arm = Record
+Totals = Record
 
 
 @inline

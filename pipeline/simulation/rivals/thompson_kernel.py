@@ -22,6 +22,7 @@ from pipeline.simulation.rivals.stays import (
     ARM,
     TOTALS,
     Arm,
+    Record,
     Totals,
     open_arm,
     pull_once,
@@ -32,7 +33,7 @@ from pipeline.simulation.rivals.stays import (
 from pipeline.simulation.stream import Stream, new_stream, restart, uniform
 
 _HOT = -1.0
-_NONE = np.int64(-1)
+_NONE = -1
 _EPOCH = np.dtype(
     [
         ("level", "f8"),
@@ -43,7 +44,7 @@ _EPOCH = np.dtype(
         ("hot", "i8"),
     ]
 )
-Epoch = np.record
+Epoch = Record
 
 
 class Field(NamedTuple):

@@ -22,6 +22,7 @@ from pipeline.simulation.rivals.stays import (
     SURE,
     TOTALS,
     Arm,
+    Record,
     Totals,
     credit,
     leaves,
@@ -37,7 +38,7 @@ from pipeline.simulation.stream import Stream, new_stream, restart, uniform
 
 _NEVER = Boundary(0.0, 0.0, 0.0, 1.0, 1.0, math.inf)
 # What a run is doing at a checkpoint.
-_BETWEEN_ARMS, _ON_AN_ARM, _ON_THE_BEST = np.arange(3)
+_BETWEEN_ARMS, _ON_AN_ARM, _ON_THE_BEST = 0, 1, 2
 
 
 @inline
@@ -107,12 +108,12 @@ def _open_long_arm(
 
 
 @inline
-def _fitting(pool: np.record, room: float) -> float:
+def _fitting(pool: Record, room: float) -> float:
     return max(np.floor(room / pool.span), sure_count(room, pool.mean, pool.variance, pool.span))
 
 
 @inline
-def _most_pulls(pool: np.record, arms: float) -> float:
+def _most_pulls(pool: Record, arms: float) -> float:
     """The inverse of `_fitting`."""
     margin = math.sqrt(2 * SURE * arms * pool.variance) + 2 / 3 * SURE * pool.span
     return min(arms * pool.span, np.ceil(arms * pool.mean + margin))
@@ -228,7 +229,8 @@ def fill_paths(
         restart(rng, streams.key, streams.first + row)
         for run, fields in enumerate(boundaries):
             boundary = Boundary(fields[0], fields[1], fields[2], fields[3], fields[4], fields[5])
-            highest, state, arms[1].successes = _highest_level(short, boundary), _BETWEEN_ARMS, -1.0
+            highest, arms[1].successes = _highest_level(short, boundary), -1.0
+            state = int(np.int64(_BETWEEN_ARMS))  # a literal would compile `_advance` twice
             start_run(totals, table)
             for column in range(run, run_end(run, len(boundaries), len(checkpoints))):
                 end = float(checkpoints[column])

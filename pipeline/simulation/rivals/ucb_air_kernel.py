@@ -17,6 +17,7 @@ from pipeline.simulation.rivals.stays import (
     ARM,
     TOTALS,
     Arm,
+    Record,
     Totals,
     bounded_by,
     open_arm,
@@ -28,7 +29,7 @@ from pipeline.simulation.rivals.stays import (
 from pipeline.simulation.stream import Stream, new_stream, restart
 
 _NODE = np.dtype([("mean", "f8"), ("linear", "f8"), ("square", "f8"), ("until", "f8"), ("arm", "i8")])
-Node = np.record
+Node = Record
 _SHORTEST_BLOCK = 12
 
 
@@ -151,14 +152,10 @@ def fill_paths(
     for row in range(len(paths.successes)):
         restart(rng, streams.key, streams.first + row)
         start_run(totals, table)
-        for place, node in enumerate(tree):
-            node.mean, node.linear, node.square, node.until, node.arm = (
-                -1.0,
-                0.0,
-                0.0,
-                math.inf,
-                place - leaves,
-            )
+        for place in range(len(tree)):
+            node: Node = tree[place]
+            node.mean, node.linear, node.square, node.until = -1.0, 0.0, 0.0, math.inf
+            node.arm = place - leaves
         root = leaves
         for column, checkpoint in enumerate(checkpoints):
             root = _advance(table, beta, arms, tree, root, totals, float(checkpoint), rng)
