@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import legendre
 
+from pipeline.exact.arguments import Counts
 from pipeline.priors.base import Floats
 
 ORDER = 8
@@ -43,7 +44,7 @@ def condense(points: Floats, weights: Floats, bins: Floats) -> tuple[Floats, Flo
     return points[order], weights[order]
 
 
-def _golub_welsch(points: Floats, weights: Floats, sizes: Floats) -> tuple[Floats, Floats]:
+def _golub_welsch(points: Floats, weights: Floats, sizes: Counts) -> tuple[Floats, Floats]:
     """Run Lanczos on every bin at once. Each Jacobi matrix's eigenvalues are its bin's nodes."""
     starts = np.cumsum(sizes) - sizes
     low, high = points[starts], points[starts + sizes - 1]

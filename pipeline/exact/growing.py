@@ -19,15 +19,11 @@ from pipeline.exact.inversion import (
     bands_of,
     series,
 )
-from pipeline.exact.nodes import Nodes, Spread, nodes_for
+from pipeline.exact.nodes import Nodes, Spread, nodes_for, terms_a_run
 from pipeline.exact.rhythm import if_visible, log_no_success
 from pipeline.priors.base import Floats, Prior
 
-# Past about this N·λ, the kernels count a node as kept for good.
-_LEFT_EXPONENT = 45
-# Besides its nodes, an arm costs about as much as this many more.
-_ARM_OVERHEAD = 8
-# And a point of its series, at one count, as much as this many.
+# A point of an arm's series, at one count, costs about as much as this many nodes.
 _TERMS_A_WAVE = 6
 # Panels of arms keep the evaluations for one point below about this.
 _MOST_EVALUATIONS = 5000
@@ -54,9 +50,7 @@ class Growing(Transform):
         return nodes_for(self.prior, Spread(1, min(longest, self.arms[-1])), self.poor_up_to)
 
     def _terms_an_arm(self, band: int) -> int:
-        """Count the nodes that a middling arm can be left on."""
-        fastest = _LEFT_EXPONENT / (most_growing_arms(self.prior, band) / 6)
-        return int(np.searchsorted(self._nodes(band).rate, fastest)) + _ARM_OVERHEAD
+        return int(terms_a_run(self._nodes(band), most_growing_arms(self.prior, band) / 6))
 
     def values(self, bands: Counts, points: Series) -> Complexes:
         return np.array(
@@ -115,4 +109,6 @@ class Growing(Transform):
         span = (0 if band == FIRST_BAND else band // 2, band)
         damping, frequencies, fades = series(band, points)
         nodes = self._nodes(int(bands_of(n[-1])))
-        return delayed_sums(nodes, n - 1.0, span, damping / band, frequencies / band, fades)
+        return delayed_sums(
+            nodes, (n - 1).astype(np.float64), span, damping / band, frequencies / band, fades
+        )

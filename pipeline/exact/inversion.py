@@ -13,7 +13,6 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import fft, special
 
 from pipeline.exact.arguments import Counts
@@ -23,8 +22,8 @@ from pipeline.priors.base import Floats
 # The largest relative estimate that passes. At a kink, the worst case, the error is 3.3 times the estimate.
 TOLERANCE = 6e-9
 FIRST_BAND = 64
-# The most terms, each one arm at one point, that a series may take: some seconds' work.
-MOST_TERMS = 1e10
+# The most terms, each one arm at one point, that a series may take: about half a minute's work.
+MOST_TERMS = 3e10
 _TERMS_A_COUNT = 1e6
 _MOST_POINTS = BATCH * 2**15
 _DAMPING = 13.5  # σ·H
@@ -44,7 +43,7 @@ def series(band: int, points: int) -> Series:
         fades[0, : band + 1], fades[0, [0, band]] = 1, 0.5
     else:
         fades = _fades(points)
-    return Series(_DAMPING, np.arange(fades.shape[1]) * math.pi, fades)
+    return Series(_DAMPING, np.arange(fades.shape[1], dtype=np.float64) * math.pi, fades)
 
 
 @lru_cache(maxsize=8)
@@ -91,21 +90,20 @@ class Transform(ABC):
         points = BATCH
         while points <= _MOST_POINTS and np.isnan(totals).any():
             ready = np.isnan(totals) & (fewest <= points)
-            for at in self._groups(ready.any(axis=0), bands[which], points):
+            for at in self._groups(np.flatnonzero(ready.any(axis=0)), bands[which], points):
                 value, error = self._sum(n[at], points)
                 passed = ready[:, at] & (error <= TOLERANCE * np.abs(value))
                 totals[:, at] = np.where(passed, value, totals[:, at])
             points *= 2
 
-    def _groups(self, ready: NDArray[np.bool_], bands: Counts, points: int) -> list[Counts]:
-        """Split the ready counts into those to sum in one go, and leave out any that would take too long."""
-        if points == BATCH:  # most bands need no more, so one call serves them all
-            groups = [np.flatnonzero(ready & (bands < points)), np.flatnonzero(ready & (bands >= points))]
-            return [at for at in groups if len(at)]
-        groups = {band: np.flatnonzero(ready & (bands == band)) for band in np.unique(bands[ready]).tolist()}
+    def _groups(self, ready: Counts, bands: Counts, points: int) -> list[Counts]:
+        """Split the ready places into those to sum in one go, and leave out any that would take too long."""
+        if points == BATCH:  # most bands need no more, so one call serves all but the whole circle
+            return [at for at in np.split(ready, [np.searchsorted(bands[ready], points)]) if len(at)]
+        by_band = {band: ready[bands[ready] == band] for band in np.unique(bands[ready]).tolist()}
         return [
             at
-            for band, at in groups.items()
+            for band, at in by_band.items()
             if min(points, band) * self.terms_per_point(band) <= MOST_TERMS + _TERMS_A_COUNT * len(at)
         ]
 

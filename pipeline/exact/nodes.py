@@ -9,7 +9,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from pipeline.exact.arguments import Counts
 from pipeline.exact.gauss import condense
 from pipeline.priors.base import Arms, Floats, Prior
 from pipeline.priors.quadrature import quadrature
@@ -55,6 +57,11 @@ class Spread:
         return (0.7 + 10 * self.tail_shape) * (linear + smoothed) + _OUTLASTS / STRIDE * (e_folds - smoothed)
 
 
+def terms_a_run(nodes: Nodes, runs: Floats | float) -> Counts | np.intp:
+    """Return about what a run length costs at one point: the nodes that can be left, and a little more."""
+    return np.searchsorted(nodes.rate, _OUTLASTS / runs) + 8
+
+
 @lru_cache(maxsize=256)
 def nodes_for(prior: Prior, spread: Spread, poor_up_to: float | None) -> Nodes:
     """Return the nodes, with those of θ ≤ `poor_up_to` marked as poor."""
@@ -62,11 +69,11 @@ def nodes_for(prior: Prior, spread: Spread, poor_up_to: float | None) -> Nodes:
     theta, shortfall, rate, weight = (column.ravel()[::-1] for column in rule[:4])
     poor = theta <= (-1 if poor_up_to is None else poor_up_to)
     if spread.shortest == spread.longest and len(theta) < _FEW_NODES:
-        return _as_nodes(prior.c, theta, shortfall, weight, poor)
+        return _as_nodes(prior.c, theta, shortfall, weight, poor.astype(float))
     # The arms at c have no regret at all, so they stay apart.
     at_c = shortfall <= 1e-50 * prior.c
     bins = np.floor(spread(rate)) + np.floor(np.minimum(rate, 700) / STRIDE)
-    parts = []
+    parts: list[tuple[ArrayLike, ...]] = []
     for is_poor in (True, False):
         for from_c in (False, True):
             part = (poor == is_poor) & ((shortfall < theta) == from_c) & ~at_c

@@ -66,4 +66,5 @@ def lower_bound(prior: Prior, n: ArrayLike) -> float | Floats:
     if prior.c < 1 or prior.power_tail is None:
         return shaped_like(counts, np.full(counts.shape, np.nan))
     alpha, beta = prior.power_tail
-    return shaped_like(counts, counts * np.exp((math.log((beta + 1) / alpha) - np.log(counts)) / (beta + 1)))
+    rho = np.exp((math.log((beta + 1) / alpha) - np.log(counts)) / (beta + 1))
+    return shaped_like(counts, rho * counts)

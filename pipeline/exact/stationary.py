@@ -7,7 +7,7 @@ import numpy as np
 from pipeline.exact.arguments import Counts
 from pipeline.exact.batches import Complexes
 from pipeline.exact.inversion import Series, Transform, bands_of
-from pipeline.exact.nodes import ALL, Nodes, Spread, nodes_for
+from pipeline.exact.nodes import ALL, Nodes, Spread, nodes_for, terms_a_run
 from pipeline.exact.rhythm import Resonances, if_visible, ripples
 from pipeline.exact.run_rules import longest_run, run_rules
 from pipeline.exact.stationary_kernel import stationary_transform
@@ -33,7 +33,8 @@ class _Stationary(Transform):
         )
 
     def terms_per_point(self, band: int) -> float:
-        return (len(self.nodes.rate) + 40) * min(len(self.law.pmf), band)
+        runs = np.arange(self.law.first, min(self.law.last, 2 * band) + 1.0)
+        return float(np.sum(terms_a_run(self.nodes, runs)))
 
 
 class _ManyRuns(_Stationary):
