@@ -161,9 +161,10 @@ def _named_parameters(law: Any) -> tuple[str, dict[str, float]] | None:
     """Return the name and parameters of one of SciPy's own continuous families."""
     from scipy import stats
 
-    family = getattr(law, "dist", law)
-    original = getattr(stats, str(getattr(family, "name", "")), None)
-    if not isinstance(family, stats.rv_continuous) or type(original) is not type(family):
+    if not isinstance(getattr(law, "dist", None), stats.rv_continuous):
+        return None
+    family = law.dist
+    if type(getattr(stats, str(family.name), None)) is not type(family):
         return None
     names = [*(family.shapes or "").replace(",", " ").split(), "loc", "scale"]
     given = {"loc": 0, "scale": 1, **dict(zip(names, law.args, strict=False)), **law.kwds}
