@@ -161,10 +161,10 @@ def _named_parameters(law: Any) -> tuple[str, dict[str, float]] | None:
     """Return the name and parameters of one of SciPy's own continuous families."""
     from scipy import stats
 
-    if not isinstance(getattr(law, "dist", None), stats.rv_continuous):
+    if not hasattr(law, "dist"):
         return None
     family = law.dist
-    if type(getattr(stats, str(family.name), None)) is not type(family):
+    if not hasattr(family, "pdf") or type(getattr(stats, str(family.name), None)) is not type(family):
         return None
     names = [*(family.shapes or "").replace(",", " ").split(), "loc", "scale"]
     given = {"loc": 0, "scale": 1, **dict(zip(names, law.args, strict=False)), **law.kwds}
