@@ -161,10 +161,10 @@ def _named_parameters(law: Any) -> tuple[str, dict[str, float]] | None:
     """Return the name and parameters of one of SciPy's own continuous families."""
     from scipy import stats
 
-    if not hasattr(law, "dist"):
-        return None
-    family = law.dist
-    if not hasattr(family, "pdf") or type(getattr(stats, str(family.name), None)) is not type(family):
+    family: Any = getattr(law, "dist", law)
+    original = getattr(stats, str(getattr(family, "name", "")), None)
+    is_scipys_own = isinstance(family, stats.rv_continuous) and type(original) is type(family)
+    if not is_scipys_own:
         return None
     names = [*(family.shapes or "").replace(",", " ").split(), "loc", "scale"]
     given = {"loc": 0, "scale": 1, **dict(zip(names, law.args, strict=False)), **law.kwds}
