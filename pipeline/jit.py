@@ -63,7 +63,9 @@ class _CompileNotice(event.Listener):
     def on_start(self, started: event.Event) -> None:
         if not self.given and started.data["dispatcher"].py_func.__module__.startswith("pipeline."):
             self.given = True
-            print("Compiling kernels; later runs reuse them.", file=sys.stderr, flush=True)
+            print(
+                "Compiling kernels. The built-in ones are kept for later runs.", file=sys.stderr, flush=True
+            )
 
     def on_end(self, ended: event.Event) -> None:
         pass

@@ -1,31 +1,15 @@
-"""Gittins indices: of beliefs, Beta arms and Markov chains, and the policies that use them.
+"""Gittins indices: of beliefs, Beta arms and Markov chains, and the policies that use them."""
 
-The names below load on first use, so that a single index does not pay for SciPy or xarray.
-"""
+from pipeline.lazy import lazy_names
 
-from importlib import import_module
-from typing import Any
-
-_HOMES = {
-    "bernoulli_index": "bernoulli",
-    "bernoulli_bounds": "bernoulli",
-    "bernoulli_table": "bernoulli",
-    "chain_indices": "chains",
-    "BetaArm": "arms",
-    "Chain": "arms",
-    "Belief": "beliefs",
-    "next_arm": "bandits",
-    "index_value": "bandits",
-    "greedy_value": "bandits",
-    "optimal_value": "bandits",
-    "greedy_counterexample": "bandits",
-    "prior_index": "boundary",
-    "stopping_boundary": "boundary",
-}
-__all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'pipeline.gittins' has no attribute {name!r}")
-    return getattr(import_module(f"pipeline.gittins.{_HOMES[name]}"), name)
+__getattr__, __dir__, __all__ = lazy_names(
+    __name__,
+    {
+        "bernoulli": ["bernoulli_index", "bernoulli_bounds", "bernoulli_table"],
+        "chains": ["chain_indices"],
+        "arms": ["BetaArm", "Chain"],
+        "beliefs": ["Belief"],
+        "bandits": ["next_arm", "index_value", "greedy_value", "optimal_value", "greedy_counterexample"],
+        "boundary": ["prior_index", "stopping_boundary"],
+    },
+)

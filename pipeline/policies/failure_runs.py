@@ -78,6 +78,11 @@ class RandomRun(StationaryRun):
         if not isinstance(self.m_dist, MDist):
             raise InputError(f"m_dist={self.m_dist!r} is no law of M. Use one from pipeline.policies.m_dist.")
 
+    def undefined_reason(self, prior: Prior) -> str | None:
+        if self.m_dist.needs_moments and math.isnan(prior.log_xi_moment(1)):
+            return "its law of M needs the moments of ξ, and this prior's tail is not known"
+        return None
+
     def run_lengths(self, prior: Prior) -> RunLengths:
         return _pascal_mixture(self.m_dist, prior)
 

@@ -1,66 +1,22 @@
 """Copies a user's function with all that it uses, digests the copy, and compiles it.
 
-The copy is what runs, so a later edit to a constant or helper cannot slip under the old digest. The digest
-reads bytecode, which is what was loaded, and not source, which may have been edited since.
+The copy is what runs, so a later edit to a constant or helper cannot slip under the old digest.
 """
 
-import dis
-import os
-import sys
-from collections.abc import Callable, Iterator
-from types import CellType, CodeType, FunctionType, ModuleType
+from collections.abc import Callable
+from types import CellType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from pipeline.checks import InputError
 from pipeline.model import content_hash
+from pipeline.user_code import SCALARS, describe_code, is_library, loaded_names
 
-_LIBRARIES = {"numpy", "numba", "scipy"}
-_SCALARS = (bool, int, float, complex, str, bytes, type(None), type(...), np.generic)
 # No module has this name, so cloudpickle sends the copies by value.
 _NO_MODULE = "<the user's code>"
 
 Convert = Callable[[FunctionType], Any]
-
-
-def _is_library(value: object) -> bool:
-    """Say whether this is a library's module, function or class, which its name identifies."""
-    if isinstance(value, np.ufunc):
-        return True
-    home = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None)
-    # The functions of `random` and `numpy.random` are methods of a hidden generator.
-    package = (home or type(getattr(value, "__self__", value)).__module__).partition(".")[0]
-    # A user's own statistics.py is no part of the standard library.
-    file = getattr(sys.modules.get(package), "__file__", os.__file__)
-    is_standard = package in sys.stdlib_module_names and file.startswith(os.path.dirname(os.__file__))
-    return hasattr(value, "__name__") and (is_standard or package in _LIBRARIES)
-
-
-def _nested(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _nested(constant)
-
-
-def _names(code: CodeType, *loads: str) -> list[str]:
-    found = {op.argval for part in _nested(code) for op in dis.get_instructions(part) if op.opname in loads}
-    return sorted(found)
-
-
-def _describe(constant: Any) -> str:
-    if isinstance(constant, frozenset):
-        return repr(sorted(map(repr, constant)))
-    if not isinstance(constant, CodeType):
-        return repr(constant)
-    # Constants are named by value, so that a docstring, a comment or a move changes nothing.
-    steps = [
-        (op.opname, _describe(constant.co_consts[op.arg]) if op.opcode in dis.hasconst else op.argval)  # type: ignore[index]
-        for op in dis.get_instructions(constant)
-    ]
-    arguments = constant.co_varnames[: constant.co_argcount + constant.co_kwonlyargcount]
-    return repr((arguments, steps, constant.co_exceptiontable))
 
 
 class Copy:
@@ -77,7 +33,7 @@ class Copy:
 
     def _value(self, value: Any, name: str, attributes: list[str]) -> Any:
         value = getattr(value, "py_func", value)
-        if _is_library(value):
+        if is_library(value):
             return self._library(value, attributes)
         if isinstance(value, FunctionType):
             return self._function(value)
@@ -89,7 +45,7 @@ class Copy:
             return getattr(value, "_make", tuple)(items)
         if isinstance(value, list | np.ndarray):
             return self._array(value, name)
-        if isinstance(value, _SCALARS):
+        if isinstance(value, SCALARS):
             self._content.append(repr(value))
             return value
         raise InputError(
@@ -133,13 +89,13 @@ class Copy:
         cells = tuple(CellType() for _ in code.co_freevars)
         copy = FunctionType(code, {"__name__": _NO_MODULE}, function.__name__, None, cells)
         self._copies[function] = None
-        self._content.append(_describe(code))
-        attributes = _names(code, "LOAD_ATTR", "LOAD_METHOD")
+        self._content.append(describe_code(code))
+        attributes = loaded_names(code, "LOAD_ATTR", "LOAD_METHOD")
         copy.__defaults__ = self._value(function.__defaults__, "a default", attributes)
         keywords = (function.__kwdefaults__ or {}).items()
         copy.__kwdefaults__ = {name: self._value(value, name, attributes) for name, value in keywords}
         self._copies[function] = converted = self._convert(copy)
-        for name in _names(code, "LOAD_GLOBAL"):
+        for name in loaded_names(code, "LOAD_GLOBAL"):
             if name in function.__globals__:
                 self._content.append(name)
                 copy.__globals__[name] = self._value(function.__globals__[name], name, attributes)

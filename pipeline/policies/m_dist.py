@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -15,6 +16,8 @@ MAX_M = 10_000
 
 
 class MDist(Model, ABC):
+    needs_moments: ClassVar[bool] = False
+
     @abstractmethod
     def pmf(self, prior: Prior) -> Floats:
         """Return P(M = 1), P(M = 2), …, as far as they are not negligible."""
@@ -81,6 +84,7 @@ class Tail(MDist):
     """P(M > m) = min(alpha / E ξ^m, 1) for m ≥ 1: the Proposition's (a)."""
 
     name = "tail"
+    needs_moments = True
     alpha: float = 1.0
 
     def __post_init__(self) -> None:
@@ -102,6 +106,7 @@ class Mass(MDist):
     """P(M = m) ∝ alpha^m / E ξ^(m−1): the Proposition's (b)."""
 
     name = "mass"
+    needs_moments = True
     alpha: float = 1.0
 
     def __post_init__(self) -> None:

@@ -57,7 +57,7 @@ class Prior(Model, ABC):
 
     @abstractmethod
     def log_xi_moment(self, m: int) -> float:
-        """Return log E[ξ^m]. Whether it is infinite is a fact about the tail, so state that analytically."""
+        """Return log E[ξ^m]. Whether it is infinite is a fact about the tail: state it, or return NaN."""
 
     def has_xi_exponential_moment(self, s: float) -> bool:
         """Say whether E[exp(s·ξ)] is finite, for s > 0. Only a very thin tail makes it so."""

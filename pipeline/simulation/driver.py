@@ -109,6 +109,7 @@ def simulate(
             "prior": prior.label,
             "policy": policy.label,
             "c": prior.c,
+            "policy_single_path": policy.single_path,
         },
         {"seed": seed, "sampler_version": SAMPLER_VERSION},
     )
