@@ -18,8 +18,6 @@ from scipy.special import expit
 
 from pipeline.policies.m_dist import MAX_M, Constant, MDist, Poisson
 from pipeline.priors.base import Arms, Floats, Prior
-from pipeline.priors.empirical import Empirical
-from pipeline.priors.families import Beta, LogitNormal, WeibullOdds
 
 # Maps t = log(θ/(c − θ)) to log μ, give or take a constant.
 LogStay = Callable[[Floats], Floats]
@@ -89,7 +87,7 @@ def _tilted_gap(prior: Prior, log_stay: LogStay) -> float:
 
     def tilted(x: Floats) -> tuple[Floats, Floats]:
         with np.errstate(all="ignore"):
-            t, log_density = _prior_along(prior, np.sinh(x))
+            t, log_density = prior.along_line(np.sinh(x))
             logs = log_density + np.log(np.cosh(x)) + log_stay(t)
         return t, np.where(np.isfinite(logs), logs, -np.inf)
 
@@ -134,20 +132,3 @@ def _heavy_span(logs: Floats) -> tuple[int, int, bool]:
 def _mean_shortfall(t: Floats, logs: Floats) -> float:
     weights = np.exp(logs - logs.max())
     return float(np.sum(weights * expit(-t)) / weights.sum())
-
-
-def _prior_along(prior: Prior, x: Floats) -> tuple[Floats, Floats]:
-    """Return t, and the log-density give or take a constant, along a line x that runs from θ = 0 to c."""
-    if isinstance(prior, Empirical):
-        return _prior_along(prior.law, x)
-    if isinstance(prior, Beta):
-        return x, -prior.a * np.logaddexp(0, -x) - prior.b * np.logaddexp(0, x)
-    if isinstance(prior, LogitNormal):
-        return prior.mu + prior.sigma * x, -(x**2) / 2
-    if isinstance(prior, WeibullOdds):
-        return math.log(prior.scale) + x / prior.shape, x - np.exp(x)
-    # Any other prior is known by its quantiles, and so only down to the smallest rank that is a float.
-    rank, worse = expit(-np.clip(x, -690, 690)), expit(np.clip(x, -690, 690))
-    arms = prior.quantile(rank, worse)
-    t = np.clip(np.log(arms.theta) - np.log(arms.shortfall), -700, 700)
-    return t, np.where(np.abs(x) < 690, np.log(rank * worse), -np.inf)

@@ -1,4 +1,4 @@
-"""Gauss rules for discrete measures: a few points that stand in for many."""
+"""Gauss rules that shorten the sums over arms and over run lengths."""
 
 from functools import cache
 from typing import NamedTuple
@@ -8,6 +8,7 @@ from numpy.polynomial import legendre
 
 from pipeline.exact.arguments import Counts
 from pipeline.priors.base import Floats
+from pipeline.priors.gauss import gauss_rules
 
 ORDER = 8
 # Euler and Maclaurin's weights of a polynomial's value and derivatives, in its running sum.
@@ -37,32 +38,18 @@ def condense(points: Floats, weights: Floats, bins: Floats) -> tuple[Floats, Flo
     crowded = np.repeat(sizes > ORDER, sizes)
     if not crowded.any():
         return points, weights
-    nodes, node_weights = _golub_welsch(points[crowded], weights[crowded], sizes[sizes > ORDER])
+    nodes, node_weights = _rules(points[crowded], weights[crowded], sizes[sizes > ORDER])
     points, weights = np.append(points[~crowded], nodes), np.append(weights[~crowded], node_weights)
     order = np.argsort(points, kind="stable")
     order = order[weights[order] > 0]
     return points[order], weights[order]
 
 
-def _golub_welsch(points: Floats, weights: Floats, sizes: Counts) -> tuple[Floats, Floats]:
-    """Run Lanczos on every bin at once. Each Jacobi matrix's eigenvalues are its bin's nodes."""
-    starts = np.cumsum(sizes) - sizes
-    low, high = points[starts], points[starts + sizes - 1]
-    mass = np.add.reduceat(weights, starts)
-    offset = points - np.repeat(low, sizes)
-    jacobi = np.zeros((len(sizes), ORDER, ORDER))
-    behind, vector = np.zeros_like(points), np.sqrt(weights / np.repeat(mass, sizes))
-    for i in range(ORDER):
-        ahead = offset * vector - behind
-        jacobi[:, i, i] = np.add.reduceat(ahead * vector, starts)
-        if i + 1 < ORDER:
-            ahead -= np.repeat(jacobi[:, i, i], sizes) * vector
-            jacobi[:, i + 1, i] = np.sqrt(np.add.reduceat(ahead**2, starts))
-            norm = np.repeat(jacobi[:, i + 1, i], sizes)
-            behind, vector = norm * vector, np.divide(ahead, norm, out=np.zeros_like(ahead), where=norm > 0)
-    offsets, vectors = np.linalg.eigh(jacobi)
-    nodes = np.clip(low[:, None] + offsets, low[:, None], high[:, None])
-    return nodes.ravel(), (mass[:, None] * vectors[:, 0] ** 2).ravel()
+def _rules(points: Floats, weights: Floats, sizes: Counts) -> tuple[Floats, Floats]:
+    ends = np.cumsum(sizes)
+    low, high = points[ends - sizes], points[ends - 1]
+    offsets, node_weights = gauss_rules(points - np.repeat(low, sizes), weights, sizes, ORDER)
+    return np.clip(low[:, None] + offsets, low[:, None], high[:, None]).ravel(), node_weights.ravel()
 
 
 @cache

@@ -11,6 +11,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import expit
 
 from pipeline.model import Model
 
@@ -72,6 +73,16 @@ class Prior(Model, ABC):
     def power_tail(self) -> PowerTail | None:
         """The tail at c, or None where it is an atom or thinner than every power."""
         return None
+
+    def along_line(self, x: Floats) -> tuple[Floats, Floats]:
+        """Return log(θ/(c − θ)), and the log-density give or take a constant, as x runs from θ = 0 to c.
+
+        Quantiles reach only the ranks that are floats. A limit can hang on rarer arms, which need a formula.
+        """
+        rank, worse = expit(-np.clip(x, -690, 690)), expit(np.clip(x, -690, 690))
+        arms = self.quantile(rank, worse)
+        log_odds = np.clip(np.log(arms.theta) - np.log(arms.shortfall), -700, 700)
+        return log_odds, np.where(np.abs(x) < 690, np.log(rank * worse), -np.inf)
 
     def provenance(self) -> dict[str, object]:
         """Return JSON-ready facts beyond the parameters that a store should keep, such as a fitted law."""

@@ -65,6 +65,9 @@ class Empirical(Prior):
     def log_xi_moment(self, m: int) -> float:
         return self.law.log_xi_moment(m)
 
+    def along_line(self, x: Floats) -> tuple[Floats, Floats]:
+        return self.law.along_line(x)
+
     @property
     def atoms(self) -> Atoms | None:
         return self.law.atoms

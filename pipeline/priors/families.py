@@ -101,6 +101,9 @@ class Beta(Prior):
         """
         return math.inf if m >= self.b else float(_beta_log_xi_moments(self.a, self.b)[m])
 
+    def along_line(self, x: Floats) -> tuple[Floats, Floats]:
+        return x, -self.a * np.logaddexp(0, -x) - self.b * np.logaddexp(0, x)
+
     @property
     def power_tail(self) -> PowerTail:
         log_alpha = -special.betaln(self.a, self.b) - math.log(self.b) - self.b * math.log(self.c)
@@ -126,6 +129,9 @@ class LogitNormal(Prior):
     def quantile(self, rank: Floats, worse: Floats) -> Arms:
         z = np.where(worse < rank, special.ndtri(worse), -special.ndtri(rank))
         return _arms_from_log_odds(self.mu + self.sigma * z, self.c)
+
+    def along_line(self, x: Floats) -> tuple[Floats, Floats]:
+        return self.mu + self.sigma * x, -(x**2) / 2
 
     def log_xi_moment(self, m: int) -> float:
         j = np.arange(m + 1.0)
@@ -156,6 +162,9 @@ class WeibullOdds(Prior):
     def log_xi_moment(self, m: int) -> float:
         j = np.arange(m + 1.0)
         return log_moment_from_odds(m, j * math.log(self.scale) + special.gammaln(1 + j / self.shape))
+
+    def along_line(self, x: Floats) -> tuple[Floats, Floats]:
+        return math.log(self.scale) + x / self.shape, x - np.exp(x)
 
     def has_xi_exponential_moment(self, s: float) -> bool:
         return self.shape > 1 or (self.shape == 1 and s * self.scale < 1)

@@ -5,6 +5,7 @@ into strips, each with a Gauss–Legendre rule, and a strip is halved until the 
 """
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -39,15 +40,14 @@ def _arms_at(prior: Prior, log_odds: Floats) -> Arms:
     return prior.quantile(expit(log_odds), expit(-log_odds))
 
 
+@lru_cache(maxsize=256)
 def _log_odds_at(prior: Prior, theta: float) -> float:
-    """Return the log-odds of the rank at which the prior falls to `theta`, by bisection."""
-    better, worse = _FIRST_EDGES[0], _FIRST_EDGES[-1]
-    for _ in range(60):
-        middle = (better + worse) / 2
-        better, worse = (
-            (middle, worse) if _arms_at(prior, np.array([middle])).theta[0] > theta else (better, middle)
-        )
-    return float(worse)
+    """Return the log-odds of the rank at which the prior falls to `theta`, four bits at a time."""
+    better, width = _FIRST_EDGES[0], np.ptp(_FIRST_EDGES)
+    for _ in range(14):
+        width /= 16
+        better += width * np.count_nonzero(_arms_at(prior, better + width * np.arange(1, 16)).theta > theta)
+    return float(better + width)
 
 
 def _is_rough(values: Floats, floor: float) -> NDArray[np.bool_]:

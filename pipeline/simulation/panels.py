@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from pipeline.policies.failure_runs import RunLengths
 from pipeline.priors.base import Floats, Prior
+from pipeline.priors.gauss import gauss_rules
 from pipeline.priors.quadrature import Quadrature, quadrature
 
 Indices = NDArray[np.int64]
@@ -78,30 +79,6 @@ def _spread(shortest: int, longest: int, depth: float) -> Callable[[Floats], Flo
     return spread
 
 
-def _gauss_rules(x: Floats, weight: Floats, starts: Indices, tolerance: Floats) -> tuple[Floats, Floats]:
-    """Return nodes and weights, shaped (group, node), for the groups of points that begin at `starts`.
-
-    Stieltjes' recurrence runs until a group's rule integrates e^x to `tolerance`. Unused nodes weigh 0.
-    """
-    group = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(x)))
-    total = np.add.reduceat(weight, starts)
-    share, jacobi = weight / total[group], np.zeros((len(starts), _MOST_NODES, _MOST_NODES))
-    before, current = np.zeros_like(x), np.ones_like(x)
-    link, error = np.zeros(len(starts)), np.ones(len(starts))
-    unused = np.zeros((len(starts), _MOST_NODES), bool)
-    for order in range(_MOST_NODES):
-        unused[:, order] = done = error < tolerance
-        centre = np.add.reduceat(share * x * current**2, starts)
-        jacobi[:, order, order] = np.where(done, 1e3, centre)  # sorts the unused nodes last
-        jacobi[:, order, order - 1] += np.where(done, 0, link)
-        following = (x - centre[group]) * current - link[group] * before
-        link = np.sqrt(np.add.reduceat(share * following**2, starts))
-        error = np.where(done, 0, error * link**2 / ((2 * order + 1) * (2 * order + 2)))
-        before, current = current, following / np.where(error < tolerance, np.inf, link)[group]
-    nodes, vectors = np.linalg.eigh(jacobi)
-    return nodes, np.where(unused, 0, total[:, None] * vectors[:, 0] ** 2)
-
-
 def _band_nodes(
     rule: Quadrature, c: float, band: tuple[int, int], starts: Indices, tolerance: Floats
 ) -> np.ndarray:
@@ -111,9 +88,10 @@ def _band_nodes(
     )
     starts = (starts - starts[0]) * rule.weight.shape[1]
     # Offsets from each panel's best arm keep a lone atom exact.
-    offset = rate - np.repeat(rate[starts], np.diff(starts, append=len(rate)))
-    node_offset, node_weight = _gauss_rules(offset * band[1], weight, starts, tolerance)
-    node_offset = np.where(node_weight > 0, node_offset / band[1], 0)
+    sizes = np.diff(starts, append=len(rate))
+    offset = rate - np.repeat(rate[starts], sizes)
+    node_offset, node_weight = gauss_rules(offset * band[1], weight, sizes, _MOST_NODES, tolerance)
+    node_offset /= band[1]
     nodes = np.zeros(node_weight.shape, NODE)
     nodes["shortest"], nodes["longest"], nodes["weight"] = *band, node_weight
     nodes["rate"] = np.maximum(rate[starts, None] + node_offset, 0)
