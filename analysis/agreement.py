@@ -64,8 +64,8 @@ def _check(sample: Moments, exact: Floats, most: Floats, slack: Floats, n: Float
 def check_simulation(ds: xr.Dataset, false_alarm: float = 1e-3) -> xr.Dataset:
     """Return each cell's `outcome`, with the quantity and checkpoint at which it fits worst.
 
-    "inconclusive" means that the sample's own spread does not explain a difference, but runs too rare to be in
-    it could. A correct sweep has a cell that "disagrees" with probability below `false_alarm`.
+    "inconclusive" means that the sample's own spread does not explain a difference, but runs too rare to be
+    in it could. A correct sweep has a cell that "disagrees" with probability below `false_alarm`.
     """
     sweep = thinned(ds)
     n, regret, arms = sweep["n"].values, sweep["expected_regret"].values, sweep["expected_arms"].values

@@ -42,11 +42,14 @@ def compare(
     A prior's intervals all hold together with probability `level`. A policy's place is from `rank` to
     `worst_rank`, so tied policies share a rank. The quantiles are those of a single replicate's regret.
     """
-    n = checkpoint(as_sweep(ds), n)
-    sweep = thinned(ds, keep=n)
+    sweep = as_sweep(ds)
+    n = checkpoint(sweep, n)
+    sweep = thinned(sweep, keep=n)
+    sweep = sweep.sel(n=slice(n / 10**intervals.NEARBY_DECADES, n * 10**intervals.NEARBY_DECADES))
     found = jointly(sweep, source, level)
     column = sweep.indexes["n"].get_loc(n)
-    mean, low, high, trusted, exact = (values[..., column] for values in found[:5])
+    mean, low, high = (values[..., column] for values in found[:3])
+    trusted, exact = found.trusted[..., column], found.exact[..., column]
     sample = Moments(*(values[..., column] for values in found.sample))
     rank, worst_rank = np.swapaxes([_ranks(*ends) for ends in zip(low, high, strict=True)], 0, 1)
     here = sweep.isel(n=[column])
@@ -62,7 +65,7 @@ def compare(
         "gap": mean / n,
         "over_lower_bound": mean / here["lower_bound"].values,
         **dict(zip(QUANTILES, here["c"].values[:, None] * n - successes, strict=True)),
-        "source": np.select([exact, sample.size > 0], ["exact", "replicates"], ""),
+        "source": np.where(exact, "exact", np.where(sample.size > 0, "replicates", "")),
         "note": _notes(sweep, n, mean, intervals.why_untrusted(sample, trusted)),
     }
     coords = {**coordinates(ds, CELL), **{dim: sweep[dim] for dim in CELL}, "n": n}

@@ -15,7 +15,7 @@ Source = Literal["auto", "exact", "replicates"]
 
 
 class Estimates(NamedTuple):
-    """Arrays over (prior, policy, n). Where it is not `trusted`, low to high holds for any law, and is wide."""
+    """Arrays over (prior, policy, n). Where not `trusted`, low to high is wide and holds for any law."""
 
     mean: Floats
     low: Floats
@@ -39,8 +39,8 @@ def exact_values(ds: xr.Dataset, source: Source) -> Floats:
     """Return the exact regret that this source allows, and NaN elsewhere."""
     if source not in get_args(Source):
         raise InputError(f"source={source!r} is unknown. Use auto, exact or replicates.")
-    exact = ds["expected_regret"].values
-    return np.full_like(exact, np.nan) if source == "replicates" else exact
+    exact = ds["expected_regret"]
+    return np.full(exact.shape, np.nan) if source == "replicates" else exact.values
 
 
 def most_regret(ds: xr.Dataset) -> Floats:
@@ -48,12 +48,12 @@ def most_regret(ds: xr.Dataset) -> Floats:
     return np.outer(ds["c"], ds["n"])[:, None]
 
 
-def estimate(ds: xr.Dataset, source: Source, risk: float | Floats) -> Estimates:
+def estimate(ds: xr.Dataset, source: Source, risk: float) -> Estimates:
     """Estimate the mean regret of a thinned sweep. Each interval misses with probability `risk`."""
     exact = exact_values(ds, source)
     known = ~np.isnan(exact)
     needed = ~known & (source != "exact")
-    sample = moments(ds, "pseudo_regret", needed.any(axis=-1))
+    sample = moments(ds, "pseudo_regret", np.asarray(needed.any(axis=-1)))
     # The skew of a checkpoint is judged from its neighbours too, so it comes before the masking.
     skew = intervals.nearby_skew(sample, ds["n"].values)
     sample = Moments(sample.size * needed, np.where(needed, sample.mean, np.nan), *sample[2:])
@@ -75,7 +75,7 @@ def estimate(ds: xr.Dataset, source: Source, risk: float | Floats) -> Estimates:
 
 
 def regret_curves(ds: xr.Dataset, source: Source = "auto", level: float = 0.95) -> xr.Dataset:
-    """Return mean regret over (prior, policy, n), with pointwise intervals: NaN where they cannot be trusted."""
+    """Return mean regret over (prior, policy, n), with pointwise intervals that are NaN unless trusted."""
     sweep = thinned(ds)
     found = estimate(sweep, source, risk_of(level))
     variables = {

@@ -79,10 +79,14 @@ def open_sweep(store: str | PathLike[str] | None = None) -> xr.Dataset:
     """Open a store lazily (by default the latest sweep's), and add `regret`, `gap` and `average_reward`."""
     from pipeline.sweeps import latest_store, open_store
 
-    ds = _in_natural_order(open_store(latest_store() if store is None else store))
+    ds = open_store(latest_store() if store is None else store)
+    for variable in ds.variables.values():
+        if "n" not in variable.dims:  # labels and facts are small, and every analysis asks for them
+            variable.load()
+    ds = _in_natural_order(ds)
     if missing := unfinished(ds):
         warnings.warn(
-            f"This sweep is unfinished: {missing}. What is missing is NaN. Run its command again to finish it.",
+            f"This sweep is unfinished: {missing}. What is missing is NaN. Run its command again.",
             UnfinishedSweepWarning,
             stacklevel=2,
         )
@@ -125,10 +129,7 @@ def thinned(ds: xr.Dataset, keep: int | None = None) -> xr.Dataset:
     _, first = np.unique(np.floor(np.log10(n) * MOST_PER_DECADE + 1e-9), return_index=True)
     ends = np.append(ds["policy_last_pull"].values.astype(float), [n[-1], keep or n[-1]])
     kept = np.union1d(first, np.maximum(np.searchsorted(n, ends, side="right") - 1, 0))
-    ds = ds if len(kept) == len(n) else ds.isel(n=kept)
-    return ds.assign(
-        {name: v.compute() for name, v in ds.data_vars.variables.items() if name not in SIMULATED}
-    )
+    return ds if len(kept) == len(n) else ds.isel(n=kept)
 
 
 def checkpoint(ds: xr.Dataset, n: float | None) -> int:

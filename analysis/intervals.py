@@ -1,8 +1,8 @@
 """Intervals for a mean of replicates that can be very skewed, and the rule for when to withhold them.
 
-Regret often has rare huge values. A sample that missed them looks mild, and its interval is then too short. But
-the same rare stays show at the neighbouring checkpoints, where other replicates meet them. So the skew of a
-checkpoint is judged from all the checkpoints within a few decades of it. Arrays end with the checkpoints' axis.
+Regret often has rare huge values. A sample that missed them looks mild, and its interval is then too short.
+But the same rare stays show at the neighbouring checkpoints, where other replicates meet them. So the skew at
+a checkpoint is judged from all those within a few decades of it. Arrays end with the checkpoints' axis.
 """
 
 from typing import NamedTuple
@@ -26,7 +26,7 @@ _BETS = np.append(0.9, 2.0 ** -np.arange(1, 12))
 
 
 class Skew(NamedTuple):
-    """The skewness of the mean, to each side, as it is here or on average nearby; and its worst size nearby."""
+    """The skewness of the mean: to each side, here or on average nearby; and its usual and worst size."""
 
     left: Floats
     right: Floats
@@ -69,8 +69,8 @@ def why_untrusted(sample: Moments, trusted: Flags) -> np.ndarray:
 def skewed_interval(sample: Moments, skew: Skew, most: Floats, risk: float) -> tuple[Floats, Floats]:
     """Return Student's interval for a law on [0, most], lengthened on its skewed side.
 
-    That side gains the Cornish–Fisher term, and an allowance for the tail that the sample has not reached. The
-    allowance grows with the skew, up to the effect of one more replicate at the very bound.
+    That side gains the Cornish–Fisher term, and an allowance for the tail that the sample has not reached.
+    The allowance grows with the skew, up to the effect of one more replicate at the very bound.
     """
     size = np.maximum(sample.size, 1)
     t, error = -special.stdtrit(np.maximum(size - 1, 1), risk / 2), sample.sd / np.sqrt(size)
@@ -86,8 +86,8 @@ def skewed_interval(sample: Moments, skew: Skew, most: Floats, risk: float) -> t
 def _lowest_mean(mean: Floats, variance: Floats, evidence: Floats) -> Floats:
     """Return the least true mean m of a non-negative variable that the sample does not refute.
 
-    With x = value/m − 1, the product of 1 + bet·x has mean 1. Its logarithm is at least Σ(bet·x − ψ·x²), where
-    ψ = −log(1 − bet) − bet. Setting that to `evidence` per replicate gives a quadratic in w = mean/m − 1.
+    With x = value/m − 1, the product of 1 + bet·x has mean 1. Its logarithm is at least Σ(bet·x − ψ·x²),
+    where ψ = −log(1 − bet) − bet. Equating that to `evidence` a replicate gives a quadratic in mean/m − 1.
     """
     lowest = np.zeros_like(mean)
     with np.errstate(divide="ignore", invalid="ignore"):

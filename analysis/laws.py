@@ -23,7 +23,7 @@ _EXACT_FOLDS, _NOISY_FOLDS = 3.0, 5.0
 
 
 def _knots(n: Floats, count: int, factor: float) -> list[int] | None:
-    """Return the last checkpoint and those before it in steps of `factor`, or None if they start too early."""
+    """Return checkpoints `factor` apart that end with the last, or None if they would start too early."""
     knots = [len(n) - 1]
     while len(knots) < count and knots[0] >= 0:
         knots.insert(0, int(np.searchsorted(n, 1.01 * n[knots[0]] / factor, side="right")) - 1)
@@ -99,7 +99,7 @@ def _noisy_law(n: Floats, gap: Floats, resamples: Floats) -> str:
     t = np.log(n[knots])
     fall, falls = _falls(t, gap[knots]), _falls(t, resamples[:, knots])
     noise = falls.std(axis=0)
-    # Rewards' noise dies away on a plateau. Where the replicates keep apart, each may be on an early arm still.
+    # On a plateau the replicates draw together. Where they keep apart, each may be on an early arm still.
     spread = resamples[:, knots].std(axis=0) / gap[knots]
     if abs(fall[-1]) + 3 * noise[-1] < 5e-4 and spread[-1] < spread[0] / 3:
         return "plateau" if _shrinks(fall, _middles(t), 0.75, 3 * (noise[1:] + noise[:-1])) else "unclear"

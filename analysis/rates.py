@@ -12,7 +12,7 @@ from analysis import intervals
 from analysis.curves import Source, exact_error, exact_values, most_regret, risk_of
 from analysis.dataset import CELL, CURVE, coordinates, thinned
 from analysis.laws import name_law
-from analysis.replicates import Flags, batch_sums, moments
+from analysis.replicates import Flags, batch_sums, loaded_if_small, moments
 from pipeline.priors.base import Floats
 
 RESAMPLES = 1000
@@ -38,7 +38,7 @@ def _log(gap: Floats) -> Floats:
 
 
 def slopes_by_decade(n: Floats, gap: Floats) -> Floats:
-    """Return the slope of log gap on log n over the decade up to each checkpoint, or its one step if longer."""
+    """Return the slope of log gap on log n over the decade, or longer step, up to each checkpoint."""
     start = np.searchsorted(n, n / 9.9, side="right") - 1
     return (_log(gap) - _log(gap)[..., start]) / np.where(start >= 0, np.log(n / n[start]), np.nan)
 
@@ -61,7 +61,7 @@ def _fit(n: Floats, gap: Floats, resamples: Floats | None, risk: float, caution:
         return _Rate(law, source=source, note="" if law == "zero" else "one checkpoint has no slope")
     weights = _slope_weights(n)
     last = slice(-len(weights), None)
-    exponent = _log(gap[last]) @ weights
+    exponent = float(_log(gap[last]) @ weights)
     if caution or resamples is None:
         reach = np.nan if caution else exact_error() * np.abs(weights).sum()
     else:
@@ -91,7 +91,9 @@ def _resampled(sums: Floats, counts: Floats, mean: Floats, risk: float) -> Float
 def _simulated_rates(
     sweep: xr.Dataset, wanted: Flags, risk: float
 ) -> Iterator[tuple[tuple[int, int], Floats, _Rate]]:
-    n = sweep["n"].values
+    if not wanted.any():
+        return
+    n, sweep = sweep["n"].values, sweep.assign(pseudo_regret=loaded_if_small(sweep["pseudo_regret"]))
     sample = moments(sweep, "pseudo_regret", wanted)
     trusted = intervals.is_trusted(sample, intervals.nearby_skew(sample, n), most_regret(sweep))
     cautions = intervals.why_untrusted(sample, trusted)
@@ -117,15 +119,19 @@ def _ruled_out(sweep: xr.Dataset, law: np.ndarray) -> Flags:
     against_rate = (predicted != "") & (law != predicted)
     against_verdict = np.where(law == "plateau", verdict == "optimal", verdict == "not optimal")
     # A verdict is about one endless run, and says nothing of a curve of runs tuned to each checkpoint.
-    return against_rate | (against_verdict & sweep["policy_single_path"].values.astype(bool))
+    against_verdict &= sweep["policy_single_path"].values.astype(bool)
+    # These draw N from so long a tail that the gap falls like exp(−(log n)^s), which can pass for a power.
+    stretched = (sweep["policy_name"].values == "heavy_run") | (sweep["m_dist_name"].values == "poisson")
+    return against_rate | against_verdict | (stretched & (law == "power"))
 
 
 def convergence_rates(ds: xr.Dataset, source: Source = "auto", level: float = 0.95) -> xr.Dataset:
     """Name the `law` by which each cell's gap falls, and give its slope on logarithmic axes.
 
     `exponent` is that slope from `fit_from` to `fit_to`, whatever the law; its interval is for that stretch.
-    `apparent_law` is read from n and the gap alone. A curve can match one law to twelve digits and change course
-    beyond the horizon, so where the stored theory rules that name out, `law` is "unclear". Theory never adds one.
+    `apparent_law` is read from n and the gap alone. A curve can match one law to twelve digits and change
+    course beyond the horizon, so where theory rules that name out, `law` is "unclear". Theory
+    never supplies a name.
     """
     sweep, risk = thinned(ds), risk_of(level)
     n = sweep["n"].values

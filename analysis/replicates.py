@@ -98,6 +98,11 @@ def moments(ds: xr.Dataset, name: str, wanted: Flags | None = None) -> Moments:
     return Moments(*totals)
 
 
+def loaded_if_small(values: xr.DataArray) -> xr.DataArray:
+    """Read values that fit in a block now, for a caller that will go through them twice."""
+    return values.compute() if values.size <= _VALUES_PER_BLOCK else values
+
+
 def with_moments(ds: xr.Dataset, names: Sequence[str]) -> xr.Dataset:
     """Attach moments, so that many analyses share one reading. Its replicates must not be narrowed after."""
     dims = ("moment", "prior", "policy", "n")
@@ -120,7 +125,7 @@ def quantiles(values: xr.DataArray, levels: Sequence[float]) -> Floats:
 def batch_sums(
     values: xr.DataArray, batches: int, wanted: Flags
 ) -> Iterator[tuple[tuple[int, int], Floats, Floats]]:
-    """Yield each wanted cell, with sums and counts over (batch, n). Replicate r is in batch r mod `batches`."""
+    """Yield each wanted cell, with sums and counts over (batch, n). Replicates are dealt out in turn."""
     for cells in _cell_blocks(values, values.sizes["replicate"] * values.sizes["n"], wanted):
         shape = (*wanted[cells].shape, min(batches, values.sizes["replicate"]), values.sizes["n"])
         sums, counts = np.zeros(shape), np.zeros(shape)

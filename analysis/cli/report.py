@@ -35,7 +35,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _name_and_home(store: str) -> tuple[str, Path]:
-    """Return a store's name, without a URL's credentials, and the folder in which its report goes by default."""
+    """Return a store's name, without a URL's credentials, and where its report goes by default."""
     from pipeline.sweeps.location import RESULTS_FOLDER, Location
 
     location = Location(store)

@@ -135,14 +135,14 @@ def best_k(ds: xr.Dataset) -> Figure:
         log_axis(axes, "x", n, margin=0.015)
         _k_axis(axes, "y", k)
         axes.axhline(k.max(), **edge)
-        ties = (best[end].values[i] for end in ("k_low", "k_high"))
-        axes.fill_between(n, *ties, step="mid", color=_BLUE, alpha=0.18, linewidth=0)
+        low, high = (best[end].values[i] for end in ("k_low", "k_high"))
+        axes.fill_between(n, low, high, step="mid", color=_BLUE, alpha=0.18, linewidth=0)
         axes.step(n, best["k"].values[i], where="mid", color=_BLUE, linewidth=1.8, marker="o" * (len(n) == 1))
     return figure
 
 
 def limits(ds: xr.Dataset) -> Figure:
-    """Draw w_k, the long-run average reward of `fixed_run`, against k, beside what it has reached by the horizon."""
+    """Draw w_k, the limit of `fixed_run`, against k, beside its average reward at the horizon."""
     sweep = _several_k(ds)
     sweep, note = some_priors(
         sweep, np.isfinite(sweep["limit"].values).any(axis=1), "the limits of fixed_run"

@@ -24,7 +24,7 @@ _MOST_GREY = 200
 _HEADROOM = 8
 
 
-def some_priors(sweep: xr.Dataset, usable: np.ndarray, need: str) -> tuple[xr.Dataset, str]:
+def some_priors(sweep: xr.Dataset, usable: np.ndarray | np.bool_, need: str) -> tuple[xr.Dataset, str]:
     """Return as many of the usable priors as a figure can hold, and a note if some were left out."""
     found = np.flatnonzero(usable)
     if not len(found):
@@ -72,7 +72,7 @@ def _lines(
         log_axis(axes, "x", n, margin=0.015)
         for j in [*others[spread(len(others), _MOST_GREY)], *given]:
             known = np.isfinite(curves[j])
-            lone = {"marker": "_", "markersize": 14} if known.sum() == 1 else {}
+            lone: Look = {"marker": "_", "markersize": 14} if known.sum() == 1 else {}
             axes.plot(n[known], curves[j, known], **given.get(j, OTHERS), **lone)
     return _Chart(figure, made, given)
 
@@ -84,7 +84,7 @@ def _positive(values: Floats) -> Floats:
 def _regret_chart(
     sweep: xr.Dataset, per: Floats, y: str, note: str, drawn: np.ndarray, limit: Floats
 ) -> Figure:
-    """Draw the mean regret of the `drawn` policies divided by `per`, which is over (prior, n), and each `limit`."""
+    """Draw the `drawn` policies' mean regret divided by `per`, which is over (prior, n), and each `limit`."""
     n, per = sweep["n"].values, per[:, None]
     sample = estimate(sweep, "replicates", 0.05)
     exact = sweep["expected_regret"].values
@@ -158,7 +158,7 @@ def _gap_chart(sweep: xr.Dataset, drawn: np.ndarray) -> Figure:
 
 
 def gap(ds: xr.Dataset) -> Figure:
-    """Draw the gap against n: the exact curve, the simulated mean and its band, the limit and the lower bound."""
+    """Draw the gap against n: exact curves, simulated means with bands, limits and the lower bound."""
     sweep = thinned(ds)
     return _gap_chart(sweep, np.ones(sweep.sizes["policy"], bool))
 

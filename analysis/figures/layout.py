@@ -1,4 +1,4 @@
-"""A grid of panels under a legend, laid out in inches: matplotlib's own layout would draw everything twice."""
+"""A grid of panels under a legend, laid out in inches: matplotlib's own layout would draw it twice."""
 
 import io
 import math
@@ -42,7 +42,7 @@ class ShowableFigure(Figure):
 
 
 def plain(text: str, width: int = 60, lines: int = 1) -> str:
-    """Return a user's text, cut in the middle to fit, and with nothing that matplotlib would read as maths."""
+    """Return a user's text, cut in the middle to fit, with nothing that matplotlib reads as maths."""
     text = "".join(letter if letter.isprintable() else " " for letter in text)
     room = width if lines == 1 else (width - 6) * lines
     if len(text) > room:
@@ -56,14 +56,15 @@ def spread(count: int, most: int) -> np.ndarray:
 
 
 def sheet(width: float, body: float, keys: Sequence[Key], notes: Sequence[str]) -> tuple[Figure, float]:
-    """Return a figure with a legend above `body` inches and notes below, and the height where the body starts."""
+    """Return a figure with `body` inches between a legend and notes, and the height where they start."""
     longest = max((len(label) for _, label in keys), default=0)
     columns = max(1, int((width - 0.3) / (0.62 + longest * INCHES_PER_LETTER)))
     legend_rows = math.ceil(len(keys) / columns)
     footer = textwrap.wrap(" ".join(filter(None, notes)), int((width - 0.4) / 0.06))
     bottom = 0.16 * len(footer) + 0.08
     height = bottom + body + _LINE * legend_rows + 0.12
-    figure = ShowableFigure((width, height), dpi=130, facecolor="white", layout="none")
+    figure = ShowableFigure((width, height), dpi=130, facecolor="white")
+    figure.set_layout_engine("none")
     if keys:
         handles, texts = zip(*keys, strict=True)
         options = {"frameon": False, "fontsize": FONT, "handlelength": 3, "columnspacing": 1.2}
@@ -110,7 +111,7 @@ def panels(
 def _log_ticks(low: float, high: float) -> np.ndarray:
     decades = math.log10(high / low)
     powers = np.arange(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
-    if decades < 0.7:
+    if decades < 0.95:
         return np.asarray(MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high))
     if decades < 2.5:
         return np.outer(10.0**powers, [1, 2, 5]).ravel()

@@ -1,4 +1,4 @@
-"""Gives each policy a look that needs no colour vision: a shade of viridis, or a colour with its own dashes."""
+"""Gives each policy a colour-blind-safe look: a shade of viridis, or a colour with its own dashes."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -33,7 +33,7 @@ def ramp_family(ds: xr.Dataset, chosen: Sequence[int]) -> list[int]:
 
 
 def looks(ds: xr.Dataset, chosen: Sequence[int]) -> dict[int, Look]:
-    """Return the line properties of these policies: the same in every figure, unless the sweep has too many."""
+    """Return the line properties of these policies: the same in every figure, unless there are too many."""
     given = _distinct_looks(ds, chosen if ds.sizes["policy"] > MOST_NAMED else range(ds.sizes["policy"]))
     return {j: given[j] for j in chosen}
 

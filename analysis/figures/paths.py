@@ -39,8 +39,7 @@ def sample_paths(ds: xr.Dataset, replicates: int = 20) -> Figure:
     tuned = int((~sweep["policy_single_path"].values.astype(bool)).sum())
     notes = [
         f"{len(shown)} of {len(cells):,} cells are shown." * (len(cells) > len(shown)),
-        f"Left out: {words.counted(tuned, 'policy', 'policies')} tuned to each checkpoint, with no single path."
-        * bool(tuned),
+        f"Left out: {words.counted(tuned, 'policy', 'policies')} with no single path." * bool(tuned),
     ]
     keys = [key("one replicate", **_PATH), key("c, the best possible", **_BEST)]
     keys += [key("exact mean", **_MEAN)] * bool(np.isfinite(sweep["expected_regret"].values[*shown.T]).any())

@@ -146,5 +146,5 @@ def write_report(
     title: str = "Sweep",
     formats: Sequence[str] = DEFAULT_FORMATS,
 ) -> Path:
-    """Write report.html, figures/ and tables/ into `folder`, replacing an earlier report. Return the page's path."""
+    """Write report.html, figures/ and tables/ over any earlier report in `folder`. Return the page's path."""
     return save(study(ds), Path(folder), title, formats)

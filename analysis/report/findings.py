@@ -45,9 +45,9 @@ def cautions(study: Study) -> Iterator[Markup]:
         yield say("<b>This sweep is unfinished:</b> {}. Run its command again to finish it.", missing)
     yield from _missing_cells(study.cells)
     policies, last = np.array(labels(sweep, "policy")), sweep["policy_last_pull"].values
-    for stop in np.unique(last[last < study.horizon]):
-        early = names(policies[last == stop].tolist())
-        yield say("{} stopped early, at {} pulls. Later rankings leave out what stopped.", early, pulls(stop))
+    if len(stops := np.unique(last[last < study.horizon])):
+        early = [say("{} at {} pulls", names(policies[last == stop].tolist()), pulls(stop)) for stop in stops]
+        yield say("Stopped early, and left out of later rankings: {}.", Markup("; ").join(early))
     if tuned := policies[~sweep["policy_single_path"].values.astype(bool)].tolist():
         meaning = (
             "each checkpoint comes from a run tuned to it, and a verdict is on one such run, left to go on"

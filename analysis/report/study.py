@@ -69,7 +69,8 @@ def _curves(sweep: xr.Dataset) -> pd.DataFrame:
 
 def study(ds: xr.Dataset) -> Study:
     sweep = with_moments(thinned(ds), SIMULATED)
-    origins = np.atleast_1d(ds["prior_provenance"].values) if "prior_provenance" in ds else []
+    sweep = sweep.assign(sweep.drop_vars(SIMULATED).compute().data_vars)
+    origins = np.atleast_1d(ds["prior_provenance"].values) if "prior_provenance" in ds else np.empty(0)
     facts = ["status", "reason", "c", "limit", "verdict", "verdict_reason"]
     several_k = (sweep["policy_name"].values == "fixed_run").sum() > 1
     return Study(

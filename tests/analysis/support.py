@@ -11,7 +11,7 @@ SAMPLE = ("prior", "policy", "replicate", "n")
 
 
 def dataset(n, regret=None, expected=None, c=1.0, **variables):
-    """Return a sweep from regrets over (prior, policy, replicate, n), exact ones over (prior, policy, n), or both."""
+    """Return a sweep from regrets over SAMPLE, exact ones over CURVE, or both."""
     n = np.asarray(n, dtype=np.int64)
     priors, policies = np.shape(expected if regret is None else regret)[:2]
     if regret is not None:
@@ -30,7 +30,9 @@ def dataset(n, regret=None, expected=None, c=1.0, **variables):
 def exact_sweep(priors, policies, horizon):
     """Return exact curves and theory, as a sweep with no replicates stores them."""
     n = checkpoint_grid(horizon, 4)
-    expected = [[exact.expected_regret(prior, policy, n) for policy in policies] for prior in priors]
+    expected = [
+        [exact.exact_curves(prior, policy, n).expected_regret for policy in policies] for prior in priors
+    ]
     facts = [
         [
             exact.verdict(prior, policy)._asdict() | exact.predicted_rate(prior, policy)._asdict()
@@ -44,6 +46,10 @@ def exact_sweep(priors, policies, horizon):
         prior=[prior.label for prior in priors],
         policy=[policy.label for policy in policies],
         policy_name=("policy", [policy.name for policy in policies]),
+        m_dist_name=(
+            "policy",
+            [policy.m_dist.name if policy.name == "random_run" else "" for policy in policies],
+        ),
         policy_k=("policy", [getattr(policy, "k", np.nan) for policy in policies]),
     )
 

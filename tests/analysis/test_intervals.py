@@ -12,7 +12,7 @@ REPEATS = 1000
 
 
 def coverage(ds):
-    """Return over (repeat, n) where an interval is shown, and where it is shown and covers the exact value."""
+    """Return over (repeat, n) where an interval is shown, and where it covers the exact value."""
     curves = analysis.regret_curves(ds, "replicates").squeeze("policy")
     exact = ds["expected_regret"].squeeze("policy")
     assert (curves["interval_low"].notnull() == curves["trusted"]).all()

@@ -30,9 +30,9 @@ HOSTILE = [
 ]
 
 
-def small_sweep(path, priors=(Uniform(),), policies=(FixedRun(2),), **options):
+def small_sweep(path, priors=None, policies=None, **options):
     options = {"horizon": 1000, "replicates": 20, "cluster": "inline", "progress": False} | options
-    return pipeline.sweep(priors, policies, store=path, **options)
+    return pipeline.sweep(priors or Uniform(), policies or FixedRun(2), store=path, **options)
 
 
 def text_of(ds):
@@ -68,7 +68,7 @@ def test_the_report_states_its_findings_and_what_is_missing(report):
 
     for sentence in (
         "two_target(m=3) has no meaning on discrete(",
-        "thompson stopped early, at 100 pulls",
+        "Stopped early, and left out of later rankings: thompson at 100 pulls",
         "thompson and two_target(m=3) are told the horizon",
         "two_target(m=3) is best, with a gap of",
         "and random_run(m_dist=tail(alpha=1)) are optimal on every prior here",
