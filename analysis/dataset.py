@@ -31,6 +31,7 @@ _DEFAULTS: dict[str, tuple[tuple[str, ...], Any]] = {
     "predicted_exponent": (CELL, np.nan),
     "predicted_log_factor": (CELL, False),
     "c": (("prior",), np.nan),
+    "prior_name": (("prior",), ""),
     "policy_name": (("policy",), ""),
     "policy_k": (("policy",), np.nan),
     "m_dist_name": (("policy",), ""),

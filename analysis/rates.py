@@ -121,7 +121,10 @@ def _ruled_out(sweep: xr.Dataset, law: np.ndarray) -> Flags:
     # A verdict is about one endless run, and says nothing of a curve of runs tuned to each checkpoint.
     against_verdict &= sweep["policy_single_path"].values.astype(bool)
     # These draw N from so long a tail that the gap falls like exp(−(log n)^s), which can pass for a power.
-    stretched = (sweep["policy_name"].values == "heavy_run") | (sweep["m_dist_name"].values == "poisson")
+    # Poisson's tail is light enough for a true power if there is an arm that never fails.
+    perfect_arm = (sweep["prior_name"].values == "discrete") & (sweep["c"].values == 1)
+    poisson = np.outer(~perfect_arm, sweep["m_dist_name"].values == "poisson")
+    stretched = poisson | (sweep["policy_name"].values == "heavy_run")
     return against_rate | against_verdict | (stretched & (law == "power"))
 
 

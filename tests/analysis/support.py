@@ -45,6 +45,7 @@ def exact_sweep(priors, policies, horizon):
     return ds.assign_coords(
         prior=[prior.label for prior in priors],
         policy=[policy.label for policy in policies],
+        prior_name=("prior", [prior.name for prior in priors]),
         policy_name=("policy", [policy.name for policy in policies]),
         m_dist_name=(
             "policy",
