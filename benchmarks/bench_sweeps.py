@@ -59,7 +59,7 @@ def planning_row(folder, prior, side):
 
 
 def trivial_cell_rows(folder):
-    hydra = hydra_multirun(folder, 20)(1)
+    hydra = hydra_multirun(folder, 20)
     for priors in (10, 100, 1000):
         cells = 100 * priors
         grid = ("prior=discrete", f"prior.values={_two_point_priors(priors)}", "policy.k=range(1,101)")
@@ -67,7 +67,15 @@ def trivial_cell_rows(folder):
         assert (open_store(folder / "s.zarr", chunks=None).replicates_done == 1).sum() == cells
         targets = {"max_seconds": 0.01, "max_mb": 500} if cells >= 10_000 else {}
         case = f"{cells:,} trivial cells on two workers, a cell"
-        yield Row("sweep", "command", case, took.per(cells), "Hydra's multirun, a job", hydra, **targets)
+        yield Row(
+            "sweep",
+            "command",
+            case,
+            took.per(cells),
+            "Hydra's multirun, a job",
+            hydra(cells).per(cells),
+            **targets,
+        )
 
 
 def _two_point_priors(count):

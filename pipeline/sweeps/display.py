@@ -48,7 +48,10 @@ def plan_text(plan: Plan) -> str:
         f"{_pulls(request.horizon)} pulls; {counted(len(request.grid), 'checkpoint')}; seed {request.seed}"
     ]
     if plan.stored:
-        lines.append(f"The store has {int(plan.defined.sum()) - todo:,} of these cells in full.")
+        finished, lacking = int(plan.defined.sum()) - todo, int(plan.rows_missing.sum())
+        lines.append(
+            f"The store has finished {counted(finished, 'cell')}, and lacks {counted(lacking, 'replicate')}."
+        )
     if plan.stored and request.repair:
         lines.append(f"Checked the store: {counted(len(plan.stored.damaged), 'damaged chunk')}.")
     work = f"{counted(todo, 'cell')}, {duration(plan.seconds)} of CPU time, up to {_size(plan.new_bytes)}"

@@ -194,7 +194,7 @@ def _block_rows(request: Request, seconds: Floats) -> int:
     width = min(points, schema.CHECKPOINTS_PER_CHUNK)
     rows = min(_CHUNK_BYTES // (8 * width), _BLOCK_BYTES // (BYTES_PER_POINT * points))
     if seconds.any():
-        longest = np.clip(seconds.sum() * replicates / 16, 1, _LONGEST_BLOCK_SECONDS)
+        longest = np.clip(seconds.sum() * replicates / 64, 1, _LONGEST_BLOCK_SECONDS)
         # One dear cell must not shred a great many cheap ones into files that cost more than their work.
         fewest = 20 * SECONDS_PER_BLOCK / seconds.mean()
         rows = int(min(rows, max(1, longest / seconds.max(), fewest)))

@@ -42,9 +42,9 @@ class Progress:
         left = f", {duration((now - self._paced_from) * (1 - share) / share)} left" if share else ""
         text = f"{duration(now - self._began)} gone{left}" + (f"; {workers}" if workers else "")
         if self._bar is not None:
-            self._bar.set_description_str(text, refresh=False)
-            self._bar.n = share
-            self._bar.refresh()
+            if (text, share) != (self._bar.desc, self._bar.n):
+                self._bar.n = share
+                self._bar.set_description_str(text)
         elif self._shown and now - self._last_line > max(_SECONDS_BETWEEN_LINES, (now - self._began) / 20):
             self._last_line = now
             print(f"{share:4.0%} done, {text}", file=sys.stderr, flush=True)

@@ -88,7 +88,7 @@ def test_dear_cells_are_split_and_go_first_and_cheap_ones_are_batched(monkeypatc
         tasks = [[p for p in task if isinstance(p, Rows)] for task in iter(lambda: schedule.take(5), [])]
     ks = [[policies[piece.cell.policy].k for piece in task] for task in tasks if task]
 
-    assert ks[:15] == [[30]] * 15
+    assert [set(task) for task in ks[:15]] == [{30}] * 15
     assert max(len(set(task)) for task in ks) >= 30
     assert sum(piece.stop - piece.start for task in tasks for piece in task) == 40 * 100
 

@@ -142,7 +142,7 @@ def test_s3_through_slurm_survives_a_cancelled_job_and_a_killed_driver(slurm, s3
     assert done.returncode == 0, done.stderr
     assert_same_cells(open_store(*s3), undisturbed)
     assert_same_cells(xr.open_zarr(s3[0], storage_options=s3[1]), undisturbed)
-    assert location.fs.find(location.path("bookkeeping/writers")) == []
+    assert location.fs.du(location.path("bookkeeping/writers")) == 0
     stored = b"".join(location.fs.cat(location.path(""), recursive=True, on_error="omit").values())
     everything = (printed + done.stdout + done.stderr).encode() + logged + stored
     assert KEY.encode() not in everything

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import re
 import sys
 import time
 from collections.abc import Sequence
@@ -17,13 +18,22 @@ from pipeline.sweeps.pieces import Report
 from pipeline.sweeps.plan import Plan
 from pipeline.sweeps.work import Task
 
+# Dask watches itself so closely by default that it takes a few percent of each core.
+_QUIET = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "500ms",
+    "distributed.admin.system-monitor.interval": "5s",
+}
 # A worker has one core, and must not take a `pipeline.py` in the working folder for this package.
 WORKER_ENVIRONMENT = {
     "PYTHONSAFEPATH": "1",
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
     "MKL_NUM_THREADS": "1",
-    "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
+    **{
+        "DASK_" + re.sub(r"\W", "_", key.upper().replace(".", "__")): str(value)
+        for key, value in _QUIET.items()
+    },
 }
 _SECONDS_BETWEEN_HEAD_COUNTS = 1.0
 _SECONDS_TO_CLOSE = 5
@@ -113,8 +123,7 @@ class OnDask(Cluster):
 
         self._closers.enter_context(silence_logging_cmgr(logging.CRITICAL + 1))
         # The dispatcher decides what a lost task means.
-        quick = {"distributed.scheduler.allowed-failures": 1, "distributed.worker.profile.enabled": False}
-        self._closers.enter_context(dask.config.set(quick))
+        self._closers.enter_context(dask.config.set({"distributed.scheduler.allowed-failures": 1, **_QUIET}))
         options = {
             "dashboard": dashboard_port is not None,
             "dashboard_address": f"127.0.0.1:{dashboard_port or 0}",
