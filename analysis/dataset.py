@@ -76,11 +76,13 @@ def unfinished(ds: xr.Dataset) -> str:
     return listed and f"{listed} among {int((status != 'not_requested').sum()):,} cells"
 
 
-def open_sweep(store: str | PathLike[str] | None = None) -> xr.Dataset:
+def open_sweep(
+    store: str | PathLike[str] | None = None, storage_options: dict[str, Any] | None = None
+) -> xr.Dataset:
     """Open a store lazily (by default the latest sweep's), and add `regret`, `gap` and `average_reward`."""
     from pipeline.sweeps import latest_store, open_store
 
-    ds = open_store(latest_store() if store is None else store)
+    ds = open_store(latest_store() if store is None else store, storage_options)
     for variable in ds.variables.values():
         if "n" not in variable.dims:  # labels and facts are small, and every analysis asks for them
             variable.load()

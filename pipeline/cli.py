@@ -78,10 +78,12 @@ def _run(parser: argparse.ArgumentParser, given: argparse.Namespace) -> int:
     sweep = read_sweep(given.overrides, given.config_dir)
 
     from pipeline.sweeps import run_requests
+    from pipeline.sweeps.location import Location
 
     status: int = run_requests(*sweep)
     if given.list_stores and status == 0 and not sweep.dry_run:
-        given.list_stores.write_text("".join(f"{r.target}\n" for r in sweep.requests), encoding="utf-8")
+        shown = "".join(f"{Location(request.target)}\n" for request in sweep.requests)
+        given.list_stores.write_text(shown, encoding="utf-8")
     return status
 
 

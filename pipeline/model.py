@@ -5,6 +5,8 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, ClassVar
 
+from pipeline.user_code import describe_class
+
 # Field metadata for a setting that does not change the mathematics, such as a file's path.
 NOT_IDENTITY = {"identity": False}
 _LONGEST_LIST_IN_LABEL = 8
@@ -52,6 +54,9 @@ class Model:
 
     @cached_property
     def label(self) -> str:
-        """The readable identity, which also keys the random streams."""
-        listed = ", ".join(f"{name}={canonical(value)}" for name, value in self.parameters().items())
+        """The readable identity, which also keys the random streams. A user's class adds its code's hash."""
+        named = self.parameters()
+        if not type(self).__module__.startswith("pipeline."):
+            named = named | {"class": content_hash("\n".join(describe_class(type(self))))}
+        listed = ", ".join(f"{name}={canonical(value)}" for name, value in named.items())
         return f"{self.name}({listed})" if listed else self.name

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
+from pipeline.checks import InputError
 from pipeline.model import Model
 
 Floats = NDArray[np.float64]
@@ -55,6 +56,18 @@ class Prior(Model, ABC):
     @abstractmethod
     def quantile(self, rank: Floats, worse: Floats) -> Arms:
         """Return the arms of these ranks. `worse` is 1 − rank, given apart to keep its digits."""
+
+    def checked_quantile(self, rank: Floats, worse: Floats) -> Arms:
+        """Return `quantile`, but never let a NaN or an impossible θ into a table."""
+        arms = self.quantile(rank, worse)
+        right = (np.minimum(*arms) >= 0) & (np.abs(arms.theta + arms.shortfall - self.c) <= 1e-6 * self.c)
+        if not right.all():
+            theta, shortfall, at = (values[~right][0] for values in (*arms, rank))
+            raise InputError(
+                f"{self.label} gives θ={theta:g} and shortfall={shortfall:g} at rank {at:g}. "
+                "Its quantile must return two numbers from 0 up that sum to c."
+            )
+        return arms
 
     @abstractmethod
     def log_xi_moment(self, m: int) -> float:

@@ -21,10 +21,14 @@ def _arms_from_log_odds(log_odds: Floats, c: float) -> Arms:
 
 def _beta_quantile(a: float, b: float, below: Floats, above: Floats) -> Floats:
     """Invert whichever tail is the smaller, as that one keeps its digits."""
-    quantile = np.empty_like(below)
     lower = below < above
-    quantile[lower] = special.betaincinv(a, b, below[lower])
-    quantile[~lower] = special.betainccinv(a, b, above[~lower])
+    with np.errstate(divide="ignore", over="ignore"):
+        log_below = np.where(lower, np.log(below), np.log1p(-above))
+        quantile = np.exp((log_below + math.log(a) + special.betaln(a, b)) / a)
+    # SciPy's inverse can be NaN or far off near 1e-17. That far out, the tail's first term is enough.
+    inverted = quantile * max(b, 1) > 1e-13
+    quantile[inverted & lower] = special.betaincinv(a, b, below[inverted & lower])
+    quantile[inverted & ~lower] = special.betainccinv(a, b, above[inverted & ~lower])
     return quantile
 
 

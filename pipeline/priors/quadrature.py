@@ -37,7 +37,7 @@ class Quadrature(NamedTuple):
 
 
 def _arms_at(prior: Prior, log_odds: Floats) -> Arms:
-    return prior.quantile(expit(log_odds), expit(-log_odds))
+    return prior.checked_quantile(expit(log_odds), expit(-log_odds))
 
 
 @lru_cache(maxsize=256)

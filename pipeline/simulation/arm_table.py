@@ -40,7 +40,7 @@ def _fit(prior: Prior, octaves: NDArray[np.int64], splits: int) -> tuple[Floats,
     start = 2.0 ** -(octaves % _BEST_OCTAVES + 2)[:, None, None]
     # The fit is checked at a piece's two ends, where Chebyshev interpolation is at its worst.
     tail = start * (1 + (np.arange(2**splits)[:, None] + np.append(_NODES, [0, 1])) / 2**splits)
-    arms = prior.quantile(np.where(is_best, tail, 1 - tail), np.where(is_best, 1 - tail, tail))
+    arms = prior.checked_quantile(np.where(is_best, tail, 1 - tail), np.where(is_best, 1 - tail, tail))
     values, ends = np.split(np.stack(arms, axis=-1), [_TERMS], axis=2)
     # Fitting the differences from the mean keeps a nearly constant piece free of rounding.
     mean = values.mean(axis=2, keepdims=True)

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -177,7 +178,8 @@ def test_a_users_class_reaches_a_process_that_lacks_its_files(own_conf, tmp_path
     done = subprocess.run(
         [sys.executable, "-I", "-c", code], input=pickle.dumps(packed(priors)), capture_output=True
     )
-    assert done.stdout.decode().strip() == str([(f"upper(low={low}, high=1)", 0.5) for low in (0.1, 0.2)])
+    printed = re.sub(r"class=\w{12}", "class=…", done.stdout.decode().strip())
+    assert printed == str([(f"upper(low={low}, high=1, class=…)", 0.5) for low in (0.1, 0.2)])
 
 
 def test_a_users_rule_can_be_the_target_or_be_handed_to_custom(own_conf):

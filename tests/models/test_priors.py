@@ -25,6 +25,32 @@ def test_quantiles_keep_their_digits_in_both_tails(prior, odds):
     np.testing.assert_allclose(best.theta + best.shortfall, prior.c, rtol=1e-15)
 
 
+def test_beta_quantiles_are_right_where_scipys_inverse_is_not():
+    rng, tail = np.random.default_rng(0), np.geomspace(1e-30, 0.4, 300)
+    shapes = [
+        (1.02, 0.8),
+        (1.306, 0.4955),
+        *10 ** rng.uniform(-0.7, 1, (100, 2)),
+        *10 ** rng.uniform(-1, 4, (50, 2)),
+    ]
+    for a, b in shapes:
+        for small in (
+            Beta(a, b).quantile(1 - tail, tail).theta,
+            Beta(b, a).quantile(tail, 1 - tail).shortfall,
+        ):
+            told = ~(small > 0.5) & ~(small < 1e-290)
+            np.testing.assert_allclose(stats.beta(a, b).cdf(small[told]), tail[told], rtol=1e-8)
+
+
+def test_a_faulty_quantile_function_is_refused():
+    class Faulty(Uniform):
+        def quantile(self, rank, worse):
+            return super().quantile(np.where(rank < 1e-20, np.nan, rank), worse)
+
+    with pytest.raises(InputError, match="shortfall=nan"):
+        quadrature(Faulty())
+
+
 @pytest.mark.parametrize("m", [0, 1, 4])
 @pytest.mark.parametrize(("prior", "odds"), ODDS)
 def test_moments_of_xi(prior, odds, m):

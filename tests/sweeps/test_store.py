@@ -127,7 +127,7 @@ def test_an_undefined_pair_stays_nan_and_is_printed(capsys):
     assert ds.reason[0, 0] == "it needs a uniform prior"
     assert ds.successes[0].isnull().all()
     assert ds.successes[1].notnull().all()
-    assert "picky(k=1) is undefined on beta(a=1, b=3, c=1): it needs" in capsys.readouterr().out
+    assert f"{Picky().label} is undefined on beta(a=1, b=3, c=1): it needs" in capsys.readouterr().out
 
 
 def test_provenance_is_saved_and_its_summary_shown(capsys):
@@ -135,7 +135,7 @@ def test_provenance_is_saved_and_its_summary_shown(capsys):
 
     saved = open_store("s.zarr").prior_provenance.values
     assert (json.loads(saved[0]), saved[1]) == (Fitted().provenance(), "")
-    assert "fitted(a=1, b=1, c=1): fitted to 12 arms" in capsys.readouterr().out
+    assert f"{Fitted().label}: fitted to 12 arms" in capsys.readouterr().out
 
 
 def test_the_default_store_ignores_replicates_and_becomes_the_latest():
