@@ -128,7 +128,7 @@ sweep(*grid, store="inline.zarr", cluster="inline")
 
 
 def test_a_model_that_cannot_travel_is_refused():
-    with pytest.raises(InputError, match=r"locked\(k=1\) cannot be sent to a worker"):
+    with pytest.raises(InputError, match=r"locked\(k=1, class=\w+\) cannot be sent to a worker"):
         run(policies=[Locked()], cluster={"name": "local", "workers": 1})
     assert not list(Path().iterdir())
 
