@@ -1,7 +1,5 @@
 """`simulate` on failure-run policies, per replicate, beside a tight numba loop over the pulls."""
 
-import os
-
 import numpy as np
 
 from benchmarks.harness import Row, Timing, time_call
@@ -16,7 +14,7 @@ from tests.simulation.plain_loop import pull_by_pull
 FAR = 10**15
 REPLICATES = 2_000
 # A cell so dear that 2,000 replicates would take longer than this is timed on fewer.
-SECONDS_PER_CELL = float(os.environ.get("BENCH_SECONDS_PER_CELL", "3"))
+SECONDS_PER_CELL = 3
 # One replicate to 1e15 must cost less than the loop needs for this many pulls.
 BUDGETS = {
     "fixed_run k ≤ 10 and growing_run, c ≥ 0.5": 1e6,

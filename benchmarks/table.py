@@ -32,7 +32,7 @@ def print_rows(name, quick):
             [duration(row.theirs.seconds), f"{float(f'{row.speedup:.3g}'):g}x"] if row.theirs else ["", ""]
         )
         targets = ", ".join(target if met else f"MISSED {target}" for target, met in row.targets.items())
-        ours = [duration(row.ours.seconds), f"{row.ours.peak_mb:.0f}"]
+        ours = [duration(row.ours.seconds), f"{row.ours.peak_mb:.0f}" if row.ours.peak_mb > 0 else ""]
         print(line([row.feature, row.interface, row.case, *ours, row.baseline, *versus, targets]), flush=True)
         missed += sum(not met for met in row.targets.values())
     return missed

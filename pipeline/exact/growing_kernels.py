@@ -180,23 +180,28 @@ def delayed_sums(
         run, delay = 1.0, 0.0
         while delay + span[0] <= times[-1]:
             start, end = count_up_to(times, delay + span[0] - 1), count_up_to(times, delay + span[1] - 1)
+            if run > 1:
+                _add_excess(batch, nodes, run - 1)
+                _next_term(batch, nodes, arm, start < end)
             for row in range(6 if start < end else 0):
                 for j in range(BATCH):
                     terms[row, j] = fades[row // 3, first + j] * arm[row % 3, j]
             for at in range(start, end):
                 time = times[at] - delay
                 add_waves(sums, at, terms, first, time / (2 * span[1]), math.exp(damping * time) / span[1])
-            _add_excess(batch, nodes, run)
-            _next_term(batch, nodes, arm)
             run, delay = run + 1, delay + run
     return sums
 
 
 @helper
-def _next_term(batch: Batch, nodes: Nodes, arm: Complexes) -> None:
-    """Move on to the next arm's term: its own amounts begin, and those of the arm that was left end."""
-    for j in range(BATCH):
+def _next_term(batch: Batch, nodes: Nodes, arm: Complexes, is_read: bool) -> None:
+    """Move on to the next arm's term: its own amounts begin, and those of the arm that was left end.
+
+    Few terms are read, and only the count of arms carries over to the next.
+    """
+    for j in range(BATCH if is_read else 0):
         goes_on, each_pull = read_sum(batch, ALL, j), arm[ALL, j] / read(batch, ONE_MINUS_Z + j)
         for total in range(ALL):
             arm[total, j] = (nodes.from_here[0, total] * goes_on - read_sum(batch, total, j)) * each_pull
-        arm[ALL, j] *= goes_on
+    for j in range(BATCH):
+        arm[ALL, j] *= read_sum(batch, ALL, j)
