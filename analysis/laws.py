@@ -91,6 +91,13 @@ def _exact_law(n: Floats, gap: Floats, error: float) -> str:
     return "log" if _is_log(bend, t) else "unclear"
 
 
+def _came_to_rest(gap: Floats, resamples: Floats, since: int) -> bool:
+    """Say whether the replicates keep their own levels from `since` on, and are not on a first arm still."""
+    early, late = (resamples[:, -1] - resamples[:, start] for start in (0, since))
+    has_moved = abs(gap[-1] - gap[0]) > 5 * early.std() + 1e-3 * gap[-1]
+    return bool(has_moved and late.std() < resamples[:, -1].std() / 100)
+
+
 def _noisy_law(n: Floats, gap: Floats, resamples: Floats) -> str:
     """Noise hides the bend, so this never names a logarithmic law, and a power only if it is steep."""
     knots = _knots(n, 4, max(10, n[-1] ** 0.2))
@@ -99,9 +106,10 @@ def _noisy_law(n: Floats, gap: Floats, resamples: Floats) -> str:
     t = np.log(n[knots])
     fall, falls = _falls(t, gap[knots]), _falls(t, resamples[:, knots])
     noise = falls.std(axis=0)
-    # On a plateau the replicates draw together. Where they keep apart, each may be on an early arm still.
+    # On a plateau the replicates draw together, or each comes to rest at a level of its own.
     spread = resamples[:, knots].std(axis=0) / gap[knots]
-    if abs(fall[-1]) + 3 * noise[-1] < 5e-4 and spread[-1] < spread[0] / 3:
+    together = spread[-1] < spread[0] / 3
+    if abs(fall[-1]) + 3 * noise[-1] < 5e-4 and (together or _came_to_rest(gap, resamples, knots[-2])):
         return "plateau" if _shrinks(fall, _middles(t), 0.75, 3 * (noise[1:] + noise[:-1])) else "unclear"
     change, doubt = fall[-1] - fall[:-1], 2 * (falls[:, -1:] - falls[:, :-1]).std(axis=0)
     steady = np.all((change - doubt > -0.15 * fall[-1]) & (change < 0.25 * fall[-1]) & (change > -doubt))

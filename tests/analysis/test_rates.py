@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 import analysis
 from analysis.laws import name_law
-from pipeline import InputError
-from pipeline.policies import FixedRun, GrowingRun, HeavyRun, RandomRun, m_dist
+from pipeline import InputError, simulate
+from pipeline.policies import FixedRun, Gittins, GrowingRun, HeavyRun, RandomRun, m_dist
 from pipeline.priors import Beta, Discrete, LogitNormal, Uniform, WeibullOdds
 from pipeline.simulation import checkpoint_grid
 from tests.analysis.support import dataset, exact_sweep, repeated
@@ -128,6 +128,20 @@ def test_one_replicate_gives_a_slope_but_no_law_or_interval():
     assert rates["exponent"] == pytest.approx(-0.5)
     assert (rates["law"], rates["note"]) == ("unclear", "too few replicates for an interval")
     assert np.isnan(rates["exponent_low"])
+
+
+@pytest.mark.parametrize(
+    ("prior", "policy", "law"),
+    [
+        (Uniform(), Gittins(0.9), "plateau"),
+        (Beta(1, 3), Gittins(0.99), "plateau"),
+        (Uniform(0.4, 0.6), FixedRun(200), "unclear"),  # never leaves its first arm
+    ],
+)
+def test_replicates_that_settle_on_different_arms_make_a_plateau(prior, policy, law):
+    paths = simulate(prior, policy, 10**15, 1000)
+
+    assert analysis.convergence_rates(paths)["apparent_law"].item() == law
 
 
 def noisy_rates(prior, policy, horizon, repeats, replicates):
