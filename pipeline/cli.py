@@ -6,9 +6,13 @@ import sys
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pipeline.checks import InputError
 from pipeline.sweeps.grid.folders import BUILT_IN, config_folders, option_files
+
+if TYPE_CHECKING:
+    from pipeline.sweeps.request import Request
 
 _GROUPS = ("prior", "policy", "m_dist", "cluster")
 _EXAMPLES = """\
@@ -65,6 +69,23 @@ def _help(parser: argparse.ArgumentParser, folders: Sequence[Path]) -> str:
     return "\n".join([*lines, "", _EXAMPLES])
 
 
+def _list_stores(requests: Sequence["Request"], file: Path) -> None:
+    """Leave out a URL that has storage_options: without them, a reader would take it to another server."""
+    from pipeline.sweeps.location import Location
+
+    lines = []
+    for location in (Location(request.target, request.storage_options) for request in requests):
+        if location.is_local or not location.options:
+            lines.append(f"{location}\n")
+        else:
+            remedy = "Report on it with analysis.write_report(analysis.open_sweep(url, options), folder)."
+            print(f"{location} needs storage_options, which longrun-report lacks. {remedy}", file=sys.stderr)
+    try:
+        file.write_text("".join(lines), encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"Cannot write --list-stores {file}: {error.strerror}. Name another file.") from None
+
+
 def _run(parser: argparse.ArgumentParser, given: argparse.Namespace) -> int:
     if given.help:
         print(_help(parser, config_folders(given.config_dir)))
@@ -78,12 +99,10 @@ def _run(parser: argparse.ArgumentParser, given: argparse.Namespace) -> int:
     sweep = read_sweep(given.overrides, given.config_dir)
 
     from pipeline.sweeps import run_requests
-    from pipeline.sweeps.location import Location
 
     status: int = run_requests(*sweep)
     if given.list_stores and status == 0 and not sweep.dry_run:
-        shown = "".join(f"{Location(request.target)}\n" for request in sweep.requests)
-        given.list_stores.write_text(shown, encoding="utf-8")
+        _list_stores(sweep.requests, given.list_stores)
     return status
 
 

@@ -105,6 +105,16 @@ def test_a_sweep_writes_and_lists_a_store_for_each_seed():
     assert sorted(path.name for path in Path().iterdir()) == ["results", "stores.txt"]
 
 
+def test_a_url_that_needs_options_is_not_handed_on_without_them(tmp_path, capsys):
+    words = [f"store=memory://{tmp_path.name}/s.zarr", "horizon=10", "cluster=inline", "--list-stores"]
+    assert main([*words, "plain.txt"]) == 0
+    assert main([*words, "options.txt", "+storage_options.endpoint_url=elsewhere"]) == 0
+    assert Path("plain.txt").read_text().startswith("memory://")
+    assert Path("options.txt").read_text() == ""
+    assert "needs storage_options" in capsys.readouterr().err
+    assert main([*words, "no/folder.txt"]) == 2
+
+
 @pytest.mark.parametrize("line", ["dry_run=true", "--cfg job", "--help"])
 def test_a_look_writes_and_lists_nothing(line):
     assert main([*line.split(), "--list-stores", "stores.txt"]) == 0
