@@ -1,6 +1,5 @@
 """Opens a sweep, and brings whatever part of one a user has selected to the shape that the analyses need."""
 
-import re
 import warnings
 from os import PathLike
 from typing import Any
@@ -9,6 +8,7 @@ import numpy as np
 import xarray as xr
 
 from pipeline.checks import InputError, whole_number
+from pipeline.sweeps.words import natural_key
 
 CELL = ("prior", "policy")
 CURVE = (*CELL, "n")
@@ -43,16 +43,6 @@ _DEFAULTS: dict[str, tuple[tuple[str, ...], Any]] = {
 
 class UnfinishedSweepWarning(UserWarning):
     """Some cells of a store are pending or have failed."""
-
-
-def natural_key(label: str) -> list[str | float]:
-    """Return a key that sorts the numbers in a label by value.
-
-    >>> sorted(["k=10", "k=2", "k=1e-09", "k=-1"], key=natural_key)
-    ['k=-1', 'k=1e-09', 'k=2', 'k=10']
-    """
-    parts = re.split(r"(-?[0-9]+(?:\.[0-9]+)?(?:e[-+]?[0-9]+)?)", label)
-    return [float(part) if i % 2 else part for i, part in enumerate(parts)]
 
 
 def _in_natural_order(ds: xr.Dataset) -> xr.Dataset:
@@ -94,13 +84,10 @@ def open_sweep(
             stacklevel=2,
         )
     regret = -(ds["successes"] - ds["c"] * ds["n"])
-    return ds.assign(
-        regret=regret.drop_attrs(deep=False).assign_attrs(long_name="regret"),
-        gap=(regret / ds["n"]).drop_attrs(deep=False).assign_attrs(long_name="gap"),
-        average_reward=(ds["successes"] / ds["n"])
-        .drop_attrs(deep=False)
-        .assign_attrs(long_name="average reward"),
-    )
+    derived = {"regret": regret, "gap": regret / ds["n"], "average_reward": ds["successes"] / ds["n"]}
+    for name, values in derived.items():
+        values.attrs = {"long_name": name.replace("_", " ")}
+    return ds.assign(derived)
 
 
 def as_sweep(ds: xr.Dataset) -> xr.Dataset:

@@ -30,10 +30,6 @@ def pulls(n: float) -> str:
     return number(n) if float(f"{n:.2e}") == n else f"{int(n):,}"
 
 
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
-
-
 def listed(names: Sequence[str], most: int = 4) -> str:
     """Return names as a phrase.
 

@@ -8,13 +8,13 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from analysis import words
 from analysis.curves import estimate
 from analysis.dataset import labels, thinned
 from analysis.figures.layout import FAINT, INK, MOST_PANELS, Key, NothingToDraw, log_axis, panels, say, spread
 from analysis.figures.palette import OTHERS, Look, key, looks, named_policies
 from analysis.rates import slopes_by_decade
 from pipeline.priors.base import Floats
+from pipeline.sweeps.words import counted
 
 PULLS = "pulls, n"
 _BOUND: Look = {"color": INK, "linewidth": 3, "alpha": 0.35, "zorder": 1.6}
@@ -64,9 +64,7 @@ def _lines(
     given = looks(sweep, named_policies(sweep, values if merit is None else merit))
     others = drawn[~np.isin(drawn, list(given))]
     legend = [key(policies[j], **look) for j, look in given.items()]
-    legend += (
-        [key(words.counted(len(others), "other policy", "other policies"), **OTHERS)] if len(others) else []
-    )
+    legend += [key(counted(len(others), "other policy", "other policies"), **OTHERS)] if len(others) else []
     figure, made = panels(labels(sweep, "prior"), PULLS, y, [*legend, *keys], notes)
     for axes, curves in zip(made, values, strict=True):
         log_axis(axes, "x", n, margin=0.015)

@@ -10,6 +10,7 @@ from analysis.figures.curves import PULLS
 from analysis.figures.layout import INK, NothingToDraw, log_axis, panels, spread
 from analysis.figures.palette import COLOURS, Look, key
 from pipeline.checks import whole_number
+from pipeline.sweeps.words import counted
 
 _MOST_CELLS = 6
 _PATH: Look = {"color": COLOURS[-1], "linewidth": 0.7, "alpha": 0.45}
@@ -39,7 +40,7 @@ def sample_paths(ds: xr.Dataset, replicates: int = 20) -> Figure:
     tuned = int((~sweep["policy_single_path"].values.astype(bool)).sum())
     notes = [
         f"{len(shown)} of {len(cells):,} cells are shown." * (len(cells) > len(shown)),
-        f"Left out: {words.counted(tuned, 'policy', 'policies')} with no single path." * bool(tuned),
+        f"Left out: {counted(tuned, 'policy', 'policies')} with no single path." * bool(tuned),
     ]
     keys = [key("one replicate", **_PATH), key("c, the best possible", **_BEST)]
     keys += [key("exact mean", **_MEAN)] * bool(np.isfinite(sweep["expected_regret"].values[*shown.T]).any())

@@ -51,8 +51,12 @@ def _future(ranked: pd.DataFrame) -> Iterator[Markup]:
     if best["verdict"] == "optimal":
         yield say("{} is optimal in the limit{}.", code(best["policy"]), _rate(best))
     elif best["verdict"] == "not optimal":
-        end = "a random value" if np.isnan(best["limit"]) else number(best["c"] - best["limit"])
-        yield say("{} is not optimal in the limit: its gap tends to {}.", code(best["policy"]), end)
+        unknown = "a random value" if best["limit_is_random"] else "a value above 0"
+        end = number(best["c"] - best["limit"]) or unknown
+        claim = "{} is not optimal in the limit: its gap tends to {}."
+        if not best["policy_single_path"]:
+            claim = "{} is tuned to this horizon. Left to go on, its gap would tend to {}."
+        yield say(claim, code(best["policy"]), end)
         if len(optimal := ranked[ranked["verdict"] == "optimal"]):
             behind = "The best policy that is optimal, {}, has a gap of {} here."
             yield say(behind, code(optimal["policy"].iloc[0]), number(optimal["gap"].iloc[0]))

@@ -11,7 +11,8 @@ from analysis.dataset import labels, unfinished
 from analysis.intervals import FEWEST_REPLICATES
 from analysis.report.sentences import LAWS, code, is_or_are, names, out_of, say, together
 from analysis.report.study import Study
-from analysis.words import counted, listed, number, pulls
+from analysis.words import listed, number, pulls
+from pipeline.sweeps.words import counted
 
 
 class Finding(NamedTuple):
@@ -44,6 +45,10 @@ def cautions(study: Study) -> Iterator[Markup]:
     if missing := unfinished(sweep):
         yield say("<b>This sweep is unfinished:</b> {}. Run its command again to finish it.", missing)
     yield from _missing_cells(study.cells)
+    done = study.cells.loc[study.cells["status"] == "done", "replicates"]
+    if len(short := done[done < sweep.sizes["replicate"]]):
+        fewer = "In {}, fewer replicates were asked for: as few as {:,}."
+        yield say(fewer, out_of(len(short), len(done), "finished cell"), short.min())
     policies, last = np.array(labels(sweep, "policy")), sweep["policy_last_pull"].values
     if len(stops := np.unique(last[last < study.horizon])):
         early = [say("{} at {} pulls", names(policies[last == stop].tolist()), pulls(stop)) for stop in stops]

@@ -18,6 +18,7 @@ from analysis.dataset import labels
 from analysis.figures.layout import MOST_PANELS, spread
 from analysis.report import by_prior, findings
 from analysis.report.study import Study
+from pipeline.sweeps.words import counted
 
 MOST_ROWS = 60
 GENERATOR = "longrun-report"
@@ -91,7 +92,7 @@ def render(study: Study, title: str, pictures: list[Picture]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"number": words.number, "pulls": words.pulls, "counted": words.counted}
+    environment.filters |= {"number": words.number, "pulls": words.pulls, "counted": counted}
     environment.tests["known"] = lambda value: not math.isnan(value)
     return environment.get_template("page.html").render(
         generator=GENERATOR,

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 from markupsafe import Markup
 
-from analysis.words import counted, listed
+from analysis.words import listed
+from pipeline.sweeps.words import counted
 
 LAWS = {
     "power": "falls as a power of n",

@@ -12,7 +12,7 @@ from analysis.crossings import MAX_PAIRS, crossovers, pairs_of
 from analysis.curves import regret_curves
 from analysis.dataset import CELL, SIMULATED, labels, thinned
 from analysis.rates import convergence_rates
-from analysis.replicates import with_moments
+from analysis.replicates import moments, with_moments
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,14 @@ def _table(result: xr.Dataset, dims: tuple[str, ...]) -> pd.DataFrame:
     return result.reset_coords(drop=True).to_dataframe(dims).reset_index()
 
 
+def _cells(sweep: xr.Dataset) -> pd.DataFrame:
+    facts = sweep[["status", "reason", "c", "policy_single_path", "limit", "verdict", "verdict_reason"]]
+    replicates = moments(sweep, "pseudo_regret").size[..., 0].astype(int)
+    table = _table(facts.assign(replicates=(CELL, replicates)), CELL)
+    # A limit can also be NaN because it is not computed.
+    return table.assign(limit_is_random=table["verdict_reason"].str.contains("limit is random"))
+
+
 def _ranked_checkpoints(sweep: xr.Dataset) -> list[int]:
     """Return the horizon and, if some policies stop early, the last checkpoint that they all reach."""
     n = sweep["n"].values
@@ -71,14 +79,13 @@ def study(ds: xr.Dataset) -> Study:
     sweep = with_moments(thinned(ds), SIMULATED)
     sweep = sweep.assign(sweep.drop_vars(SIMULATED).compute().data_vars)
     origins = np.atleast_1d(ds["prior_provenance"].values) if "prior_provenance" in ds else np.empty(0)
-    facts = ["status", "reason", "c", "limit", "verdict", "verdict_reason"]
     several_k = (sweep["policy_name"].values == "fixed_run").sum() > 1
     return Study(
         sweep=sweep,
         provenance={
             prior: str(text) for prior, text in zip(labels(sweep, "prior"), origins, strict=False) if text
         },
-        cells=_table(sweep[facts], CELL),
+        cells=_cells(sweep),
         ranking=pd.concat([_ranking(sweep, n) for n in _ranked_checkpoints(sweep)], ignore_index=True),
         rates=_table(convergence_rates(sweep).drop_dims("n"), CELL),
         best_policy=_table(best_policy(sweep), ("prior", "n")),

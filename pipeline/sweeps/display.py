@@ -9,14 +9,11 @@ from pipeline.priors.base import Floats
 from pipeline.sweeps import schema
 from pipeline.sweeps.plan import Plan
 from pipeline.sweeps.progress import duration
+from pipeline.sweeps.words import counted
 from pipeline.sweeps.writer import Writer
 
 _MOST_CELLS_LISTED = 120
 _MOST_LINES_IN_SUMMARY = 12
-
-
-def counted(count: int, one: str, many: str = "") -> str:
-    return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
 def _pulls(count: int) -> str:

@@ -169,6 +169,7 @@ def _plan(request: Request, location: Location) -> Plan:
 def _estimate(request: Request) -> Costs:
     grid, shape = request.grid, (len(request.priors), len(request.policies))
     costs = Costs(np.zeros(shape), np.zeros(shape), {})
+    storing_curves, storing_path = _SECONDS_PER_CURVE_POINT * len(grid), _SECONDS_PER_POINT * len(grid)
     if request.exact:
         from pipeline.exact import seconds_for_curves
     for i, prior in enumerate(request.priors):
@@ -178,13 +179,9 @@ def _estimate(request: Request) -> Costs:
                 continue
             costs.theory[i, j] = _SECONDS_PER_VERDICT
             if request.exact:
-                costs.theory[i, j] += seconds_for_curves(
-                    prior, policy, grid
-                ) + _SECONDS_PER_CURVE_POINT * len(grid)
+                costs.theory[i, j] += seconds_for_curves(prior, policy, grid) + storing_curves
             if request.replicates:
-                costs.replicate[i, j] = seconds_per_replicate(prior, policy, grid) + _SECONDS_PER_POINT * len(
-                    grid
-                )
+                costs.replicate[i, j] = seconds_per_replicate(prior, policy, grid) + storing_path
     return costs
 
 

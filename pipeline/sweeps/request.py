@@ -16,17 +16,7 @@ from pipeline.simulation import SAMPLER_VERSION, checkpoint_grid
 from pipeline.simulation.checkpoints import Checkpoints, CheckpointSpec
 from pipeline.simulation.driver import MAX_REPLICATES, MAX_SEED
 from pipeline.sweeps.location import RESULTS_FOLDER
-
-_NUMBER = re.compile(r"((?<![\w.])-?\d+(?:\.\d+)?(?:e[-+]?\d+)?)")
-
-
-def natural_key(label: str) -> tuple[list[str | float], str]:
-    """Order labels by the values of their numbers.
-
-    >>> sorted(["f(k=10)", "f(k=2)", "f(k=-1e-09)"], key=natural_key)
-    ['f(k=-1e-09)', 'f(k=2)', 'f(k=10)']
-    """
-    return [float(part) if i % 2 else part for i, part in enumerate(_NUMBER.split(label))], label
+from pipeline.sweeps.words import natural_key
 
 
 @dataclass(frozen=True, eq=False)

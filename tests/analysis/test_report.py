@@ -18,7 +18,7 @@ from analysis.report import findings, page
 from analysis.report.files import FIGURES
 from analysis.report.study import study
 from pipeline import cli
-from pipeline.policies import FixedRun, GrowingRun
+from pipeline.policies import AlphaRate, FixedRun, Gittins, GrowingRun, SuccessRun
 from pipeline.priors import Discrete, Empirical, Uniform
 from pipeline.simulation import failure_runs
 from pipeline.sweeps import SweepFailed
@@ -127,6 +127,30 @@ def test_an_unfinished_store_says_so_and_its_finished_cells_count(tmp_path, monk
     assert "out of luck" in text
     assert "No sweep into this store asked for 1 of the 4 cells" in text
     assert analysis.compare(ds)["note"].values[:, 1].tolist() == ["not_requested", "failed"]
+
+
+@pytest.mark.parametrize(
+    ("policy", "sentence", "is_random"),
+    [
+        (Gittins(0.9), "is not optimal in the limit: its gap tends to a random value", True),
+        (AlphaRate(0.1), "is not optimal in the limit: its gap tends to a value above 0", False),
+        (SuccessRun(), "is tuned to this horizon. Left to go on, its gap would tend to a random", True),
+    ],
+)
+def test_a_limit_is_called_random_only_if_it_is(tmp_path, policy, sentence, is_random):
+    text = text_of(small_sweep(tmp_path / "s.zarr", Uniform(0, 0.6), policy))
+
+    assert sentence in text
+    assert ("not optimal random" in text) == is_random
+
+
+def test_cells_that_an_extension_left_with_fewer_replicates_are_counted(tmp_path):
+    first = small_sweep(tmp_path / "s.zarr")
+    assert "fewer replicates" not in text_of(first)
+
+    extended = small_sweep(tmp_path / "s.zarr", policies=FixedRun(3), replicates=50)
+
+    assert "In 1 of the 2 finished cells, fewer replicates were asked for: as few as 20" in text_of(extended)
 
 
 def test_a_sweep_with_nothing_done_yet_gets_a_report(tmp_path):

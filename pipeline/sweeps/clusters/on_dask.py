@@ -16,6 +16,7 @@ from pipeline.sweeps.clusters.base import Cluster, SweepFailed, WorkerDied
 from pipeline.sweeps.lease import Lease
 from pipeline.sweeps.pieces import Report
 from pipeline.sweeps.plan import Plan
+from pipeline.sweeps.words import counted
 from pipeline.sweeps.work import Task
 
 # Dask watches itself so closely by default that it takes a few percent of each core.
@@ -107,7 +108,7 @@ class OnDask(Cluster):
                 _SECONDS_BETWEEN_HEAD_COUNTS, len(self._workers) / 50
             )
         count = len(self._workers)
-        return f"{count:,} worker{'s' * (count > 1)}" if count else "waiting for workers"
+        return counted(count, "worker") if count else "waiting for workers"
 
     def _is_short_handed(self) -> bool:
         return not self._workers
