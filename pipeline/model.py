@@ -1,10 +1,12 @@
 """What priors, policies and M-distributions share: parameters, a label and an identity."""
 
 import hashlib
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
+from operator import attrgetter
 from typing import Any, ClassVar
 
+from pipeline.checks import InputError
 from pipeline.user_code import describe_class
 
 # Field metadata for a setting that does not change the mathematics, such as a file's path.
@@ -36,16 +38,30 @@ def canonical(value: Any) -> str:
     return str(value)
 
 
+class _KnownByLabel:
+    """Keeps a user's subclass from holding anything that its label, or a cache, would miss."""
+
+    _identity: Any = property(attrgetter("label"))
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise InputError(
+            f"{type(self).__name__} sets {name}, which its label would miss. "
+            f"Declare {name} as a field, and decorate the class with @dataclass(frozen=True)."
+        )
+
+
 @dataclass(frozen=True)
-class Model:
+class Model(_KnownByLabel):
     """A frozen, hashable object that checks itself in `__post_init__`."""
 
     name: ClassVar[str]
+    # As a field, the label enters every subclass's equality, and so the key of every cached table.
+    _identity: str = field(init=False, repr=False, metadata=NOT_IDENTITY)
 
     def _set(self, **checked: Any) -> None:
         """Replace fields with their checked, canonical values."""
-        for field, value in checked.items():
-            object.__setattr__(self, field, value)
+        for name, value in checked.items():
+            object.__setattr__(self, name, value)
 
     def parameters(self) -> dict[str, Any]:
         """Return the mathematical parameters. One that is None is left out."""
