@@ -3,24 +3,11 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pipeline.checks import MAX_HORIZON, InputError, whole_number
-from pipeline.policies.base import Policy
-from pipeline.priors.base import Floats, Prior
+from pipeline.checks import MAX_HORIZON, whole_number
+from pipeline.policies.base import check_cell as check_cell
+from pipeline.priors.base import Floats
 
 Counts = NDArray[np.int64]
-
-
-def check_prior(prior: object) -> None:
-    if not isinstance(prior, Prior):
-        raise InputError(f"prior={prior!r} is no prior. Use one from pipeline.priors, such as Beta(1, 3).")
-
-
-def check_cell(prior: object, policy: object) -> None:
-    check_prior(prior)
-    if not isinstance(policy, Policy):
-        raise InputError(
-            f"policy={policy!r} is no policy. Use one from pipeline.policies, such as FixedRun(2)."
-        )
 
 
 def pull_counts(n: ArrayLike) -> Counts:

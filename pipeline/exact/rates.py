@@ -6,12 +6,12 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pipeline.exact.arguments import check_prior, pull_counts, shaped_like
+from pipeline.exact.arguments import pull_counts, shaped_like
 from pipeline.exact.verdicts import is_one_point, verdict
 from pipeline.policies.base import Policy
 from pipeline.policies.failure_runs import FixedRun, GrowingRun, RandomRun
 from pipeline.policies.m_dist import Constant
-from pipeline.priors.base import Floats, Prior
+from pipeline.priors.base import Floats, Prior, check_prior
 
 
 class Rate(NamedTuple):
@@ -65,6 +65,5 @@ def lower_bound(prior: Prior, n: ArrayLike) -> float | Floats:
     counts = pull_counts(n)
     if prior.c < 1 or prior.power_tail is None:
         return shaped_like(counts, np.full(counts.shape, np.nan))
-    alpha, beta = prior.power_tail
-    rho = np.exp((math.log((beta + 1) / alpha) - np.log(counts)) / (beta + 1))
-    return shaped_like(counts, rho * counts)
+    tail = prior.power_tail
+    return shaped_like(counts, counts / tail.root(counts.astype(float), tail.beta + 1))

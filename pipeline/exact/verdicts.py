@@ -7,15 +7,14 @@ import numpy as np
 
 from pipeline import gittins
 from pipeline.checks import MAX_HORIZON, InputError, real_number
-from pipeline.exact.arguments import check_cell, check_prior
 from pipeline.exact.gaps import FEW_MOMENTS, fixed_run_gap, log_xi_moment, random_run_gap
-from pipeline.policies.base import Policy
+from pipeline.policies.base import Policy, check_cell
 from pipeline.policies.failure_runs import FixedRun, GrowingRun, HeavyRun, RandomRun
 from pipeline.policies.gittins import Gittins
 from pipeline.policies.m_dist import Constant, Mass, MDist, Poisson, Table, Tail
 from pipeline.policies.recalling import ForcedSampling, UCBAir
 from pipeline.policies.thresholds import AlphaRate, KFailure, SuccessRun
-from pipeline.priors.base import Atoms, Prior
+from pipeline.priors.base import Atoms, Prior, check_prior
 
 # 1 − alpha can miss a θ that was typed to equal it by this much.
 _ROUNDING = 1e-15
@@ -164,7 +163,7 @@ def _rival(prior: Prior, policy: Policy) -> Verdict:
     if isinstance(policy, AlphaRate):
         return _alpha_rate(prior, 1 - policy.alpha)
     if isinstance(policy, SuccessRun) and not policy.recall:
-        return _keeps_above(prior, 0.0)
+        return _success_run(prior, policy)
     if isinstance(policy, Gittins) and prior.atoms is not None:
         return _gittins(prior, policy.discount, prior.atoms)
     return _RANDOM if policy.settles else _unknown("No theorem here covers this policy.")
@@ -175,6 +174,13 @@ def _keeps_above(prior: Prior, bar: float) -> Verdict:
     if prior.atoms is not None and prior.atoms.theta[1] <= bar:
         return _optimal(prior, "The only arms that it can keep for good have θ = c, and it finds one.")
     return _RANDOM
+
+
+def _success_run(prior: Prior, policy: SuccessRun) -> Verdict:
+    found = _keeps_above(prior, 0.0)
+    if found.verdict == "optimal" and prior.c < 1 and not policy.single_path:
+        return _unknown("A run tuned to a large n never sees √n successes in a row. Set m or tuned_for.")
+    return found
 
 
 def _alpha_rate(prior: Prior, bar: float) -> Verdict:

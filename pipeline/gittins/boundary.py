@@ -12,10 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pipeline.checks import InputError
 from pipeline.gittins.accuracy import MAX_POLICY_DISCOUNT, Floats, checked_discount
 from pipeline.gittins.boundary_kernels import Band, Nodes, break_even, sweep
-from pipeline.priors.base import Prior
+from pipeline.priors.base import Prior, check_prior
 from pipeline.priors.quadrature import quadrature
 
 # An index within this share of ν₀ is a tie, and the arm stays.
@@ -85,15 +84,17 @@ def _pass(
 
 def prior_index(prior: Prior, discount: float) -> float:
     """Return ν₀, the index of a fresh arm from this prior. The Gittins policy earns ν₀/(1 − discount)."""
-    if not isinstance(prior, Prior):
-        raise InputError(f"{prior!r} is no prior. Use one from pipeline.priors, such as Beta(1, 3).")
+    check_prior(prior)
     return _prior_index(prior, checked_discount(discount, MAX_POLICY_DISCOUNT))
 
 
 @lru_cache(maxsize=64)
 def _prior_index(prior: Prior, discount: float) -> float:
     rule = quadrature(prior)
-    index, accuracy = max(float((rule.theta * rule.weight).sum()), _LEAST_CHANCE), 1e-3
+    mean = float((rule.theta * rule.weight).sum())
+    if prior.c <= _LEAST_CHANCE:  # no run of pulls can teach anything
+        return mean
+    index, accuracy = max(mean, _LEAST_CHANCE), 1e-3
     # Newton's steps rise to the root, and each pass is only as exact as the next step needs.
     while True:
         after = _pass(prior, discount, index, accuracy * index, 0)[0]
@@ -110,7 +111,8 @@ def stopping_boundary(prior: Prior, discount: float) -> Boundary:
 
 @lru_cache(maxsize=32)
 def _boundary(prior: Prior, fresh_index: float, discount: float) -> Boundary:
-    sure, pulls = fresh_index * (1 - TIE), max(_FEWEST_TABULATED_PULLS, round(32 / (1 - discount)))
+    sure = max(fresh_index, _LEAST_CHANCE) * (1 - TIE)
+    pulls = max(_FEWEST_TABULATED_PULLS, round(32 / (1 - discount)))
     needed = np.maximum.accumulate(_pass(prior, discount, sure, TIE * sure / 10, pulls)[1])
     table = np.searchsorted(needed, np.arange(needed[-1]), side="right").astype(float)
 

@@ -2,8 +2,9 @@
 
 from typing import ClassVar
 
+from pipeline.checks import InputError
 from pipeline.model import Model
-from pipeline.priors.base import Prior
+from pipeline.priors.base import Prior, check_prior
 
 
 class Policy(Model):
@@ -29,3 +30,11 @@ class Policy(Model):
     def settles(self) -> bool:
         """Whether it can keep an arm below c for good, which makes its long-run average random."""
         return False
+
+
+def check_cell(prior: object, policy: object) -> None:
+    check_prior(prior)
+    if not isinstance(policy, Policy):
+        raise InputError(
+            f"policy={policy!r} is no policy. Use one from pipeline.policies, such as FixedRun(2)."
+        )

@@ -13,6 +13,7 @@ from pipeline.model import Model
 from pipeline.priors.base import NEGLIGIBLE, Floats, Prior
 
 MAX_M = 10_000
+_MANY_TERMS = 500
 
 
 class MDist(Model, ABC):
@@ -34,6 +35,9 @@ class MDist(Model, ABC):
             peak = max(peak, terms[-1])
             if terms[-1] < peak + math.log(NEGLIGIBLE):
                 return np.array(terms)
+            # A term can cost m steps, so a long sequence is refused early if it has not peaked by the limit.
+            if m == _MANY_TERMS and log_term(MAX_M) >= log_term(MAX_M - 1) > -math.inf:
+                break
         raise InputError(
             f"{self.label} on {prior.label} reaches past M={MAX_M:,}, the limit. "
             "Use a smaller parameter for M, or a prior with more weight near c."

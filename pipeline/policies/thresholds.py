@@ -150,10 +150,8 @@ class TwoTarget(_NeedsTail):
         self._set(m=whole_number("m", self.m, 2))
 
     def boundary(self, prior: Prior, n: Floats) -> Boundary:
-        alpha, beta = self._tail(prior)
-        first, second = (
-            alpha**power * (n / (beta + 1)) ** power for power in (1 / (beta + 2), 1 / (beta + 1))
-        )
+        tail = self._tail(prior)
+        first, second = tail.root(n, tail.beta + 2), tail.root(n, tail.beta + 1)
         return Boundary(_whole_part(first), self.m, _whole_part(self.m * second))
 
 
@@ -164,6 +162,6 @@ class CBT(_NeedsTail):
     name = "cbt"
 
     def boundary(self, prior: Prior, n: Floats) -> Boundary:
-        alpha, beta = self._tail(prior)
-        rho = ((beta + 1) / alpha / n) ** (1 / (beta + 1))
+        tail = self._tail(prior)
+        rho = 1 / tail.root(n, tail.beta + 1)
         return Boundary(rate=np.minimum(rho, 1), width=confidence_width(n))

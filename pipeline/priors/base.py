@@ -40,10 +40,16 @@ class Atoms(NamedTuple):
 
 
 class PowerTail(NamedTuple):
-    """P(c − θ < ε) ~ alpha · ε^beta as ε → 0."""
+    """P(c − θ < ε) ~ α · ε^beta as ε → 0. α is alpha · e^log_excess, as a narrow law's is past the floats."""
 
     alpha: float
     beta: float
+    log_excess: float = 0.0
+
+    def root(self, n: Floats, degree: float) -> Floats:
+        """Return this root of αn/(β + 1). The root of degree β + 1 is the lower bound's 1/ρ."""
+        power = 1 / degree
+        return self.alpha**power * math.exp(self.log_excess * power) * (n / (self.beta + 1)) ** power
 
 
 class Prior(Model, ABC):
@@ -100,6 +106,11 @@ class Prior(Model, ABC):
     def provenance(self) -> dict[str, object]:
         """Return JSON-ready facts beyond the parameters that a store should keep, such as a fitted law."""
         return {}
+
+
+def check_prior(prior: object) -> None:
+    if not isinstance(prior, Prior):
+        raise InputError(f"prior={prior!r} is no prior. Use one from pipeline.priors, such as Beta(1, 3).")
 
 
 def log_moment_from_odds(m: int, log_odds_moments: Floats) -> float:

@@ -32,6 +32,12 @@ def _beta_quantile(a: float, b: float, below: Floats, above: Floats) -> Floats:
     return quantile
 
 
+def beta_tail(a: float, b: float, width: float) -> PowerTail:
+    """Return the tail of Beta(a, b), stretched to this width."""
+    log_alpha = float(-special.betaln(a, b) - math.log(b) - b * math.log(width))
+    return PowerTail(math.exp(min(log_alpha, 700)), b, max(log_alpha - 700, 0))
+
+
 @lru_cache(maxsize=4)
 def _beta_log_xi_moments(a: float, b: float) -> Floats:
     """B(a, b − m)/B(a, b) as a running product, which keeps the digits that log-gammas of 1e6 would lose."""
@@ -110,8 +116,7 @@ class Beta(Prior):
 
     @property
     def power_tail(self) -> PowerTail:
-        log_alpha = -special.betaln(self.a, self.b) - math.log(self.b) - self.b * math.log(self.c)
-        return PowerTail(math.exp(min(log_alpha, 700)), self.b)
+        return beta_tail(self.a, self.b, self.c)
 
 
 @dataclass(frozen=True)

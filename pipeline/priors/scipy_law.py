@@ -17,6 +17,7 @@ from pipeline.checks import InputError, real_number
 from pipeline.model import content_hash
 from pipeline.priors.base import Arms, Atoms, Floats, PowerTail, Prior
 from pipeline.priors.discrete import Discrete
+from pipeline.priors.families import beta_tail
 from pipeline.priors.law_table import LawTable, curve, tabulated
 
 _FLAT_AT_THE_TOP = {"uniform", "powerlaw", "truncnorm", "truncexpon", "loguniform", "bradford"}
@@ -179,12 +180,9 @@ def _identity(law: Any, content: LawTable | Discrete) -> tuple[str, dict[str, An
 
 
 def _known_tail(law: Any) -> PowerTail | None:
-    from scipy.special import betaln
-
     name, p = _named_parameters(law) or ("", {})
     if name in ("beta", "arcsine"):
-        a, b = p.get("a", 0.5), p.get("b", 0.5)
-        return PowerTail(math.exp(min(-betaln(a, b) - math.log(b) - b * math.log(p["scale"]), 700)), b)
+        return beta_tail(p.get("a", 0.5), p.get("b", 0.5), p["scale"])
     if name == "triang" and p["c"] < 1:
         return PowerTail(1 / (1 - p["c"]) / p["scale"] ** 2, 2.0)
     if name == "triang" or name in _FLAT_AT_THE_TOP:

@@ -12,10 +12,8 @@ import numpy as np
 from pipeline.jit import helper, inline
 from pipeline.simulation.draws import binomial, exponential, geometric, log_reciprocal, poisson
 from pipeline.simulation.stream import Stream
+from pipeline.simulation.sure import OVERRUN, SURE, surely_fitting
 
-# A block that "surely fits" before a checkpoint overruns it with probability below exp(−SURE) = 1e-20.
-SURE = 46.1
-OVERRUN = "A block of pulls overran its checkpoint, which has probability 1e-20. Please report this."
 # More than any horizon, and still exact in a float.
 ENDLESS = 2e15
 # Fewer attempts than this are cheaper one at a time.
@@ -44,21 +42,6 @@ WALK = np.dtype(
 Walk = np.record
 # An open arm's future is yet to be decided; a drawn arm's successes are.
 NO_ARM, OPEN, DRAWN = 0, 1, 2
-
-
-@inline
-def surely_fits(slack: float, variance: float, scale: float) -> bool:
-    """Say whether a sub-gamma sum surely stays within `slack` of its mean, by Bernstein's bound."""
-    spare = slack - SURE * scale
-    return spare >= 0 and spare * spare >= 2 * SURE * variance
-
-
-@inline
-def surely_fitting(room: float, mean: float, variance: float, scale: float, other_variance: float) -> float:
-    """Return the most terms, each of this mean and variance, whose sum `surely_fits` in `room`."""
-    spare, offset = np.maximum(room - SURE * scale, 0.0), SURE * variance / mean
-    margin = np.sqrt(offset * offset + 2 * offset * spare + 2 * SURE * other_variance) - offset
-    return (spare - margin) / mean
 
 
 @inline

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pipeline.checks import InputError, whole_number
-from pipeline.policies.base import Policy
+from pipeline.policies.base import Policy, check_cell
 from pipeline.priors.base import Prior
 from pipeline.simulation.checkpoints import Checkpoints, CheckpointSpec, checkpoint_grid
 from pipeline.simulation.paths import Paths, Streams
@@ -69,16 +69,6 @@ def sample_paths(
     return paths
 
 
-def check_cell(prior: object, policy: object) -> None:
-    """Raise InputError unless these are a prior and a policy that has a meaning on it."""
-    if not isinstance(prior, Prior):
-        raise InputError(f"{prior!r} is no prior. Use one from pipeline.priors, such as Beta(1, 3).")
-    if not isinstance(policy, Policy):
-        raise InputError(f"{policy!r} is no policy. Use one from pipeline.policies, such as FixedRun(2).")
-    if reason := policy.undefined_reason(prior):
-        raise InputError(f"{policy.label} is undefined on {prior.label}: {reason}")
-
-
 def simulate(
     prior: Prior,
     policy: Policy,
@@ -91,6 +81,8 @@ def simulate(
     import xarray as xr
 
     check_cell(prior, policy)
+    if reason := policy.undefined_reason(prior):
+        raise InputError(f"{policy.label} is undefined on {prior.label}: {reason}")
     grid = checkpoint_grid(horizon, checkpoints)
     replicates = whole_number("replicates", replicates, 0, MAX_REPLICATES)
     seed = whole_number("seed", seed, 0, MAX_SEED)

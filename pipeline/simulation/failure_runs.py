@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from pipeline.policies.failure_runs import GrowingRun, StationaryRun
+from pipeline.policies.failure_runs import GrowingRun, RunLengths, StationaryRun
 from pipeline.priors.base import Floats, Prior
 from pipeline.simulation.checkpoints import Checkpoints
 from pipeline.simulation.paths import Paths, Streams
@@ -31,6 +31,15 @@ def _best_rates(prior: Prior) -> Floats:
     return np.maximum(prior.quantile(_RANKS, 1 - _RANKS).failure_rate(prior.c), 1e-300)
 
 
+def _tail_arms(prior: Prior, lengths: RunLengths, horizon: int) -> float:
+    """Estimate the arms with N past the table, which are never pooled, before one lasts for good."""
+    if not lengths.tail_shape:
+        return 0.0
+    log_arms = (math.log(horizon) / _best_rates(prior)) ** lengths.tail_shape - np.log(_RANKS)
+    by_length = math.log(horizon) - math.lgamma(1 + 1 / lengths.tail_shape)
+    return lengths.tail_weight * math.exp(min(log_arms.min(), by_length))
+
+
 def seconds(prior: Prior, policy: FailureRun, checkpoints: Checkpoints) -> float:
     horizon, count = int(checkpoints[-1]), len(checkpoints)
     depth = math.log1p(horizon / count)
@@ -39,6 +48,7 @@ def seconds(prior: Prior, policy: FailureRun, checkpoints: Checkpoints) -> float
         arms = min(math.sqrt(2 * horizon), (1 / _RANKS + math.log(horizon) / _best_rates(prior)).min())
         jumping = 1.5e-6 * count + 4e-7 * arms
     else:
-        pooled_limits = min(len(policy.run_lengths(prior).pmf), 1 + depth / prior.c)
-        jumping = count * depth * (3e-7 + 3e-8 * pooled_limits)
+        lengths = policy.run_lengths(prior)
+        pooled_limits = min(len(lengths.pmf), 1 + depth / min(prior.c, _best_rates(prior)[-1]))
+        jumping = count * depth * (3e-7 + 3e-8 * pooled_limits) + 2e-7 * _tail_arms(prior, lengths, horizon)
     return 1e-7 + min(jumping, 5e-9 * horizon)

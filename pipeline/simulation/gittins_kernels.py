@@ -16,8 +16,8 @@ from pipeline.simulation.checkpoints import Checkpoints
 from pipeline.simulation.draws import binomial, geometric, log_reciprocal
 from pipeline.simulation.paths import Paths, Streams
 from pipeline.simulation.stream import Stream, new_stream, restart, uniform
+from pipeline.simulation.sure import SURE
 
-_SAFE_EXPONENT = math.log(1e20)
 _FEW_PULLS = 12
 
 
@@ -43,7 +43,7 @@ def _is_safe(boundary: Boundary, theta: float, failure: float, pulls: float, suc
         theta * (1 - boundary.slope),
         failure * boundary.slope,
     )
-    return lead > 0 and 2 * (ahead - behind) * lead > _SAFE_EXPONENT * (ahead + behind)
+    return lead > 0 and 2 * (ahead - behind) * lead > SURE * (ahead + behind)
 
 
 @inline

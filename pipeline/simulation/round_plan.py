@@ -12,8 +12,8 @@ import numpy as np
 
 from pipeline.policies.failure_runs import GrowingRun, RunLengths, StationaryRun
 from pipeline.priors.base import Floats, Prior
-from pipeline.simulation.attempts import SURE, surely_fitting
 from pipeline.simulation.panels import NODE, PANEL, Panels, cut_into_panels
+from pipeline.simulation.sure import SURE, surely_fitting
 
 # Nanoseconds for a pull, a fresh arm while stepping, a single arm, a pooled type, and a round.
 _PULL, _STEPPED_ARM, _SINGLE_ARM, _TYPE, _ROUND = 0.25, 22.0, 90.0, 25.0, 100.0

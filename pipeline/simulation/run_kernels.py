@@ -18,7 +18,6 @@ from pipeline.simulation.attempts import (
     ENDLESS,
     NO_ARM,
     OPEN,
-    OVERRUN,
     WALK,
     Walk,
     attempts_length,
@@ -27,8 +26,6 @@ from pipeline.simulation.attempts import (
     play_drawn_arm,
     set_rate,
     set_successes,
-    surely_fits,
-    surely_fitting,
 )
 from pipeline.simulation.checkpoints import Checkpoints
 from pipeline.simulation.draws import exponential, gamma, poisson
@@ -36,6 +33,7 @@ from pipeline.simulation.paths import Paths, Streams
 from pipeline.simulation.round_plan import STEP, RoundPlan
 from pipeline.simulation.stepping import step_arm
 from pipeline.simulation.stream import Stream, new_stream, restart, uniform
+from pipeline.simulation.sure import OVERRUN, surely_fits, surely_fitting
 
 # A pooled node or the arm in play: either has theta, shortfall, rate and growth.
 Kind = np.record

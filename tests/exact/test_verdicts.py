@@ -129,6 +129,7 @@ def test_the_limit_rises_with_k_from_the_mean_to_c(a, b, c, k):
         (Uniform(0, 0.9), AlphaRate(0.1), "optimal", "Wald"),
         (Discrete([0.8, 0.95]), AlphaRate(0.2), "optimal", "only arms"),
         (Discrete([0, 0.5]), policies.SuccessRun(m=3), "optimal", "only arms"),
+        (Discrete([0, 1]), policies.SuccessRun(), "optimal", "only arms"),
         (Discrete(), Gittins(), "optimal", "only arms"),
         (Uniform(), policies.UCBAir(), "optimal", "Strong law"),
         (Uniform(), policies.ForcedSampling(), "optimal", "Strong law"),
@@ -156,6 +157,7 @@ def test_verdicts_with_a_limit(prior, policy, outcome, words):
         (Uniform(0, 0.5), AlphaRate(0.1), "not optimal"),
         (Uniform(), policies.TwoTarget(), "not optimal"),
         (Discrete([0, 0.5]), policies.SuccessRun(m=3, recall=True), "not optimal"),
+        (Discrete([0, 0.5]), policies.SuccessRun(), "unknown"),
         (Discrete([0, 0.5]), policies.Greedy(arms=3), "not optimal"),
     ],
     ids=label,
@@ -237,3 +239,14 @@ def test_lower_bound():
 def test_a_verdict_does_not_load_numba():
     code = "import sys, pipeline.exact; sys.exit('numba' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize("b", [500, 1000, 10**6])
+def test_a_tail_constant_past_the_floats_keeps_the_bound_and_the_rules_right(b):
+    prior, n = Beta(b, b), np.array([1e3, 1e15])
+    log_alpha = math.lgamma(2 * b) - math.lgamma(b) - math.lgamma(b + 1)
+    rho = np.exp((np.log((b + 1) / n) - log_alpha) / (b + 1))
+
+    np.testing.assert_allclose(lower_bound(prior, n), n * rho)
+    np.testing.assert_allclose(policies.CBT().boundary(prior, n).rate, rho)
+    assert (policies.TwoTarget(1000).boundary(prior, n).target == np.floor(1000 / rho)).all()

@@ -166,3 +166,10 @@ def test_a_one_point_prior_never_leaves(theta):
 def test_refuses(discount):
     with pytest.raises(InputError, match="discount="):
         Gittins(discount)
+
+
+@pytest.mark.parametrize("c", [1e-50, 1e-100, 1e-160, 1e-300])
+def test_arms_too_poor_to_teach_anything_are_kept_at_their_mean(c):
+    prior = Uniform(0, c)
+    assert prior_index(prior, 0.9) == pytest.approx(c / 2, rel=1e-8, abs=0)
+    assert (simulate(prior, Gittins(0.9), 10**9, 3).arms == 1).all()

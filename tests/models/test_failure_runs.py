@@ -74,3 +74,11 @@ def test_theorem_3s_condition():
 def test_bad_parameters_are_named(build, message):
     with pytest.raises(InputError, match=message):
         build()
+
+
+def test_a_law_of_m_that_peaks_past_the_limit_is_refused_without_all_its_terms(monkeypatch):
+    orders, moment = [], LogitNormal.log_xi_moment
+    monkeypatch.setattr(LogitNormal, "log_xi_moment", lambda self, m: orders.append(m) or moment(self, m))
+    with pytest.raises(InputError, match="reaches past M"):
+        Mass(3).pmf(LogitNormal(0, 1e-6))
+    assert len(orders) < 1000

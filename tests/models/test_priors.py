@@ -77,7 +77,7 @@ def test_which_exponential_moments_are_finite():
 
 @pytest.mark.parametrize("prior", [Uniform(0.2, 0.7), Beta(2, 3, 0.5), Beta(0.5, 0.5)])
 def test_power_tail_is_that_of_the_quantiles(prior):
-    alpha, beta = prior.power_tail
+    alpha, beta, _ = prior.power_tail
     shortfall = prior.quantile(np.array([1e-20]), np.ones(1)).shortfall[0]
     assert alpha * shortfall**beta == pytest.approx(1e-20, rel=1e-5, abs=0)
 

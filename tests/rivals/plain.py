@@ -107,12 +107,12 @@ def rule_of(prior, policy, n):
         case policies.SuccessRun():
             return SUCCESS_RUN, [policy.m or math.isqrt(n), policy.recall]
         case policies.TwoTarget():
-            alpha, beta = prior.power_tail
+            alpha, beta, _ = prior.power_tail
             x = alpha * n / (beta + 1)
             targets = x ** (1 / (beta + 2)), policy.m * x ** (1 / (beta + 1))
             return TWO_TARGET, [policy.m, *(math.floor(round(target, 9)) for target in targets)]
         case policies.CBT():
-            alpha, beta = prior.power_tail
+            alpha, beta, _ = prior.power_tail
             return CBT, [((beta + 1) / (alpha * n)) ** (1 / (beta + 1))]
         case policies.EmpiricalCBT():
             return EMPIRICAL_CBT, [0]

@@ -18,9 +18,10 @@ from pipeline.policies import (
     TwoTarget,
     UCBAir,
 )
+from pipeline.policies.thresholds import Boundary
 from pipeline.priors import Beta, Discrete, LogitNormal, Uniform, WeibullOdds
 from pipeline.simulation import checkpoint_grid, sample_paths, seconds_per_replicate
-from pipeline.simulation.rivals import least_bound
+from pipeline.simulation.rivals import least_bound, thresholds
 from tests.rivals.test_laws import cell_id, fast, least_pvalue
 from tests.statistics import FALSE_ALARM
 
@@ -172,3 +173,33 @@ def test_outgrowing_the_arrays_changes_nothing(monkeypatch):
 
     assert expected[1].max() > 4000
     np.testing.assert_array_equal(fast(Uniform(0, 0.6), EmpiricalCBT(), [100, 40_000], 3), expected)
+
+
+def test_arms_that_never_pay_are_not_played_pull_by_pull():
+    # Its ten arms tie at L = 1 for good, and the first of them takes every later pull.
+    paths = simulate(Discrete([0, 0.5], [1, 1e-30]), EmpiricalCBT(tuned_for=10), 10**15, 2).sel(n=10**15)
+    assert (paths.arms == 10).all()
+    assert not paths.successes.any()
+
+
+@pytest.mark.parametrize(
+    ("policy", "close", "apart", "horizon"),
+    [
+        (UCBAir(0.2), Discrete([1], [1]), Uniform(), 10**12),
+        (ForcedSampling(), Uniform(0.000678, 0.000685), Uniform(), 10**10),
+        (Greedy(), LogitNormal(0, 1e-9), Uniform(), 10**12),
+        (EmpiricalCBT(tuned_for=10**4), Beta(10**6, 10**6), Beta(1, 0.1), 10**15),
+    ],
+    ids=cell_id,
+)
+def test_the_estimate_sees_that_close_arms_keep_changing_the_lead(policy, close, apart, horizon):
+    grid = checkpoint_grid(horizon, 1)
+    assert seconds_per_replicate(close, policy, grid) > 30 * seconds_per_replicate(apart, policy, grid)
+
+
+@pytest.mark.parametrize("m", [3, 30, 3000])
+def test_the_estimate_counts_the_arms_that_two_target_tries_on_a_thin_tail(m):
+    prior, policy, n = Beta(2, 14), TwoTarget(m), np.array([1e7])
+    boundary = Boundary(*thresholds._boundaries(prior, policy, n).T[:, :, None])
+    found = simulate(prior, policy, 10**7, 100, checkpoints=[]).arms.mean()
+    assert 0.1 < thresholds._arms_used(prior, boundary, n[:, None])[0] / found < 10

@@ -107,7 +107,7 @@ def test_simulation_has_the_law_of_the_same_built_in_prior(policy):
 )
 def test_a_built_in_tail_is_the_laws_own(law):
     prior = Scipy(law)
-    alpha, beta = prior.power_tail
+    alpha, beta, _ = prior.power_tail
     assert law.sf(prior.c - 1e-5) == pytest.approx(alpha * 1e-5**beta, rel=1e-3)
 
 

@@ -9,7 +9,7 @@ from pipeline import InputError, simulate
 from pipeline.policies import FixedRun, GrowingRun, HeavyRun, RandomRun
 from pipeline.policies.m_dist import Constant, Mass, Poisson, Tail
 from pipeline.priors import Beta, Discrete, LogitNormal, Uniform, WeibullOdds
-from pipeline.simulation import checkpoint_grid, sample_paths
+from pipeline.simulation import checkpoint_grid, sample_paths, seconds_per_replicate
 
 
 def log_uniform(low, high):
@@ -117,3 +117,10 @@ def test_checkpoints_are_rounded_exactly():
 def test_bad_settings_are_named(options, named):
     with pytest.raises(InputError, match=named):
         simulate(Uniform(), FixedRun(), **options)
+
+
+def test_the_estimate_sees_that_heavy_runs_on_poor_arms_are_drawn_singly():
+    # About 1e15/2,600 arms, of which 0.3% have N past the table, at no less than 10 ns each.
+    grid, policy = checkpoint_grid(10**15, 1), HeavyRun(0.15)
+    assert seconds_per_replicate(LogitNormal(-40), policy, grid) > 10
+    assert seconds_per_replicate(LogitNormal(), policy, grid) < 0.01

@@ -2,10 +2,13 @@
 
 import math
 
+import numpy as np
+
 from pipeline.policies.recalling import ForcedSampling
 from pipeline.priors.base import Prior
 from pipeline.simulation.checkpoints import Checkpoints
 from pipeline.simulation.paths import Paths, Streams
+from pipeline.simulation.rivals.costs import contest
 
 
 def _most_arms(checkpoints: Checkpoints) -> int:
@@ -23,6 +26,7 @@ def fill(
 
 def seconds(prior: Prior, policy: ForcedSampling, checkpoints: Checkpoints) -> float:
     # Arms that share the best θ keep overtaking one another.
-    tied = prior.atoms is not None and prior.c < 1
-    each = 1e-7 + tied * 2e-9 * _most_arms(checkpoints)
+    arms = _most_arms(checkpoints)
+    field = contest(prior, np.array([arms]), checkpoints[-1:].astype(float))
+    each = 1e-7 + 3e-9 * arms * float(field.rivalry()[0])
     return 1e-7 * len(checkpoints) + each * math.sqrt(checkpoints[-1])

@@ -7,18 +7,17 @@ from pipeline.priors.base import Floats
 from pipeline.simulation.arm_table import ArmTable
 from pipeline.simulation.checkpoints import Checkpoints
 from pipeline.simulation.paths import Paths, Streams
-from pipeline.simulation.rivals.stays import (
+from pipeline.simulation.rivals.ledger import (
     ARM,
     TOTALS,
     Record,
     Totals,
-    bounded_by,
     open_arm,
     pull_once,
     record,
     start_run,
-    stay,
 )
+from pipeline.simulation.rivals.stays import bounded_by, stay
 from pipeline.simulation.stream import Stream, new_stream, restart
 
 _TURN = np.dtype(

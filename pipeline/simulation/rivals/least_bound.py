@@ -8,7 +8,7 @@ from pipeline.policies.thresholds import confidence_width
 from pipeline.priors.base import Floats, Prior
 from pipeline.simulation.checkpoints import Checkpoints
 from pipeline.simulation.paths import Paths, Streams
-from pipeline.simulation.rivals.costs import check_open_arms, sampled_runs, sketch
+from pipeline.simulation.rivals.costs import check_open_arms, contest, sampled_runs, sketch
 
 LeastBound = Greedy | EmpiricalCBT
 
@@ -60,10 +60,13 @@ def seconds(prior: Prior, policy: LeastBound, checkpoints: Checkpoints) -> float
     tunings, lengths, stands_for = sampled_runs(policy.tunings(checkpoints), checkpoints)
     arms = _arms_used(prior, policy, tunings, lengths)
     check_open_arms(prior, policy, arms.max(), checkpoints)
-    each = 1.2e-8 * np.log2(arms + 2)
-    if isinstance(policy, Greedy) and prior.c == 1:
-        each = np.full_like(arms, 5e-8)  # few arms ever lead
-    elif prior.atoms is not None and prior.c < 1:
-        # Arms that share the best θ keep overtaking one another.
-        each *= np.sqrt(lengths / arms) ** 0.6
+    field, heap_step = contest(prior, arms, lengths), 1.2e-8 * np.log2(arms + 2)
+    if isinstance(policy, Greedy):
+        # With c = 1, few arms ever lead. Arms that share the best θ keep overtaking one another.
+        overtakings = field.rivalry() * (lengths / arms) ** 0.3 * np.minimum((arms - 1) / 100, 1)
+        each = (5e-8 if prior.c == 1 else heap_step) + heap_step * overtakings
+    else:
+        # An arm is pulled until its bound rules it out.
+        needed = field.variance * (confidence_width(tunings)[:, None] ** 2 - 1) / field.gap**2
+        each = heap_step * (1 + field.overtakings(np.minimum(needed, field.most_pulls)) @ field.weight)
     return float(stands_for * (arms * each + 5e-7).sum() + 1e-7 * len(checkpoints))

@@ -12,21 +12,19 @@ from pipeline.jit import helper, inline, kernel
 from pipeline.simulation.arm_table import ArmTable
 from pipeline.simulation.checkpoints import Checkpoints
 from pipeline.simulation.paths import Paths, Streams
-from pipeline.simulation.rivals.stays import (
+from pipeline.simulation.rivals.ledger import (
     ARM,
     TOTALS,
     Record,
     Totals,
-    bounded_by,
-    failure_bound,
     open_arm,
     pull_once,
     pull_to_failure,
     record,
     run_end,
     start_run,
-    stay,
 )
+from pipeline.simulation.rivals.stays import bounded_by, failure_bound, stay
 from pipeline.simulation.stream import Stream, new_stream, restart
 
 _ENTRY = np.dtype([("bound", "f8"), ("arm", "i8")])
@@ -72,8 +70,9 @@ def _play_leader(
     rng: Stream,
 ) -> None:
     for child in range(1, min(size, 3)):
-        # A shade under the runner-up's, so that the heap decides a tie.
-        bar = min(bar, heap[child].bound * (1 - 1e-15))
+        # A shade under the runner-up's, so that the heap decides a tie. An arm with L = 1 never overtakes.
+        if heap[child].bound < 1:
+            bar = min(bar, heap[child].bound * (1 - 1e-15))
     leader = heap[0].arm
     arm = arms[leader]
     stay(arm, bounded_by(bar, width), totals, end, rng)

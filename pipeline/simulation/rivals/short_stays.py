@@ -14,8 +14,8 @@ import numpy as np
 from pipeline.policies.thresholds import Threshold
 from pipeline.priors.base import Floats, Prior
 from pipeline.priors.quadrature import Quadrature, quadrature
-from pipeline.simulation.rivals.stays import SURE
 from pipeline.simulation.rivals.thresholds import pooled_failures
+from pipeline.simulation.sure import SURE
 
 _NODES_AT_ONCE = 256
 _MOST_LONG = 0.3

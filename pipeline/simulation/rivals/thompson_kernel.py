@@ -18,7 +18,7 @@ from pipeline.simulation.arm_table import ArmTable
 from pipeline.simulation.checkpoints import Checkpoints
 from pipeline.simulation.draws import exponential, gamma, geometric
 from pipeline.simulation.paths import Paths, Streams
-from pipeline.simulation.rivals.stays import (
+from pipeline.simulation.rivals.ledger import (
     ARM,
     TOTALS,
     Arm,

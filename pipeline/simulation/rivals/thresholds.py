@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 import numpy as np
-from scipy.special import betainc
+from scipy.special import betainc, gammaincc
 
 from pipeline.policies.horizons import Tuned
 from pipeline.policies.thresholds import Boundary, KFailure, Threshold
@@ -45,9 +45,11 @@ def _arms_used(prior: Prior, boundary: Boundary, lengths: Floats) -> Floats:
     rate = np.where(boundary.rate < 1, boundary.rate * boundary.width, 0)
     # An arm drifts to the boundary, or with no drift it wanders there.
     approach = np.abs(failure - rate) + np.sqrt(failure / lengths)
-    stay = np.minimum(np.maximum(boundary.failures, 1) / approach, lengths)
-    target = np.maximum(boundary.first_target, boundary.target / np.maximum(boundary.failures, 1))
-    kept = np.where(boundary.rate < 1, 1 - failure / boundary.rate.clip(1e-300), np.exp(-failure * target))
+    theta, failures = (1 - failure).clip(1e-30), np.maximum(boundary.failures, 1)
+    meets_first = np.exp(boundary.first_target * np.log1p(-failure.clip(0, 1 - 1e-16)))
+    stay = np.minimum((1 + meets_first * (failures - 1)) / approach, lengths)
+    meets_both = np.minimum(meets_first, gammaincc(failures, boundary.target * failure / theta))
+    kept = np.where(boundary.rate < 1, 1 - failure / boundary.rate.clip(1e-300), meets_both)
     mean_stay = (stay + kept.clip(0) * lengths) @ weight
     return np.minimum(lengths[:, 0] / mean_stay, boundary.most_arms[:, 0])
 
@@ -72,6 +74,9 @@ def seconds(prior: Prior, policy: Threshold, checkpoints: Checkpoints) -> float:
     closing = np.minimum(3e-8 * per_checkpoint, 8e-7 * np.log(per_checkpoint + 2))
     if isinstance(policy, KFailure):
         return float(len(checkpoints) * (5e-7 + 5 * closing[0]))
-    each_long = 2e-7 if isinstance(policy, Tuned) else 2e-6
-    searching = each_long * arms * _long_share(prior, policy, boundary)
+    each_long = np.full_like(lengths, 2e-7 if isinstance(policy, Tuned) else 2e-6)
+    # Where the boundary allows nearly all failures, a stay goes failure by failure.
+    rate = boundary.rate[:, 0]
+    each_long += np.divide(1e-7 * rate, 1 - rate, out=np.zeros_like(rate), where=rate < 1)
+    searching = np.minimum(each_long * arms * _long_share(prior, policy, boundary), 5e-8 * lengths)
     return float(stands_for * (searching + len(checkpoints) / len(tunings) * (closing + 3e-7)).sum())

@@ -16,25 +16,23 @@ from pipeline.simulation.arm_table import ArmTable, count_at_most
 from pipeline.simulation.checkpoints import Checkpoints
 from pipeline.simulation.draws import binomial, gamma, geometric, poisson
 from pipeline.simulation.paths import Paths, Streams
-from pipeline.simulation.rivals.short_stays import ShortStays
-from pipeline.simulation.rivals.stays import (
+from pipeline.simulation.rivals.ledger import (
     ARM,
-    SURE,
     TOTALS,
     Arm,
     Record,
     Totals,
     credit,
-    leaves,
     open_arm,
     record,
     run_end,
     set_arm,
     start_run,
-    stay,
-    sure_count,
 )
+from pipeline.simulation.rivals.short_stays import ShortStays
+from pipeline.simulation.rivals.stays import leaves, stay
 from pipeline.simulation.stream import Stream, new_stream, restart, uniform
+from pipeline.simulation.sure import OVERRUN, sure_count, sure_room
 
 _NEVER = Boundary(0.0, 0.0, 0.0, 1.0, 1.0, math.inf)
 # What a run is doing at a checkpoint.
@@ -115,8 +113,7 @@ def _fitting(pool: Record, room: float) -> float:
 @inline
 def _most_pulls(pool: Record, arms: float) -> float:
     """The inverse of `_fitting`."""
-    margin = math.sqrt(2 * SURE * arms * pool.variance) + 2 / 3 * SURE * pool.span
-    return min(arms * pool.span, np.ceil(arms * pool.mean + margin))
+    return min(arms * pool.span, sure_room(arms, pool.mean, pool.variance, pool.span))
 
 
 @helper
@@ -154,9 +151,7 @@ def _play_pooled(
     else:
         _settle_types(short.types[pool.first_type :], boundary.failures, counted, totals, rng)
     if totals.pulls > end:
-        raise RuntimeError(
-            "Pooled arms overran a checkpoint, which has probability 1e-20. Please report this."
-        )
+        raise RuntimeError(OVERRUN)
     return state
 
 

@@ -8,7 +8,7 @@ from pipeline.policies.recalling import UCBAir
 from pipeline.priors.base import Prior
 from pipeline.simulation.checkpoints import Checkpoints
 from pipeline.simulation.paths import Paths, Streams
-from pipeline.simulation.rivals.costs import check_open_arms, sketch
+from pipeline.simulation.rivals.costs import check_open_arms, contest
 
 
 def _most_arms(policy: UCBAir, checkpoints: Checkpoints) -> int:
@@ -26,9 +26,9 @@ def fill(prior: Prior, policy: UCBAir, checkpoints: Checkpoints, streams: Stream
 def seconds(prior: Prior, policy: UCBAir, checkpoints: Checkpoints) -> float:
     arms, horizon = _most_arms(policy, checkpoints), float(checkpoints[-1])
     check_open_arms(prior, policy, arms, checkpoints)
-    # The lead changes at about half of the pulls that rule an arm out, but close rivals take long turns.
-    failure, shortfall, weight = sketch(prior)
-    gap = shortfall.clip(1e-3)
-    pulls = np.minimum(30 / gap + 20 * failure * (1 - failure) / gap**2, 3000)
-    changes = min(arms * float(pulls @ weight), horizon) / 2
+    field = contest(prior, np.array([arms]), np.array([horizon]))
+    pulls = np.minimum(30 / field.gap + 20 * field.variance / field.gap**2, field.most_pulls)
+    # Arms take turns at about every other pull until their variance shows, and then ever longer turns.
+    turns = np.minimum(pulls, 30 / field.variance + 100 * field.lead_changes(pulls))
+    changes = min(arms * float(turns[0] @ field.weight), horizon) / 2
     return 1e-7 * len(checkpoints) + (changes + arms) * 1.5e-8 * math.log2(2 * arms)

@@ -13,19 +13,18 @@ from pipeline.jit import helper, inline, kernel
 from pipeline.simulation.arm_table import ArmTable
 from pipeline.simulation.checkpoints import Checkpoints
 from pipeline.simulation.paths import Paths, Streams
-from pipeline.simulation.rivals.stays import (
+from pipeline.simulation.rivals.ledger import (
     ARM,
     TOTALS,
     Arm,
     Record,
     Totals,
-    bounded_by,
     open_arm,
     pull_once,
     record,
     start_run,
-    stay,
 )
+from pipeline.simulation.rivals.stays import bounded_by, stay
 from pipeline.simulation.stream import Stream, new_stream, restart
 
 _NODE = np.dtype([("mean", "f8"), ("linear", "f8"), ("square", "f8"), ("until", "f8"), ("arm", "i8")])
