@@ -14,6 +14,7 @@ from pipeline.sweeps.layout import Layout, layout_of, read_root
 from pipeline.sweeps.lease import WRITERS
 from pipeline.sweeps.location import Location, StoreError
 from pipeline.sweeps.request import Request
+from pipeline.sweeps.words import in_short
 
 # Present while a store is being created, so that what a kill leaves is not taken for someone else's folder.
 CREATING = f"{schema.BOOKKEEPING}/creating"
@@ -86,8 +87,8 @@ def _refuse_other_settings(location: Location, layout: Layout, request: Request)
         raise refusal(difference, "Use the release that wrote it")
     for name in ("seed", "horizon"):
         if stored[name] != getattr(request, name):
-            difference = f"its {name} is {stored[name]}, and this sweep's is {getattr(request, name)}"
-            raise refusal(difference, f"Use {name}={stored[name]}")
+            old, new = (in_short(value).replace(",", "") for value in (stored[name], getattr(request, name)))
+            raise refusal(f"its {name} is {old}, and this sweep's is {new}", f"Use {name}={old}")
     if stored["checkpoints_digest"] != request.grid_digest:
         difference = f"its checkpoints are {stored['checkpoints']}, and this sweep's are {request.grid_text}"
         raise refusal(difference, "Use the store's")

@@ -9,21 +9,11 @@ from pipeline.priors.base import Floats
 from pipeline.sweeps import schema
 from pipeline.sweeps.plan import Plan
 from pipeline.sweeps.progress import duration
-from pipeline.sweeps.words import counted
+from pipeline.sweeps.words import counted, in_short
 from pipeline.sweeps.writer import Writer
 
 _MOST_CELLS_LISTED = 120
 _MOST_LINES_IN_SUMMARY = 12
-
-
-def _pulls(count: int) -> str:
-    """Return a pull count in full, or as a power of ten where that is exact.
-
-    >>> _pulls(5000), _pulls(3 * 10**12), _pulls(10**9 + 1)
-    ('5,000', '3e12', '1,000,000,001')
-    """
-    short = f"{count:.3g}".replace("e+0", "e").replace("e+", "e")
-    return short if count >= 10**6 and float(short) == count else f"{count:,}"
 
 
 def _size(size: float) -> str:
@@ -42,12 +32,12 @@ def plan_text(plan: Plan) -> str:
     lines = [
         f"{counted(len(request.priors), 'prior')} × {counted(len(request.policies), 'policy', 'policies')} = "
         f"{counted(request.cells, 'cell')}; {counted(request.replicates, 'replicate')} to "
-        f"{_pulls(request.horizon)} pulls; {counted(len(request.grid), 'checkpoint')}; seed {request.seed}"
+        f"{in_short(request.horizon)} pulls; {counted(len(request.grid), 'checkpoint')}; seed {request.seed}"
     ]
     if plan.stored:
         finished, lacking = int(plan.defined.sum()) - todo, int(plan.rows_missing.sum())
         lines.append(
-            f"The store has finished {counted(finished, 'cell')}, and lacks {counted(lacking, 'replicate')}."
+            f"Of these, the store has finished {finished:,}. It lacks {counted(lacking, 'replicate')}."
         )
     if plan.stored and request.repair:
         lines.append(f"Checked the store: {counted(len(plan.stored.damaged), 'damaged chunk')}.")
@@ -57,7 +47,11 @@ def plan_text(plan: Plan) -> str:
     lines += _first_few([f"{label}: {summary}" for label, summary in summaries if isinstance(summary, str)])
     stops = zip(request.policies, plan.last_pulls.tolist(), strict=True)
     lines += _first_few(
-        [f"{p.label} stops at {_pulls(n)} pulls, and is NaN beyond." for p, n in stops if n < request.horizon]
+        [
+            f"{p.label} stops at {in_short(n)} pulls, and is NaN beyond."
+            for p, n in stops
+            if n < request.horizon
+        ]
     )
     lines += _first_few(
         [
@@ -114,11 +108,11 @@ def closing_text(writer: Writer) -> str:
     def row(i: int, j: int) -> list[str]:
         note = verdict[i, j] if status[i, j] == schema.DONE else status[i, j]
         if pulls[i, j] < request.horizon:
-            note += f" (reward at {_pulls(int(pulls[i, j]))} pulls)"
+            note += f" (reward at {in_short(int(pulls[i, j]))} pulls)"
         numbers = (rewards[i, j], limit[i, j], request.priors[i].c)
         return [request.priors[i].label, request.policies[j].label, *map(_number, numbers), note]
 
-    header = ["prior", "policy", f"reward at {_pulls(request.horizon)}", "limit", "c", "verdict"]
+    header = ["prior", "policy", f"reward at {in_short(request.horizon)}", "limit", "c", "verdict"]
     if request.cells <= _MOST_CELLS_LISTED:
         return "\n".join(_table([header, *(row(i, j) for i, j in np.ndindex(status.shape))]))
     best = np.nan_to_num(np.where(pulls == request.horizon, rewards, np.nan), nan=-1).argmax(axis=1)

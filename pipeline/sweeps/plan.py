@@ -18,6 +18,7 @@ from pipeline.sweeps.contents import Contents, existing_layout, read_contents
 from pipeline.sweeps.integrity import find_damage
 from pipeline.sweeps.location import Location
 from pipeline.sweeps.request import Request
+from pipeline.sweeps.words import roughly
 
 Counts = NDArray[np.int64]
 
@@ -213,14 +214,15 @@ def _check_budgets(plans: Sequence[Plan]) -> None:
         policy = plan.request.policies[j]
         stop = "policy.max_horizon" if hasattr(policy, "max_horizon") else "a shorter horizon"
         raise InputError(
-            f"This sweep needs about {hours:.3g} CPU hours, and the budget is {first.max_cpu_hours:g}. "
+            f"This sweep needs about {roughly(hours)} CPU hours, and the budget is {first.max_cpu_hours:g}. "
             f"The dearest cell is {policy.label} on {plan.request.priors[i].label}, at "
-            f"{plan.cell_seconds[i, j] / 3600:.3g}. Use fewer replicates or {stop}, or raise max_cpu_hours."
+            f"{roughly(plan.cell_seconds[i, j] / 3600)}. Use fewer replicates or {stop}, or raise "
+            "max_cpu_hours."
         )
     if (gigabytes := sum(plan.new_bytes for plan in plans) / 1e9) > first.max_gigabytes:
         raise InputError(
             f"{cells:,} cells of {first.replicates:,} replicates at {len(first.grid):,} checkpoints need "
-            f"up to {gigabytes:.3g} GB, and the budget is {first.max_gigabytes:g}. Use fewer, or raise "
+            f"up to {roughly(gigabytes)} GB, and the budget is {first.max_gigabytes:g}. Use fewer, or raise "
             "max_gigabytes."
         )
     for plan in plans:

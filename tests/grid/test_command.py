@@ -12,7 +12,9 @@ from pipeline import simulate
 from pipeline.cli import main
 from pipeline.policies import FixedRun
 from pipeline.priors import Beta
+from pipeline.sweeps.grid.expansion import read_sweep
 
+CUSTOM = "pipeline.policies.Custom"
 BAD_INPUT = [
     ("policy.k=0", "k=0 is not allowed. Use a whole number"),
     ("policy.k=1,1.5", "k=1.5 is not allowed"),
@@ -39,6 +41,8 @@ BAD_INPUT = [
     ("m_dist=poisson", "policy=random_run"),
     ("prior=bta", "Did you mean beta?"),
     ("prior=[beta,uniform]", "no brackets"),
+    ("policy.k=[1,2]", "no brackets"),
+    ("policy=patient", "policy/patient.yaml in a --config-dir folder"),
     ("priors=beta,uniform", "write prior=a,b"),
     ("experiment=papr", "Did you mean paper?"),
     ("~prior", "no _target_"),
@@ -119,6 +123,28 @@ def test_a_url_that_needs_options_is_not_handed_on_without_them(tmp_path, capsys
 def test_a_look_writes_and_lists_nothing(line):
     assert main([*line.split(), "--list-stores", "stores.txt"]) == 0
     assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize(
+    "file", ["_target_: my_rules.patient", f"_target_: {CUSTOM}\nstay: my_rules.patient"]
+)
+def test_a_rules_settings_are_keys_although_its_file_leaves_them_out(own_conf, file):
+    folder = own_conf({
+        "my_rules.py": "def patient(successes, failures, run, arm, k=2):\n    return run < k",
+        "policy/patient.yaml": file,
+    })  # fmt: skip
+    words = ["policy=patient,fixed_run", "policy.k=3", "policy.max_horizon=100"]
+
+    own, built_in = read_sweep(words, [folder]).requests[0].policies
+
+    assert (own.parameters()["k"], own.last_pull(10**9), built_in) == (3, 100, FixedRun(3))
+    assert main(["-cd", str(folder), "policy=patient", "policy.run=3"]) == 2
+
+
+def test_a_refused_horizon_is_given_as_it_would_be_typed(capsys):
+    words = ["store=s.zarr", "replicates=0", "checkpoints=1"]
+    assert (main([*words, "horizon=1e12"]), main(words)) == (0, 2)
+    assert "its horizon is 1e12, and this sweep's is 1e9. Use horizon=1e12," in capsys.readouterr().err
 
 
 @pytest.mark.heavy

@@ -63,12 +63,28 @@ def _described(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}" + (f" ({own[-1]})" if own else "")
 
 
+def _parameters(node: Tree) -> list[inspect.Parameter]:
+    """Return those of a config's target, and the settings of its rule if it has one."""
+    target = _target(str(node["_target_"]))
+    parameters = list(inspect.signature(target).parameters.values())
+    if target is Custom and isinstance(node.get("stay"), str):
+        with contextlib.suppress(InputError):  # Custom has its own words for a rule that it cannot load
+            target = _target(node["stay"])
+    if isinstance(target, partial) and target.func is Custom:
+        parameters += [*inspect.signature(target.args[0]).parameters.values()][4:]  # past the arm's counts
+    return parameters
+
+
+def keywords(node: Tree) -> list[str]:
+    """Return the keywords that a config's target names, whether or not its file repeats them."""
+    return [p.name for p in _parameters(node) if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
+
+
 def accepts(node: Tree, name: str) -> bool:
     """Say whether a config's target takes this keyword."""
     if "_target_" not in node or name in node:
         return True
-    parameters = inspect.signature(_target(str(node["_target_"]))).parameters
-    return name in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+    return any(p.name == name or p.kind is p.VAR_KEYWORD for p in _parameters(node))
 
 
 def build(node: Any, key: str) -> Any:

@@ -99,9 +99,9 @@ class Composer:
             elif isinstance(value, list):
                 raise InputError(f"{axis.key} takes no list. Sweep it with commas and no brackets. {listed}")
             else:
-                raise InputError(
-                    f"{axis.key}={value}{axis.where} is unknown.{suggestion(str(value), known)} {listed}"
-                )
+                own = f" Your own would be {axis.key}/{value}.yaml in a --config-dir folder."
+                hint = suggestion(str(value), known) or own
+                raise InputError(f"{axis.key}={value}{axis.where} is unknown.{hint} {listed}")
         return list(dict.fromkeys(picked))
 
     def compose(self, choices: Choices) -> Composed:

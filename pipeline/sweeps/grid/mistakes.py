@@ -35,7 +35,7 @@ def _remedy(composer: Composer, axis: Axis, products: Sequence[Product]) -> str:
     if group == "storage_options":
         return f" Add it with +{axis.key}=…"
     if owners := _owners(composer, axis):
-        return f" Choose an option that has it: {group}={' or '.join(owners)}."
+        return f" Choose an option that has it: {group}={','.join(owners)}."
     keys = {key for product in products for key, _ in leaves(product.base) if not key.endswith("_target_")}
     nearest = suggestion(axis.key, keys | _TOP_LEVEL_KEYS)
     same_name = sorted(key for key in keys if key.endswith(f".{axis.key.rpartition('.')[2]}"))

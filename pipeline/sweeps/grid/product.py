@@ -4,12 +4,13 @@ import itertools
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from hydra.core.override_parser.types import Glob
 
 from pipeline.checks import InputError
-from pipeline.sweeps.grid.axes import Axis
-from pipeline.sweeps.grid.building import accepts
+from pipeline.sweeps.grid.axes import COMMAND_LINE, Axis
+from pipeline.sweeps.grid.building import accepts, keywords
 from pipeline.sweeps.grid.tree import ABSENT, Tree, assigned, lookup, mentions
 
 CELL_GROUPS = ("prior", "policy", "m_dist")
@@ -42,6 +43,17 @@ class Product:
         return mentions([self.base, [axis.values for axis in self.axes]], section)
 
 
+def _is_keyword(axis: Axis, base: Tree) -> bool:
+    node = base.get(axis.section) if axis.section in CELL_GROUPS else None
+    return isinstance(node, dict) and "_target_" in node and axis.key.partition(".")[2] in keywords(node)
+
+
+def _refuse_brackets(axis: Axis, current: Any) -> None:
+    is_list = isinstance(next(iter(axis.values)), list) and axis.source == COMMAND_LINE
+    if is_list and isinstance(current, int | float) and axis.key != "checkpoints":
+        raise InputError(f"{axis.key} takes a number, not a list. Sweep it with commas and no brackets.")
+
+
 def _applies(axis: Axis, base: Tree) -> bool:
     current = lookup(base, axis.key)
     if any(isinstance(value, Glob) for value in itertools.islice(axis.values, 1)):
@@ -49,7 +61,8 @@ def _applies(axis: Axis, base: Tree) -> bool:
     if "+" not in axis.prefix:
         if axis.prefix == "~" and current is not ABSENT and tuple(axis.values) not in ((ABSENT,), (current,)):
             raise InputError(f"Cannot delete {axis.key}, as its value is another. Use ~{axis.key} alone.")
-        return current is not ABSENT
+        _refuse_brackets(axis, current)
+        return current is not ABSENT or (not axis.prefix and _is_keyword(axis, base))
     if axis.prefix == "+" and current not in (ABSENT, None) and not isinstance(current, dict | list):
         raise InputError(f"{axis.key}{axis.where} exists, so + cannot add it. Drop the +, or use ++.")
     return axis.section not in CELL_GROUPS or accepts(base[axis.section], axis.key.split(".")[1])
