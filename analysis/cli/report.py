@@ -74,7 +74,8 @@ def _run(given: argparse.Namespace) -> None:
     for ds, (title, folder) in zip(sweeps, destinations, strict=True):
         found = study(ds)
         page = files.save(found, folder, title, given.format or files.DEFAULT_FORMATS)
-        for text in [*findings.cautions(found), *(finding.text for finding in findings.overall(found))]:
+        answers = (f"{topic} " + text for topic, text in findings.overall(found))
+        for text in [*findings.cautions(found), *answers]:
             print(textwrap.fill(text.striptags(), 110, initial_indent="- ", subsequent_indent="  "))
         print(f"Report: {page}")
 

@@ -10,6 +10,8 @@ from analysis.report.sentences import LAWS, code, names, say, together
 from analysis.report.study import Study
 from analysis.words import number, pulls
 
+_MEMORYLESS = ("fixed_run", "growing_run", "random_run", "heavy_run")
+
 
 def _lead(ranked: pd.DataFrame, leaders: pd.DataFrame) -> Iterator[Markup]:
     best, first = ranked.iloc[0], ranked.loc[ranked["rank"] == 1, "policy"]
@@ -24,12 +26,22 @@ def _lead(ranked: pd.DataFrame, leaders: pd.DataFrame) -> Iterator[Markup]:
         yield say("It has led since about {} pulls.", number(since["n"].iloc[0], 1))
 
 
+def _excess(cell: pd.Series, best: pd.Series) -> str:
+    ratio = cell["mean"] / best["mean"]
+    return f"{number(ratio, 2)} times the" if ratio > 1.95 else f"{number(100 * (ratio - 1), 2)}% more"
+
+
 def _margins(ranked: pd.DataFrame) -> Iterator[Markup]:
     best, rest = ranked.iloc[0], ranked[ranked["rank"] > 1]
+    memoryless = ranked[ranked["policy_name"].isin(_MEMORYLESS)]
     if len(rest) and best["mean"] > 0:
-        ratio = rest["mean"].iloc[0] / best["mean"]
-        more = f"{number(ratio, 2)} times the" if ratio > 1.95 else f"{number(100 * (ratio - 1), 2)}% more"
-        yield say("Next comes {}, with {} regret.", code(rest["policy"].iloc[0]), more)
+        trailing = memoryless.head(1).query("rank > 1")
+        if rest.index[0] not in trailing.index:
+            cell = rest.iloc[0]
+            yield say("Next comes {}, with {} regret.", code(cell["policy"]), _excess(cell, best))
+        for _, cell in trailing.iterrows():
+            price = "The best of the paper's memoryless policies, {}, has {} regret."
+            yield say(price, code(cell["policy"]), _excess(cell, best))
     if best["over_lower_bound"] > 0:
         yield say(
             "The least regret is {} times the asymptotic lower bound.", number(best["over_lower_bound"])

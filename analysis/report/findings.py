@@ -1,6 +1,7 @@
 """The report's findings on a whole sweep, in plain sentences."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -54,10 +55,8 @@ def cautions(study: Study) -> Iterator[Markup]:
         early = [say("{} at {} pulls", names(policies[last == stop].tolist()), pulls(stop)) for stop in stops]
         yield say("Stopped early, and left out of later rankings: {}.", Markup("; ").join(early))
     if tuned := policies[~sweep["policy_single_path"].values.astype(bool)].tolist():
-        meaning = (
-            "each checkpoint comes from a run tuned to it, and a verdict is on one such run, left to go on"
-        )
-        yield say("{} {} told the horizon: {}.", names(tuned), is_or_are(len(tuned)), meaning)
+        told = "{} {} told the horizon: each checkpoint comes from a run tuned to it."
+        yield say(told, names(tuned), is_or_are(len(tuned)))
     if 0 < (replicates := sweep.sizes["replicate"]) < FEWEST_REPLICATES:
         few = "With {}, simulated means have no intervals; those need {} or more."
         yield say(few, counted(replicates, "replicate"), FEWEST_REPLICATES)
@@ -92,13 +91,21 @@ def _who_is_optimal(cells: pd.DataFrame) -> Iterator[Markup]:
     judged = cells[(cells["verdict"] != "") & ~cells["status"].isin(["undefined", "not_requested"])]
     verdicts = judged.groupby("policy", sort=False)["verdict"]
     kinds = verdicts.first().where(verdicts.nunique() == 1, "mixed")
-    one_prior = judged["prior"].nunique() == 1
+    tuned = kinds.index.isin(judged.loc[~judged["policy_single_path"].astype(bool), "policy"])
+    kinds = kinds.mask(tuned & (kinds == "not optimal"), "tuned")
+    priors = judged["prior"].nunique()
+    # An extension, or a prior on which it has no meaning, can leave a policy out of some.
+    partial = (verdicts.size() < priors) & kinds.isin(["optimal", "not optimal"])
+    kinds = kinds.mask(partial, kinds + " where run")
     claims = {
         "optimal": "{} {} optimal"
-        + " on every prior here" * (not one_prior)
+        + " on every prior here" * (priors > 1)
         + ": the average reward tends to c.",
+        "optimal where run": "{} {} optimal where run, which is on only some of these priors.",
         "mixed": "For {} it depends on the prior.",
-        "not optimal": "{} {} not optimal." if one_prior else "{} {} optimal on none of these priors.",
+        "not optimal": "{} {} optimal on none of these priors." if priors > 1 else "{} {} not optimal.",
+        "not optimal where run": "{} {} not optimal where run, which is on only some of these priors.",
+        "tuned": "{} {} tuned to each horizon, and one such run is not optimal if it is left to go on.",
         "unknown": "For {} it is unknown.",
     }
     for kind, claim in claims.items():
@@ -164,9 +171,12 @@ def agreement(study: Study) -> Iterator[Markup]:
 
 
 def overall(study: Study) -> list[Finding]:
-    ranked = study.standings(study.horizon).dropna(subset="mean")
-    answers = {
-        "Which policy is best?": _who_wins(ranked, pulls(study.horizon)),
+    # The second, if there is one, is the last checkpoint that every policy reaches.
+    winners = (
+        _who_wins(study.standings(n).dropna(subset="mean"), pulls(n)) for n in study.ranking["n"].unique()
+    )
+    answers: dict[str, Iterator[Markup]] = {
+        "Which policy is best?": chain.from_iterable(winners),
         "Which are optimal in the limit?": _who_is_optimal(study.cells),
         "How fast do they get there?": _how_fast(study.rates),
         "Does heavy_run leave the poor arms?": _poor_arms(study),

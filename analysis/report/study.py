@@ -48,7 +48,9 @@ def _table(result: xr.Dataset, dims: tuple[str, ...]) -> pd.DataFrame:
 
 
 def _cells(sweep: xr.Dataset) -> pd.DataFrame:
-    facts = sweep[["status", "reason", "c", "policy_single_path", "limit", "verdict", "verdict_reason"]]
+    facts = sweep[
+        ["policy_name", "policy_single_path", "status", "reason", "c", "limit", "verdict", "verdict_reason"]
+    ]
     replicates = moments(sweep, "pseudo_regret").size[..., 0].astype(int)
     table = _table(facts.assign(replicates=(CELL, replicates)), CELL)
     # A limit can also be NaN because it is not computed.

@@ -18,7 +18,7 @@ from analysis.report import findings, page
 from analysis.report.files import FIGURES
 from analysis.report.study import study
 from pipeline import cli
-from pipeline.policies import AlphaRate, FixedRun, Gittins, GrowingRun, SuccessRun
+from pipeline.policies import CBT, AlphaRate, FixedRun, Gittins, GrowingRun, SuccessRun
 from pipeline.priors import Discrete, Empirical, Uniform
 from pipeline.simulation import failure_runs
 from pipeline.sweeps import SweepFailed
@@ -144,6 +144,35 @@ def test_a_limit_is_called_random_only_if_it_is(tmp_path, policy, sentence, is_r
     assert ("not optimal random" in text) == is_random
 
 
+def test_the_price_of_memorylessness_is_stated_and_a_tuned_winner_is_not_belittled(tmp_path):
+    policies = [FixedRun(2), CBT(), SuccessRun()]
+    ds = small_sweep(tmp_path / "s.zarr", policies=policies, horizon=10**8, replicates=1000, checkpoints=1)
+
+    text = text_of(ds)
+
+    assert "The best of the paper's memoryless policies, fixed_run(k=2), has 4." in text
+    assert "cbt and success_run(recall=false) are tuned to each horizon" in text
+
+
+def test_a_policy_added_on_one_prior_gets_no_verdict_on_the_others(tmp_path):
+    small_sweep(tmp_path / "s.zarr", Discrete(), FixedRun(1))
+
+    text = text_of(small_sweep(tmp_path / "s.zarr", Uniform(), FixedRun(2)))
+
+    assert "fixed_run(k=2) is optimal where run" in text
+    assert "fixed_run(k=1) is not optimal where run" in text
+    assert "every prior here" not in text
+
+
+def test_a_policy_that_stops_early_can_still_be_found_best(tmp_path):
+    policies = [FixedRun(1), CBT(max_horizon=10**4)]
+
+    text = text_of(small_sweep(tmp_path / "s.zarr", policies=policies, horizon=10**6, replicates=200))
+
+    assert "At 10⁶ pulls, fixed_run(k=1) has a gap" in text
+    assert "At 10,000 pulls, cbt has the least regret" in text
+
+
 def test_cells_that_an_extension_left_with_fewer_replicates_are_counted(tmp_path):
     first = small_sweep(tmp_path / "s.zarr")
     assert "fewer replicates" not in text_of(first)
@@ -215,7 +244,7 @@ def test_the_command_takes_the_latest_store_or_several(tmp_path, monkeypatch, ca
     pages = {page.parent.as_posix() for page in Path().rglob("report.html")}
     assert pages == {"a b-report", "both/a b-report", "both/c-report"}
     assert (tmp_path / "a b-report/figures/gap.png").exists()
-    assert "fixed_run(k=1) is optimal" in capsys.readouterr().out
+    assert "Which are optimal in the limit? fixed_run(k=1) is optimal" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(
