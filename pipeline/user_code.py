@@ -22,8 +22,8 @@ _CONTENTS = ("fget", "func", "__wrapped__", "keywords", "args", "kwds", "dist", 
 
 def is_library(value: object) -> bool:
     """Say whether this is a library's module, function or class, which its name identifies."""
-    if isinstance(value, np.ufunc):
-        return True
+    if isinstance(value, np.ufunc | property):  # from Python 3.13, a property has its function's name
+        return isinstance(value, np.ufunc)
     home = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None)
     # The functions of `random` and `numpy.random` are methods of a hidden generator.
     package = (home or type(getattr(value, "__self__", value)).__module__).partition(".")[0]

@@ -4,7 +4,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pipeline.checks import MAX_HORIZON, whole_number
-from pipeline.policies.base import check_cell as check_cell
 from pipeline.priors.base import Floats
 
 Counts = NDArray[np.int64]

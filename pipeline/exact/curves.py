@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pipeline.checks import InputError, real_number
-from pipeline.exact.arguments import Counts, check_cell, pull_counts, shaped_like
+from pipeline.exact.arguments import Counts, pull_counts, shaped_like
 from pipeline.exact.nodes import ALL, POOR, REGRET
-from pipeline.policies.base import Policy
+from pipeline.policies.base import Policy, check_cell
 from pipeline.policies.failure_runs import GrowingRun, StationaryRun
 from pipeline.priors.base import Floats, Prior
 

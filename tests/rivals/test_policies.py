@@ -95,7 +95,7 @@ def test_max_horizon_changes_no_number_before_it(rival):
     stopped = simulate(Beta(1, 2), rival(max_horizon=1500), horizon=10**15, replicates=3)
 
     assert stopped.sel(n=slice(1500)).identical(whole.sel(n=slice(1500)))
-    assert stopped.sel(n=slice(1500, None)).to_array().isnull().all()
+    assert stopped.sel(n=slice(1500, None)).to_dataarray().isnull().all()
 
 
 @pytest.mark.parametrize("rival", RIVALS)
