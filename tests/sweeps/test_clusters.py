@@ -135,7 +135,7 @@ def test_a_model_that_cannot_travel_is_refused():
 
 @pytest.mark.heavy
 def test_a_cell_that_kills_its_workers_fails_alone():
-    with pytest.raises(SweepFailed, match=r"1 cell failed.*\n  deadly\(k=1\) .* kept killing its worker"):
+    with pytest.raises(SweepFailed, match=r"1 cell failed.*\n  deadly\(k=1, .* kept killing its worker"):
         run(PRIORS[:1], [*POLICIES, Deadly()], cluster={"name": "local", "workers": 1})
     assert_simulated(open_store("s.zarr"), PRIORS[:1])
 
