@@ -112,7 +112,7 @@ def large_rows(folder):
 
 
 def rows(quick):
-    rng = np.random.default_rng()
+    rng = np.random.default_rng(0 if quick else None)
     priors = [Beta(*rng.uniform(0.5, 3, 2).round(2)), Uniform(0, round(rng.uniform(0.6, 1), 2))]
     policies = [FixedRun(4), FixedRun(8), GrowingRun()]
     with tempfile.TemporaryDirectory() as name:

@@ -71,7 +71,7 @@ def file_rows(case, path, limit):
 
 
 def rows(quick):
-    rng = np.random.default_rng()
+    rng = np.random.default_rng(0 if quick else None)
     with tempfile.TemporaryDirectory() as folder:
         for case, (arms, (fewest, most), law) in list(FILES.items())[: 1 if quick else None]:
             trials = np.rint(np.exp(rng.uniform(np.log(fewest), np.log(most), arms)))

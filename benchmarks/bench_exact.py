@@ -87,7 +87,7 @@ def _verdicts(rng, count):
 
 
 def rows(quick):
-    rng = np.random.default_rng()
+    rng = np.random.default_rng(0 if quick else None)
     cells = list(_cells(rng))[: 1 if quick else None]
     for prior, policy, _ in cells[:2]:  # compile both sides
         by_euler(prior, policy, [100])

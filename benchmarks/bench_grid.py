@@ -53,7 +53,7 @@ def refuse(folder):
 
 
 def rows(quick):
-    rng, cells = np.random.default_rng(), 100 if quick else 10_000
+    rng, cells = np.random.default_rng(0 if quick else None), 100 if quick else 10_000
     with tempfile.TemporaryDirectory() as folder:
         yield Row("--help", "command", "", time_command("longrun-sweep", "--help"), max_seconds=1)
         refusal = time_call(lambda: refuse(folder), repeats=1, warm=False)

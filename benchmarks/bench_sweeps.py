@@ -141,7 +141,7 @@ def _with_no_store(call, store, warm):
 
 
 def rows(quick):
-    rng = np.random.default_rng()
+    rng = np.random.default_rng(0 if quick else None)
     prior = Beta(round(rng.uniform(0.5, 3), 2), round(rng.uniform(1, 4), 2))
     with tempfile.TemporaryDirectory() as name, contextlib.chdir(name):
         folder = Path(name)
