@@ -64,6 +64,13 @@ def scaled(rows: Floats, row: int, factor: float) -> Amounts:
     return factor * rows[row, 0], factor * rows[row, 1], factor * rows[row, 2]
 
 
+@kernel
+def nodes_at(octaves: Nodes, run: int) -> Nodes:
+    """Return the nodes for this run, from a stack with one set for the runs from each power of two on."""
+    at = min(int(math.log2(run)), len(octaves.rate) - 1)
+    return Nodes(octaves.theta[at], octaves.rate[at], octaves.amounts[at], octaves.from_here[at])
+
+
 @helper
 def clear_sums(batch: Batch) -> None:
     for at in range(_SUMS, _RUN):
@@ -80,12 +87,12 @@ def set_run(batch: Batch, run: float) -> None:
             write(batch, ONE_MINUS_POWER + j, rest + (1 - rest) * one_minus_z)
             write(batch, _NEXT_POWER + j, power - power * one_minus_z)
     else:
-        _write_powers(batch, run)
+        write_powers(batch, run)
     batch.work[_RUN] = run
 
 
 @helper
-def _write_powers(batch: Batch, run: float) -> None:
+def write_powers(batch: Batch, run: float) -> None:
     """Half angles keep the digits of 1 − zᴺ."""
     decay, shrunk = math.exp(-run * batch.damping), -math.expm1(-run * batch.damping)
     for j in range(BATCH):
@@ -97,7 +104,7 @@ def _write_powers(batch: Batch, run: float) -> None:
 
 @helper
 def start_batch(batch: Batch) -> None:
-    _write_powers(batch, 1.0)
+    write_powers(batch, 1.0)
     for j in range(BATCH):
         write(batch, ONE_MINUS_Z + j, read(batch, ONE_MINUS_POWER + j))
     set_run(batch, 0.0)
@@ -155,6 +162,16 @@ def count_left(batch: Batch, nodes: Nodes, run: float) -> int:
     return 0 if run * batch.damping > _LONGEST_RUN else count_ever_left(batch, nodes, run)
 
 
+@inline
+def chances(exponent: float) -> tuple[float, float]:
+    """Return 1 − vᴺ and vᴺ from N·λ, each with all its digits."""
+    if exponent < 0.5:
+        hits = -math.expm1(-exponent)
+        return hits, 1 - hits
+    fails = math.exp(-exponent)
+    return 1 - fails, fails
+
+
 @helper
 def add_run(batch: Batch, nodes: Nodes, first: int, end: int, run: float, weight: float) -> None:
     """Add amounts × S for a span of nodes, at one run length of this weight."""
@@ -162,13 +179,7 @@ def add_run(batch: Batch, nodes: Nodes, first: int, end: int, run: float, weight
     next_power = (1 - shrunk) * (1 - run_shrunk)
     run_is_set = False
     for node in range(first, end):
-        exponent = run * nodes.rate[node]
-        if exponent < 0.5:
-            hits = -math.expm1(-exponent)
-            fails = 1 - hits
-        else:
-            fails = math.exp(-exponent)
-            hits = 1 - fails
+        hits, fails = chances(run * nodes.rate[node])
         exits, amounts = nodes.theta[node] * fails, scaled(nodes.amounts, node, weight)
         if count_size(batch, amounts, (hits + fails * run_shrunk) / (shrunk + exits * next_power)):
             if not run_is_set:

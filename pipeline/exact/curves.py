@@ -92,6 +92,6 @@ def _totals(
     if isinstance(policy, StationaryRun):
         stationary(prior, policy.run_lengths(prior), poor_up_to, rising[-1]).fill(totals, rising)
     else:
-        Growing(prior, poor_up_to).fill(totals, rising)
+        Growing(prior, poor_up_to, rising[-1]).fill(totals, rising)
     # Rounding must not carry a total past its bounds.
     return np.clip(totals, [[0], [0], [1]], rising)[:, position]

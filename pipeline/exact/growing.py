@@ -1,15 +1,15 @@
 """The transform of growing_run."""
 
 import math
+from collections.abc import Callable, Iterator
+from functools import partial, reduce
 
 import numpy as np
 
-from pipeline.checks import MAX_HORIZON
 from pipeline.exact.arguments import Counts
 from pipeline.exact.batches import BATCH, Complexes
 from pipeline.exact.cost import most_growing_arms
-from pipeline.exact.gauss import sum_rules
-from pipeline.exact.growing_kernels import delayed_sums, growing_transform
+from pipeline.exact.growing_kernels import Route, Times, delayed_sums, growing_transform
 from pipeline.exact.inversion import (
     FIRST_BAND,
     MOST_TERMS,
@@ -19,7 +19,8 @@ from pipeline.exact.inversion import (
     bands_of,
     series,
 )
-from pipeline.exact.nodes import Nodes, Spread, nodes_for, terms_a_run
+from pipeline.exact.nodes import Spread, coarsened, nodes_for, stacked, terms_a_run
+from pipeline.exact.panel_rules import panel_rules
 from pipeline.exact.rhythm import if_visible, log_no_success
 from pipeline.priors.base import Floats, Prior
 
@@ -29,6 +30,8 @@ _TERMS_A_WAVE = 6
 _MOST_EVALUATIONS = 5000
 # Up to this band an arm's own term can ripple from pull to pull, so it takes the whole circle.
 _ROUGH_BAND = 512
+# The radians across which a Gauss rule of 16 nodes is exact, and those that it may have where terms fade out.
+_TURN, _FADED_TURN = 14.0, 32.0
 
 
 class Growing(Transform):
@@ -38,29 +41,25 @@ class Growing(Transform):
     on its own, counted from its earliest start, which leaves it smooth.
     """
 
-    def __init__(self, prior: Prior, poor_up_to: float | None) -> None:
-        self.prior, self.poor_up_to = prior, poor_up_to
-        self.arms = np.geomspace(1, most_growing_arms(prior), 200)
-        log_chances = log_no_success(self._nodes(MAX_HORIZON), self.arms)
+    def __init__(self, prior: Prior, poor_up_to: float | None, horizon: int) -> None:
+        self.prior, most = prior, most_growing_arms(prior)
+        nodes = nodes_for(prior, Spread(1, most), poor_up_to)
+        self.arms = np.geomspace(1, most, 200)
+        log_chances = log_no_success(nodes, self.arms)
         self.log_unbroken = np.cumsum(np.append(0, log_chances[:-1] * np.diff(self.arms)))
-
-    def _nodes(self, band: int) -> Nodes:
-        """An early band sees only short runs, and so needs fewer nodes."""
-        longest = 8 ** max(math.ceil(math.log(3 * math.sqrt(band), 8)), 3)
-        return nodes_for(self.prior, Spread(1, min(longest, self.arms[-1])), self.poor_up_to)
+        # Runs within a factor of two need far fewer nodes than all runs do.
+        shortest = 2.0 ** np.arange(int(most_growing_arms(prior, int(bands_of(horizon)))).bit_length())
+        self.node_sets = [coarsened(nodes, prior.c, Spread(run, min(2 * run, most))) for run in shortest]
+        self.octaves = stacked(self.node_sets)
 
     def _terms_an_arm(self, band: int) -> int:
-        return int(terms_a_run(self._nodes(band), most_growing_arms(self.prior, band) / 6))
+        run = max(most_growing_arms(self.prior, band) / 6, 1)
+        return int(terms_a_run(self.node_sets[int(math.log2(run))], run))
 
     def values(self, bands: Counts, points: Series) -> Complexes:
-        return np.array(
-            [
-                growing_transform(
-                    self._nodes(band), sum_rules(), points.damping / band, points.frequencies / band
-                )
-                for band in bands.tolist()
-            ]
-        )
+        # The sums rise from band to band, so each band's are lower bounds for the next.
+        walk = partial(growing_transform, self.octaves, panel_rules(), np.zeros(2))
+        return np.array([np.hstack(list(_in_batches(walk, points, band))) for band in bands.tolist()])
 
     def terms_per_point(self, band: int) -> float:
         return self._terms_an_arm(band) * min(most_growing_arms(self.prior, band), _MOST_EVALUATIONS)
@@ -87,14 +86,14 @@ class Growing(Transform):
             return False
         each = self._terms_an_arm(band)
         own = BATCH * (band.bit_length() * each + _TERMS_A_WAVE * counts)
-        return own < shared * each and own * math.sqrt(2 * band) < MOST_TERMS
+        return own < shared * each
 
     def _arm_by_arm(self, n: Counts) -> Floats:
         """Return the totals, or NaN. Each band of the arms' own times doubles its points as it needs."""
         bands = np.unique(bands_of(2 ** np.arange((2 * int(n[-1]) - 1).bit_length()))).tolist()
         points = [2 * band if band <= _ROUGH_BAND else BATCH for band in bands]
         sums = np.array([self._delayed(n, band, count) for band, count in zip(bands, points, strict=True)])
-        most = MOST_TERMS / self._terms_an_arm(bands[-1]) / math.sqrt(2 * n[-1])
+        most = MOST_TERMS / self._terms_an_arm(bands[-1]) / _MOST_EVALUATIONS
         while True:
             value, errors = sums[:, :3].real.sum(axis=0), np.abs(sums[:, 3:])
             rough = errors > TOLERANCE / 2 * np.abs(value)
@@ -105,10 +104,24 @@ class Growing(Transform):
                 points[at] *= 2
                 sums[at] = self._delayed(n, bands[at], points[at])
 
-    def _delayed(self, n: Counts, band: int, points: int) -> Complexes:
+    def _delayed(self, n: Counts, band: int, count: int) -> Complexes:
         span = (0 if band == FIRST_BAND else band // 2, band)
-        damping, frequencies, fades = series(band, points)
-        nodes = self._nodes(int(bands_of(n[-1])))
-        return delayed_sums(
-            nodes, (n - 1).astype(np.float64), span, damping / band, frequencies / band, fades
+        points = series(band, count)
+        walk = partial(
+            delayed_sums, self.octaves, panel_rules(), Times((n - 1).astype(float), span, points.fades)
         )
+        return reduce(np.add, _in_batches(walk, points, band))
+
+
+def _in_batches(
+    walk: Callable[[Route], tuple[Complexes, Counts]], points: Series, band: int
+) -> Iterator[Complexes]:
+    """Yield each batch's result. They follow one plan, as a jump in the error would ring through the band."""
+    damping, frequencies = points.damping / band, points.frequencies / band
+    probes = np.maximum(np.arange(BATCH), np.geomspace(1, len(frequencies), BATCH).astype(int) - 1)
+    result, plan = walk(Route(damping, frequencies[probes], 0, _FADED_TURN, np.empty(0, np.int64)))
+    if len(frequencies) == BATCH:
+        yield result
+    else:
+        for first in range(0, len(frequencies), BATCH):
+            yield walk(Route(damping, frequencies[first : first + BATCH], first, _TURN, plan))[0]

@@ -26,7 +26,7 @@ FIRST_BAND = 64
 MOST_TERMS = 3e10
 _TERMS_A_COUNT = 1e6
 _MOST_POINTS = BATCH * 2**15
-_DAMPING = 13.5  # σ·H
+DAMPING = 13.5  # σ·H
 
 
 class Series(NamedTuple):
@@ -43,7 +43,7 @@ def series(band: int, points: int) -> Series:
         fades[0, : band + 1], fades[0, [0, band]] = 1, 0.5
     else:
         fades = _fades(points)
-    return Series(_DAMPING, np.arange(fades.shape[1], dtype=np.float64) * math.pi, fades)
+    return Series(DAMPING, np.arange(fades.shape[1], dtype=np.float64) * math.pi, fades)
 
 
 @lru_cache(maxsize=8)

@@ -66,23 +66,46 @@ def terms_a_run(nodes: Nodes, runs: Floats | float) -> Counts | np.intp:
 def nodes_for(prior: Prior, spread: Spread, poor_up_to: float | None) -> Nodes:
     """Return the nodes, with those of θ ≤ `poor_up_to` marked as poor."""
     rule = quadrature(prior, spread, () if poor_up_to is None else (poor_up_to,))
-    theta, shortfall, rate, weight = (column.ravel()[::-1] for column in rule[:4])
+    theta, shortfall, _, weight = (column.ravel()[::-1] for column in rule[:4])
     poor = theta <= (-1 if poor_up_to is None else poor_up_to)
+    nodes = _as_nodes(prior.c, theta, shortfall, weight, poor.astype(float))
     if spread.shortest == spread.longest and len(theta) < _FEW_NODES:
-        return _as_nodes(prior.c, theta, shortfall, weight, poor.astype(float))
+        return nodes
+    return coarsened(nodes, prior.c, spread)
+
+
+def coarsened(nodes: Nodes, c: float, spread: Spread) -> Nodes:
+    """Return as few nodes as this spread needs."""
+    theta, weight, poor = nodes.theta, nodes.amounts[:, ALL], nodes.amounts[:, POOR] > 0
+    shortfall = nodes.amounts[:, REGRET] / weight
     # The arms at c have no regret at all, so they stay apart.
-    at_c = shortfall <= 1e-50 * prior.c
-    bins = np.floor(spread(rate)) + np.floor(np.minimum(rate, 700) / STRIDE)
+    at_c = shortfall <= 1e-50 * c
+    bins = np.floor(spread(nodes.rate)) + np.floor(np.minimum(nodes.rate, 700) / STRIDE)
     parts: list[tuple[ArrayLike, ...]] = []
     for is_poor in (True, False):
         for from_c in (False, True):
             part = (poor == is_poor) & ((shortfall < theta) == from_c) & ~at_c
             if part.any():
                 arms = (shortfall[part] if from_c else theta[part], weight[part], bins[part])
-                parts.append((*_condensed(prior.c, from_c, *arms), is_poor))
+                parts.append((*_condensed(c, from_c, *arms), is_poor))
     if at_c.any():
-        parts.append((np.array([prior.c]), 0.0, weight[at_c].sum(), poor[-1]))
-    return _as_nodes(prior.c, *np.hstack([np.array(np.broadcast_arrays(*part)) for part in parts]))
+        parts.append((np.array([c]), 0.0, weight[at_c].sum(), poor[-1]))
+    return _as_nodes(c, *np.hstack([np.array(np.broadcast_arrays(*part)) for part in parts]))
+
+
+def stacked(sets: list[Nodes]) -> Nodes:
+    """Return the sets along a first axis, padded with weightless nodes that are never left."""
+    most = max(len(nodes.rate) for nodes in sets)
+    stack = Nodes(
+        np.ones((len(sets), most)),
+        np.full((len(sets), most), np.inf),
+        np.zeros((len(sets), most, 3)),
+        np.zeros((len(sets), most + 1, 3)),
+    )
+    for at, nodes in enumerate(sets):
+        for padded, column in zip(stack, nodes, strict=True):
+            padded[at, : len(column)] = column
+    return stack
 
 
 def _condensed(c: float, from_c: bool, distance: Floats, weight: Floats, bins: Floats) -> tuple[Floats, ...]:
