@@ -36,6 +36,7 @@ _KEPT = 25.0
 # So does one whose run is longer than this over the damping, which is well past the band.
 _LONGEST_RUN = 22.0
 _MOST_STEPS = 32
+_LANES = 8
 
 
 class Batch(NamedTuple):
@@ -132,13 +133,18 @@ def add_arm(batch: Batch, hits: float, fails: float, exits: float, amounts: Amou
 
 
 @inline
-def count_size(batch: Batch, amounts: Amounts, stay: float) -> bool:
-    """Count a term's size at the real point, and say whether it adds anything to what is there."""
-    matters = False
+def matters(batch: Batch, amounts: Amounts, stay: float) -> bool:
+    """Say whether a term of this size at the real point adds anything to what is there."""
+    adds = False
+    for total in range(3):
+        adds |= amounts[total] * stay > TOO_SMALL * batch.work[SIZES + total]
+    return adds
+
+
+@inline
+def count_size(batch: Batch, amounts: Amounts, stay: float) -> None:
     for total in range(3):
         batch.work[SIZES + total] += amounts[total] * stay
-        matters |= amounts[total] * stay > TOO_SMALL * batch.work[SIZES + total]
-    return matters
 
 
 @helper
@@ -181,28 +187,49 @@ def add_run(batch: Batch, nodes: Nodes, first: int, end: int, run: float, weight
     for node in range(first, end):
         hits, fails = chances(run * nodes.rate[node])
         exits, amounts = nodes.theta[node] * fails, scaled(nodes.amounts, node, weight)
-        if count_size(batch, amounts, (hits + fails * run_shrunk) / (shrunk + exits * next_power)):
+        stay = (hits + fails * run_shrunk) / (shrunk + exits * next_power)
+        if matters(batch, amounts, stay):
+            count_size(batch, amounts, stay)
             if not run_is_set:
                 set_run(batch, run)
                 run_is_set = True
             add_arm(batch, hits, fails, exits, amounts)
+        elif not matters(batch, scaled(nodes.from_here, node, weight), 1 / shrunk):
+            break
 
 
-@helper
-def add_waves(sums: Complexes, at: int, terms: Complexes, first: int, turn: float, factor: float) -> None:
-    """Add factor·Σⱼ terms[row, j]·exp(2πi·(first + j)·turn) to sums[row, at], for a batch of terms."""
-    step, phase = np.exp(2j * math.pi * turn), factor * np.exp(2j * math.pi * (first * turn % 1))
-    for j in range(BATCH):
-        for row in range(len(terms)):
-            sums[row, at] += terms[row, j] * phase
-        phase *= step
+@partial(helper, fastmath={"contract", "reassoc"})
+def add_waves(
+    sums: Complexes, at: int, terms: Complexes, first: complex, turn: float, waves: Complexes
+) -> None:
+    """Add first·Σⱼ terms[row, j]·exp(2πi·j·turn) to sums[row, at], for a batch. `waves` is scratch."""
+    step, stride = np.exp(2j * math.pi * turn), 1 + 0j
+    for j in range(_LANES):
+        waves[j], stride = first * stride, stride * step
+    for j in range(_LANES, BATCH):
+        waves[j] = waves[j - _LANES] * stride
+    for row in range(len(terms)):
+        real = imag = 0.0
+        for j in range(BATCH):
+            product = terms[row, j] * waves[j]
+            real, imag = real + product.real, imag + product.imag
+        sums[row, at] += complex(real, imag)
 
 
 @kernel
-def fourier_sums(terms: Complexes, which: Counts, turns: Floats) -> Complexes:
-    """Return Σⱼ terms[which[at], row, j]·exp(2πi·j·turns[at]), shaped (row, at)."""
-    sums = np.zeros((terms.shape[1], len(turns)), np.complex128)
-    for first in range(0, terms.shape[2], BATCH):
-        for at in range(len(turns)):
-            add_waves(sums, at, terms[which[at], :, first : first + BATCH], first, turns[at], 1.0)
+def fourier_sums(
+    terms: Complexes, firsts: Counts, which: Counts, times: Counts, circles: Counts
+) -> Complexes:
+    """Return Σⱼ terms[which[at], row, j]·exp(2πi·j·times[at]/circles[at]), shaped (row, at).
+
+    The terms come in batches, whose j count on from `firsts`. A circle is a power of two.
+    """
+    sums, waves = np.zeros((terms.shape[1], len(times)), np.complex128), np.empty(BATCH, np.complex128)
+    for batch, first in enumerate(firsts):
+        these = terms[:, :, batch * BATCH : (batch + 1) * BATCH].copy()
+        for at in range(len(times)):
+            # The product may wrap around, which keeps the bits that count.
+            turned = np.uint64(first) * np.uint64(times[at]) & np.uint64(circles[at] - 1)
+            phase = np.exp(2j * math.pi * turned / circles[at]) if first else 1 + 0j
+            add_waves(sums, at, these[which[at]], phase, times[at] / circles[at], waves)
     return sums

@@ -14,14 +14,13 @@ from pipeline.exact.inversion import (
     FIRST_BAND,
     MOST_TERMS,
     TOLERANCE,
-    Series,
     Transform,
     bands_of,
-    series,
 )
 from pipeline.exact.nodes import Spread, coarsened, nodes_for, stacked, terms_a_run
 from pipeline.exact.panel_rules import panel_rules
 from pipeline.exact.rhythm import if_visible, log_no_success
+from pipeline.exact.series import DAMPING, Series, series
 from pipeline.priors.base import Floats, Prior
 
 # A point of an arm's series, at one count, costs about as much as this many nodes.
@@ -117,7 +116,7 @@ def _in_batches(
     walk: Callable[[Route], tuple[Complexes, Counts]], points: Series, band: int
 ) -> Iterator[Complexes]:
     """Yield each batch's result. They follow one plan, as a jump in the error would ring through the band."""
-    damping, frequencies = points.damping / band, points.frequencies / band
+    damping, frequencies = DAMPING / band, points.frequencies / band
     probes = np.maximum(np.arange(BATCH), np.geomspace(1, len(frequencies), BATCH).astype(int) - 1)
     result, plan = walk(Route(damping, frequencies[probes], 0, _FADED_TURN, np.empty(0, np.int64)))
     if len(frequencies) == BATCH:

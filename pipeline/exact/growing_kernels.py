@@ -138,7 +138,9 @@ def _read_switch(
     band, (start, end) = times.span[1], _readers(times, run)
     for at in range(start, end):
         time = times.rising[at] - _earliest_end(run) - offset * (run + (offset + 1) / 2)
-        add_waves(sums, at, terms, route.first, time / (2 * band), math.exp(route.damping * time) / band)
+        turn = time / (2 * band)
+        first = np.exp(complex(route.damping * time, 2 * math.pi * (route.first * turn % 1))) / band
+        add_waves(sums, at, terms[:-1], first, turn, terms[-1])
 
 
 @kernel
@@ -150,7 +152,7 @@ def delayed_sums(octaves: Nodes, rules: PanelRules, times: Times, route: Route) 
     """
     means = octaves.from_here[0, 0]
     walk, is_planned = start_walk(route.damping, route.frequencies, True, means), len(route.plan) > 0
-    sums, terms = np.zeros((6, len(times.rising)), np.complex128), np.empty((6, BATCH), np.complex128)
+    sums, terms = np.zeros((6, len(times.rising)), np.complex128), np.empty((7, BATCH), np.complex128)
     for total in range(3):
         for j in range(BATCH):
             walk.reached[total, j] = means[total]

@@ -12,9 +12,9 @@ import numpy as np
 
 from pipeline.exact.batches import BATCH, WORK, Batch, Complexes, start_batch
 from pipeline.exact.growing_terms import LOSS, LOSSES_AT, ROW, set_term, term, write_stay, write_switch
-from pipeline.exact.inversion import DAMPING
 from pipeline.exact.nodes import ALL, Nodes
 from pipeline.exact.panel_rules import NARROWEST, SAMPLES, PanelRules
+from pipeline.exact.series import DAMPING
 from pipeline.jit import helper, inline, kernel
 from pipeline.priors.base import Floats
 

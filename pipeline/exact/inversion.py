@@ -9,14 +9,13 @@ its points until that is small. So a value does not depend on which other counts
 
 import math
 from abc import ABC, abstractmethod
-from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
-from scipy import fft, special
+from scipy import fft
 
 from pipeline.exact.arguments import Counts
 from pipeline.exact.batches import BATCH, Complexes, fourier_sums
+from pipeline.exact.series import DAMPING, Series, series
 from pipeline.priors.base import Floats
 
 # The largest relative estimate that passes. At a kink, the worst case, the error is 3.3 times the estimate.
@@ -26,34 +25,8 @@ FIRST_BAND = 64
 MOST_TERMS = 3e10
 _TERMS_A_COUNT = 1e6
 _MOST_POINTS = BATCH * 2**15
-DAMPING = 13.5  # σ·H
-
-
-class Series(NamedTuple):
-    """The points z = exp(−s) of a band's series, with s·H = damping + i·frequency, and their weights."""
-
-    damping: float
-    frequencies: Floats
-    fades: Floats  # the weights for the value, and those for the estimate of its error
-
-
-def series(band: int, points: int) -> Series:
-    if points > band:
-        fades = np.zeros((2, (band // BATCH + 1) * BATCH))
-        fades[0, : band + 1], fades[0, [0, band]] = 1, 0.5
-    else:
-        fades = _fades(points)
-    return Series(DAMPING, np.arange(fades.shape[1], dtype=np.float64) * math.pi, fades)
-
-
-@lru_cache(maxsize=8)
-def _fades(points: int) -> Floats:
-    """Return a window that is flat at 0 and vanishes at the end, and a bump. Both are Gaussian in time."""
-    along, middle = 11.2 * np.arange(points) / points, 11.2 * 0.52
-    window = (special.erfc(along - middle) - special.erfc(along + middle)) / 2
-    fades = np.array([window, np.exp(-((along - middle) ** 2))])
-    fades[:, 0] /= 2  # the other terms stand for their conjugates too
-    return fades
+# A series that leaves points out may go on doubling, this far past the whole circle.
+_MOST_CIRCLES = 64
 
 
 def bands_of(n: Counts | int) -> Counts:
@@ -74,6 +47,13 @@ class Transform(ABC):
     @abstractmethod
     def terms_per_point(self, band: int) -> float: ...
 
+    def series(self, band: int, points: int) -> Series:
+        return series(band, points)
+
+    def size(self, band: int, points: int) -> float:
+        """Return about how many points `series` holds."""
+        return min(points, band)
+
     def known_part(self, n: Counts) -> Floats | float:
         return 0.0
 
@@ -88,7 +68,7 @@ class Transform(ABC):
         # So many counts will hit every step and kink.
         fewest = np.where((8 * counts > bands) & (fewest > BATCH), bands + 1, fewest)[:, which]
         points = BATCH
-        while points <= _MOST_POINTS and np.isnan(totals).any():
+        while points <= _MOST_CIRCLES * bands[-1] and np.isnan(totals).any():
             ready = np.isnan(totals) & (fewest <= points)
             for at in self._groups(np.flatnonzero(ready.any(axis=0)), bands[which], points):
                 value, error = self._sum(n[at], points)
@@ -101,20 +81,25 @@ class Transform(ABC):
         if points == BATCH:  # most bands need no more, so one call serves all but the whole circle
             return [at for at in np.split(ready, [np.searchsorted(bands[ready], points)]) if len(at)]
         by_band = {band: ready[bands[ready] == band] for band in np.unique(bands[ready]).tolist()}
-        return [
-            at
-            for band, at in by_band.items()
-            if min(points, band) * self.terms_per_point(band) <= MOST_TERMS + _TERMS_A_COUNT * len(at)
-        ]
+        return [at for band, at in by_band.items() if self._is_affordable(band, points, len(at))]
+
+    def _is_affordable(self, band: int, points: int, counts: int) -> bool:
+        size = self.size(band, points)
+        terms = size * self.terms_per_point(band)
+        return size <= _MOST_POINTS and terms <= MOST_TERMS + _TERMS_A_COUNT * counts
 
     def _sum(self, n: Counts, count: int) -> tuple[Floats, Floats]:
         """Return the totals from so many points, and an estimate of their error."""
         bands, which = np.unique(bands_of(n), return_inverse=True)
-        points, times = series(bands[0], count), (n - 1) / bands[which]
+        band, circles = int(bands[0]), 2 * bands[which]
+        points = self.series(band, count)
         terms = (points.fades[:, None] * self.values(bands, points)[:, None]).reshape(len(bands), 6, -1)
-        if count == BATCH or len(n) * count < 50 * bands[0]:
-            sums = fourier_sums(terms, which, times / 2)
+        if count == BATCH or len(n) * len(points.indices) < 200 * band:
+            sums = fourier_sums(terms, points.indices[::BATCH].copy(), which, n - 1, circles)
         else:
-            sums = np.array([fft.ifft(row, 2 * bands[0], norm="forward")[n - 1] for row in terms[0]])
-        sums *= np.exp(points.damping * times) / bands[which]
+            circle, sums = np.zeros(2 * band, np.complex128), np.empty((6, len(n)), np.complex128)
+            for row, some in enumerate(terms[0]):
+                circle[points.indices] = some
+                sums[row] = fft.ifft(circle, norm="forward")[n - 1]
+        sums *= np.exp(2 * DAMPING * (n - 1) / circles) * 2 / circles
         return sums[:3].real + self.known_part(n), np.abs(sums[3:])

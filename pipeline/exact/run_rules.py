@@ -21,6 +21,7 @@ class RunRules(NamedTuple):
     run: Floats
     weight: Floats
     longer: Floats  # the probability of this run and all longer ones
+    median: float
 
 
 def longest_run(law: RunLengths) -> float:
@@ -48,6 +49,7 @@ def run_rules(law: RunLengths, reach: int) -> RunRules:
         np.concatenate([np.append(run, np.inf) for run, _ in rules]),
         np.concatenate(weights),
         np.concatenate([np.cumsum(weight[::-1])[::-1] for weight in weights]),
+        float(law.first + np.searchsorted(np.cumsum(law.pmf), 0.5)),
     )
 
 

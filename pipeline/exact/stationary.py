@@ -5,11 +5,12 @@ import math
 import numpy as np
 
 from pipeline.exact.arguments import Counts
-from pipeline.exact.batches import Complexes
-from pipeline.exact.inversion import Series, Transform, bands_of
+from pipeline.exact.batches import BATCH, Complexes
+from pipeline.exact.inversion import Transform, bands_of
 from pipeline.exact.nodes import ALL, Nodes, Spread, nodes_for, terms_a_run
 from pipeline.exact.rhythm import Resonances, if_visible, ripples
 from pipeline.exact.run_rules import longest_run, run_rules
+from pipeline.exact.series import DAMPING, Series, series, series_at_harmonics
 from pipeline.exact.stationary_kernel import stationary_transform
 from pipeline.policies.failure_runs import RunLengths
 from pipeline.priors.base import Floats, Prior
@@ -29,7 +30,7 @@ class _Stationary(Transform):
 
     def values(self, bands: Counts, points: Series) -> Complexes:
         return stationary_transform(
-            self.nodes, self.rules, points.damping / bands, points.frequencies / bands[:, None]
+            self.nodes, self.rules, DAMPING / bands, points.frequencies / bands[:, None]
         )
 
     def terms_per_point(self, band: int) -> float:
@@ -73,13 +74,25 @@ class _OneRun(_Stationary):
 
     def values(self, bands: Counts, points: Series) -> Complexes:
         values, stepped = super().values(bands, points), bands[bands <= self.last_stepped, None]
-        s = (points.damping + 1j * points.frequencies) / stepped
+        s = (DAMPING + 1j * points.frequencies) / stepped
         one_pull, one_run = -np.expm1(-s), -np.expm1(-self.k * s)
         steps, y = 1 / (one_pull * (self.breaks + self.p * one_run)), 1 - one_run
         kinks = (1 - one_pull) * y * (self.alpha - self.beta * y) * steps**2
         values[: len(s), :ALL] -= self.excess * (steps * one_run / one_pull)[:, None]
         values[: len(s), ALL] -= steps + np.where(stepped <= self.last_kinked, kinks, 0)
         return values
+
+    def series(self, band: int, points: int) -> Series:
+        return (
+            series_at_harmonics(band, points, self.k) if self._rings(band, points) else series(band, points)
+        )
+
+    def size(self, band: int, points: int) -> float:
+        share = BATCH * max(points / (2 * band), 1) * self.k / band if self._rings(band, points) else 1
+        return min(points, band) * min(share, 1)
+
+    def _rings(self, band: int, points: int) -> bool:
+        return points > BATCH and bool(self.ringing(np.array([band])).any())
 
     def known_part(self, n: Counts) -> Floats:
         known, bands = np.zeros((3, len(n))), bands_of(n)

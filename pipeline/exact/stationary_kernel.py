@@ -1,5 +1,7 @@
 """The generating functions of a policy that draws every N from one law."""
 
+import math
+
 import numpy as np
 
 from pipeline.exact.batches import (
@@ -49,6 +51,9 @@ def _add_rule(batch: Batch, nodes: Nodes, first: int, end: int, rules: RunRules,
 def _add_all(batch: Batch, nodes: Nodes, rules: RunRules, top_frequency: float) -> None:
     """Add each node over the widest panels in N across which both vᴺ and zᴺ are smooth."""
     end = len(nodes.rate)
+    # Half the stays outlast the median run, so rare short runs can be passed over from the start.
+    shortest = math.expm1(-rules.median * batch.damping) / math.expm1(-batch.damping)
+    count_size(batch, scaled(nodes.from_here, 0, 0.5), shortest)
     for rule in range(len(rules.starts) - 1):
         wider = ORDER * 2.0 ** (rule + 1)
         is_widest = rule == len(rules.starts) - 2 or wider * top_frequency > _TURN
