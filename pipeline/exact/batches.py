@@ -24,25 +24,29 @@ Complexes = NDArray[np.complex128]
 Amounts = tuple[float, float, float]
 
 BATCH = 80
-# Each complex quantity takes two rows: 1 − z, 1 − zᴺ, z^(N+1), and the three sums of amount × S.
-ONE_MINUS_Z, ONE_MINUS_POWER, _NEXT_POWER, _SUMS = (2 * BATCH * row for row in range(4))
+# A batch's frequencies come in groups of this many, which all rise by the same step.
+GROUP = 8
+# Each complex quantity takes two rows: 1 − z, 1 − zᴺ, z^(N+1), a series' term and ratio, and the three sums
+# of amount × S.
+ONE_MINUS_Z, ONE_MINUS_POWER, NEXT_POWER, TERM, RATIO, SUMS = (2 * BATCH * row for row in range(6))
 # The three sums at the real point, which say which terms are too small to matter.
-SIZES = _SUMS + 6 * BATCH
+SIZES = SUMS + 6 * BATCH
 _RUN = SIZES + 3  # the N that the rows hold
-WORK = _RUN + 1
+# The rows of a list of arms, after the three amounts: 1 − vᴺ, vᴺ and θ·vᴺ.
+HITS, FAILS, EXITS = range(3, 6)
 TOO_SMALL = 1e-14
 # An arm counts as kept for good if its chance of being left in time is below exp(−this).
 _KEPT = 25.0
 # So does one whose run is longer than this over the damping, which is well past the band.
 _LONGEST_RUN = 22.0
 _MOST_STEPS = 32
-_LANES = 8
 
 
 class Batch(NamedTuple):
     work: Floats
     damping: float
     frequencies: Floats
+    arms: Floats
 
 
 @inline
@@ -57,7 +61,7 @@ def write(batch: Batch, at: int, value: complex) -> None:
 
 @inline
 def read_sum(batch: Batch, total: int, point: int) -> complex:
-    return read(batch, _SUMS + 2 * BATCH * total + point)
+    return read(batch, SUMS + 2 * BATCH * total + point)
 
 
 @inline
@@ -74,7 +78,7 @@ def nodes_at(octaves: Nodes, run: int) -> Nodes:
 
 @helper
 def clear_sums(batch: Batch) -> None:
-    for at in range(_SUMS, _RUN):
+    for at in range(SUMS, _RUN):
         batch.work[at] = 0.0
 
 
@@ -84,32 +88,47 @@ def set_run(batch: Batch, run: float) -> None:
     if run == batch.work[_RUN] + 1 and run % _MOST_STEPS:
         for j in range(BATCH):
             one_minus_z, rest = read(batch, ONE_MINUS_Z + j), read(batch, ONE_MINUS_POWER + j)
-            power = read(batch, _NEXT_POWER + j)
+            power = read(batch, NEXT_POWER + j)
             write(batch, ONE_MINUS_POWER + j, rest + (1 - rest) * one_minus_z)
-            write(batch, _NEXT_POWER + j, power - power * one_minus_z)
+            write(batch, NEXT_POWER + j, power - power * one_minus_z)
     else:
         write_powers(batch, run)
     batch.work[_RUN] = run
 
 
+@inline
+def _one_minus_power(shrunk: float, decay: float, angle: float) -> complex:
+    """Return 1 − decay·exp(−i·angle). Half angles keep its digits."""
+    twice_sine = 2 * decay * math.sin(angle / 2)
+    return complex(shrunk + twice_sine * math.sin(angle / 2), twice_sine * math.cos(angle / 2))
+
+
 @helper
 def write_powers(batch: Batch, run: float) -> None:
-    """Half angles keep the digits of 1 − zᴺ."""
+    """Write them afresh. All groups of points have the same steps, so few angles are needed."""
     decay, shrunk = math.exp(-run * batch.damping), -math.expm1(-run * batch.damping)
+    for k in range(GROUP):
+        write(
+            batch, TERM + k, _one_minus_power(0.0, 1.0, run * (batch.frequencies[k] - batch.frequencies[0]))
+        )
+    for first in range(0, BATCH, GROUP):
+        rest = _one_minus_power(shrunk, decay, run * batch.frequencies[first])
+        for k in range(GROUP):
+            write(batch, ONE_MINUS_POWER + first + k, rest + (1 - rest) * read(batch, TERM + k))
     for j in range(BATCH):
-        angle = run * batch.frequencies[j] / 2
-        drop, turn = 2 * decay * math.sin(angle) ** 2, 2 * decay * math.sin(angle) * math.cos(angle)
-        write(batch, ONE_MINUS_POWER + j, complex(shrunk + drop, turn))
-        write(batch, _NEXT_POWER + j, complex(decay - drop, -turn) * (1 - read(batch, ONE_MINUS_Z + j)))
+        write(
+            batch, NEXT_POWER + j, (1 - read(batch, ONE_MINUS_POWER + j)) * (1 - read(batch, ONE_MINUS_Z + j))
+        )
 
 
-@helper
-def start_batch(batch: Batch) -> None:
+@kernel
+def start_batch(damping: float, frequencies: Floats, nodes: int) -> Batch:
+    batch = Batch(np.zeros(_RUN + 1), damping, frequencies, np.empty((EXITS + 1, nodes)))
     write_powers(batch, 1.0)
     for j in range(BATCH):
         write(batch, ONE_MINUS_Z + j, read(batch, ONE_MINUS_POWER + j))
     set_run(batch, 0.0)
-    clear_sums(batch)
+    return batch
 
 
 @partial(helper, fastmath={"contract"})
@@ -122,18 +141,18 @@ def add_arm(batch: Batch, hits: float, fails: float, exits: float, amounts: Amou
     for j in range(BATCH):
         top_re = hits + fails * work[ONE_MINUS_POWER + j]
         top_im = fails * work[ONE_MINUS_POWER + BATCH + j]
-        bottom_re = work[ONE_MINUS_Z + j] + exits * work[_NEXT_POWER + j]
-        bottom_im = work[ONE_MINUS_Z + BATCH + j] + exits * work[_NEXT_POWER + BATCH + j]
+        bottom_re = work[ONE_MINUS_Z + j] + exits * work[NEXT_POWER + j]
+        bottom_im = work[ONE_MINUS_Z + BATCH + j] + exits * work[NEXT_POWER + BATCH + j]
         scale = 1 / (bottom_re * bottom_re + bottom_im * bottom_im)
         stay_re = (top_re * bottom_re + top_im * bottom_im) * scale
         stay_im = (top_im * bottom_re - top_re * bottom_im) * scale
         for total in range(3):
-            work[_SUMS + 2 * BATCH * total + j] += amounts[total] * stay_re
-            work[_SUMS + 2 * BATCH * total + BATCH + j] += amounts[total] * stay_im
+            work[SUMS + 2 * BATCH * total + j] += amounts[total] * stay_re
+            work[SUMS + 2 * BATCH * total + BATCH + j] += amounts[total] * stay_im
 
 
 @inline
-def matters(batch: Batch, amounts: Amounts, stay: float) -> bool:
+def _matters(batch: Batch, amounts: Amounts, stay: float) -> bool:
     """Say whether a term of this size at the real point adds anything to what is there."""
     adds = False
     for total in range(3):
@@ -179,23 +198,35 @@ def chances(exponent: float) -> tuple[float, float]:
 
 
 @helper
-def add_run(batch: Batch, nodes: Nodes, first: int, end: int, run: float, weight: float) -> None:
-    """Add amounts × S for a span of nodes, at one run length of this weight."""
+def list_arms(batch: Batch, nodes: Nodes, first: int, end: int, run: float, weight: float) -> int:
+    """List those of a span of nodes that matter, at one run length of this weight. Return their count."""
     shrunk, run_shrunk = -math.expm1(-batch.damping), -math.expm1(-run * batch.damping)
     next_power = (1 - shrunk) * (1 - run_shrunk)
-    run_is_set = False
+    arms, count = batch.arms, 0
     for node in range(first, end):
         hits, fails = chances(run * nodes.rate[node])
         exits, amounts = nodes.theta[node] * fails, scaled(nodes.amounts, node, weight)
         stay = (hits + fails * run_shrunk) / (shrunk + exits * next_power)
-        if matters(batch, amounts, stay):
+        if _matters(batch, amounts, stay):
             count_size(batch, amounts, stay)
-            if not run_is_set:
-                set_run(batch, run)
-                run_is_set = True
-            add_arm(batch, hits, fails, exits, amounts)
-        elif not matters(batch, scaled(nodes.from_here, node, weight), 1 / shrunk):
+            arms[0, count], arms[1, count], arms[2, count] = amounts
+            arms[HITS, count], arms[FAILS, count], arms[EXITS, count] = hits, fails, exits
+            count += 1
+        elif not _matters(batch, scaled(nodes.from_here, node, weight), 1 / shrunk):
             break
+    return count
+
+
+@helper
+def add_listed(batch: Batch, run: float, count: int) -> None:
+    """Add amounts × S for the listed arms."""
+    if count:
+        set_run(batch, run)
+    arms = batch.arms
+    for at in range(count):
+        add_arm(
+            batch, arms[HITS, at], arms[FAILS, at], arms[EXITS, at], (arms[0, at], arms[1, at], arms[2, at])
+        )
 
 
 @partial(helper, fastmath={"contract", "reassoc"})
@@ -204,10 +235,10 @@ def add_waves(
 ) -> None:
     """Add first·Σⱼ terms[row, j]·exp(2πi·j·turn) to sums[row, at], for a batch. `waves` is scratch."""
     step, stride = np.exp(2j * math.pi * turn), 1 + 0j
-    for j in range(_LANES):
+    for j in range(GROUP):
         waves[j], stride = first * stride, stride * step
-    for j in range(_LANES, BATCH):
-        waves[j] = waves[j - _LANES] * stride
+    for j in range(GROUP, BATCH):
+        waves[j] = waves[j - GROUP] * stride
     for row in range(len(terms)):
         real = imag = 0.0
         for j in range(BATCH):

@@ -7,7 +7,7 @@ from functools import partial, reduce
 import numpy as np
 
 from pipeline.exact.arguments import Counts
-from pipeline.exact.batches import BATCH, Complexes
+from pipeline.exact.batches import BATCH, GROUP, Complexes
 from pipeline.exact.cost import most_growing_arms
 from pipeline.exact.growing_kernels import Route, Times, delayed_sums, growing_transform
 from pipeline.exact.inversion import (
@@ -117,8 +117,10 @@ def _in_batches(
 ) -> Iterator[Complexes]:
     """Yield each batch's result. They follow one plan, as a jump in the error would ring through the band."""
     damping, frequencies = DAMPING / band, points.frequencies / band
-    probes = np.maximum(np.arange(BATCH), np.geomspace(1, len(frequencies), BATCH).astype(int) - 1)
-    result, plan = walk(Route(damping, frequencies[probes], 0, _FADED_TURN, np.empty(0, np.int64)))
+    groups = frequencies.reshape(-1, GROUP)
+    spread = np.geomspace(1, len(groups), BATCH // GROUP).astype(int) - 1
+    probes = groups[np.maximum(spread, np.arange(len(spread)))].ravel()
+    result, plan = walk(Route(damping, probes, 0, _FADED_TURN, np.empty(0, np.int64)))
     if len(frequencies) == BATCH:
         yield result
     else:

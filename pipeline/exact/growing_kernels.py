@@ -20,6 +20,7 @@ from pipeline.exact.batches import (
     count_up_to,
     nodes_at,
     read,
+    start_batch,
 )
 from pipeline.exact.growing_terms import LOSS, term
 from pipeline.exact.growing_walk import (
@@ -90,7 +91,8 @@ def growing_transform(
 
     With no plan, the first point must be the real one, and `sizes` are raised to the sums there.
     """
-    walk, is_planned = start_walk(route.damping, route.frequencies, False, sizes), len(route.plan) > 0
+    batch = start_batch(route.damping, route.frequencies, octaves.rate.shape[1])
+    walk, is_planned = start_walk(batch, False, sizes), len(route.plan) > 0
     values, plan, run, widest, stake = np.zeros((3, BATCH), np.complex128), [0], 1, 0, 1.0
     while stake > TOO_SMALL and len(plan) != len(route.plan):
         nodes = nodes_at(octaves, run)
@@ -101,12 +103,12 @@ def growing_transform(
         end_step(walk, rule)
         for total in range(0 if is_planned else ALL):
             sizes[total] = max(sizes[total], values[total, 0].real)
-        stake = at_stake(walk, nodes) if count_left(walk.batch, nodes, float(run)) else 0.0
+        stake = at_stake(walk, nodes) if count_left(batch, nodes, float(run)) else 0.0
         plan.append(rule)
         run += 1 << rule
     for j in range(BATCH):
         for total in range(3):
-            values[total, j] /= read(walk.batch, ONE_MINUS_Z + j)
+            values[total, j] /= read(batch, ONE_MINUS_Z + j)
     return values, np.array(plan)
 
 
@@ -150,8 +152,8 @@ def delayed_sums(octaves: Nodes, rules: PanelRules, times: Times, route: Route) 
     The i-th arm is left after i(i + 1)/2 pulls at the earliest. Its switch is taken without that delay, at
     each of the times less the delay, wherever the difference lies in the band.
     """
-    means = octaves.from_here[0, 0]
-    walk, is_planned = start_walk(route.damping, route.frequencies, True, means), len(route.plan) > 0
+    batch, means = start_batch(route.damping, route.frequencies, 0), octaves.from_here[0, 0]
+    walk, is_planned = start_walk(batch, True, means), len(route.plan) > 0
     sums, terms = np.zeros((6, len(times.rising)), np.complex128), np.empty((7, BATCH), np.complex128)
     for total in range(3):
         for j in range(BATCH):

@@ -12,12 +12,13 @@ from pipeline.exact.batches import (
     ONE_MINUS_Z,
     Batch,
     add_arm,
-    add_run,
+    add_listed,
     chances,
     clear_sums,
     count_ever_left,
     count_left,
     count_size,
+    list_arms,
     read,
     read_sum,
     scaled,
@@ -49,7 +50,7 @@ def write_stay(batch: Batch, nodes: Nodes, run: float, row: Floats) -> None:
     clear_sums(batch)
     count_size(batch, scaled(nodes.from_here, left, 1.0), -1 / math.expm1(-batch.damping))
     add_arm(batch, 1.0, 0.0, 0.0, scaled(nodes.from_here, left, 1.0))
-    add_run(batch, nodes, 0, left, run, 1.0)
+    add_listed(batch, run, list_arms(batch, nodes, 0, left, run, 1.0))
     for j in range(BATCH):
         for total in range(ALL):
             set_term(row, total, j, read_sum(batch, total, j))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.exact.batches import BATCH, WORK, Batch, Complexes, start_batch
+from pipeline.exact.batches import BATCH, Batch, Complexes
 from pipeline.exact.growing_terms import LOSS, LOSSES_AT, ROW, set_term, term, write_stay, write_switch
 from pipeline.exact.nodes import ALL, Nodes
 from pipeline.exact.panel_rules import NARROWEST, SAMPLES, PanelRules
@@ -43,9 +43,7 @@ class Walk(NamedTuple):
 
 
 @kernel
-def start_walk(damping: float, frequencies: Floats, by_switches: bool, sizes: Floats) -> Walk:
-    batch = Batch(np.zeros(WORK), damping, frequencies)
-    start_batch(batch)
+def start_walk(batch: Batch, by_switches: bool, sizes: Floats) -> Walk:
     before, reached = np.ones(BATCH, np.complex128), np.empty((3, BATCH), np.complex128)
     rows = np.empty((SAMPLES, ROW)), np.empty((SAMPLES + 1, ROW)), np.empty(ROW)
     return Walk(batch, by_switches, sizes, before, reached, *rows, np.empty(SAMPLES + 1))
