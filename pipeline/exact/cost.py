@@ -27,7 +27,7 @@ def most_growing_arms(prior: Prior, horizon: int = MAX_HORIZON) -> float:
 
 
 def seconds_for_curves(prior: Prior, policy: Policy, checkpoints: Counts) -> float:
-    """Return the CPU time of `exact_curves` at these rising counts, within a factor of about 3."""
+    """Return the CPU time of `exact_curves` at these rising counts, mostly within a factor of 5."""
     if not isinstance(policy, StationaryRun | GrowingRun):
         return 1e-5
     bands = min(len(checkpoints), max(math.log2(checkpoints[-1]) - 5, 1))
@@ -36,9 +36,9 @@ def seconds_for_curves(prior: Prior, policy: Policy, checkpoints: Counts) -> flo
 
 def _seconds_a_band(prior: Prior, policy: Policy) -> float:
     if isinstance(policy, FixedRun):
-        return 1e-4
+        return 5e-5
     if isinstance(policy, HeavyRun):
         return min(1.5e-2, 8e-4 / policy.shape**2)
     if isinstance(policy, GrowingRun):
-        return min(5e-2, 1e-3 + 5e-6 * most_growing_arms(prior))
-    return 3e-4 if prior.c == 1 else 1.3e-3 / math.sqrt(prior.c)
+        return min(3e-3, 5e-4 + 1e-6 * most_growing_arms(prior))
+    return 2e-4 if prior.c == 1 else 6e-4 / math.sqrt(prior.c)

@@ -22,7 +22,7 @@ class Series(NamedTuple):
 
     @property
     def frequencies(self) -> Floats:
-        return self.indices * math.pi
+        return self.indices.astype(np.float64) * math.pi
 
 
 def series(band: int, points: int) -> Series:

@@ -7,11 +7,13 @@ An arm's rank is the prior probability of a better arm: ranks are uniform, and t
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import lru_cache
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
+from scipy.special import expit, gammaln
 
 from pipeline.checks import InputError
 from pipeline.model import Model
@@ -113,9 +115,16 @@ def check_prior(prior: object) -> None:
         raise InputError(f"prior={prior!r} is no prior. Use one from pipeline.priors, such as Beta(1, 3).")
 
 
-def log_moment_from_odds(m: int, log_odds_moments: Floats) -> float:
-    """Return log E[ξ^m] from log E[X^j], j = 0..m, where X = θ/(c − θ) = ξ − 1."""
-    j = np.arange(1, m + 1)
-    terms = np.append(0.0, np.cumsum(np.log((m + 1 - j) / j))) + log_odds_moments
+def log_moment_from_odds(m: int, log_odds_moments: Callable[[Floats], Floats]) -> float:
+    """Return log E[ξ^m], given log E[X^j] as a method of j, where X = θ/(c − θ) = ξ − 1."""
+    log_factorials, by_factorial = _odds_table(log_odds_moments, 1 << m.bit_length())
+    terms = log_factorials[m] - log_factorials[m::-1] + by_factorial[: m + 1]
     largest = terms.max()
-    return float(largest + math.log(np.exp(terms - largest).sum()))
+    return float(largest + math.log(np.exp(terms[terms >= largest - 50] - largest).sum()))
+
+
+@lru_cache(maxsize=64)
+def _odds_table(log_odds_moments: Callable[[Floats], Floats], count: int) -> tuple[Floats, Floats]:
+    """A law of M asks for thousands of moments in turn."""
+    j = np.arange(float(count))
+    return gammaln(j + 1), log_odds_moments(j) - gammaln(j + 1)

@@ -143,8 +143,10 @@ class LogitNormal(Prior):
         return self.mu + self.sigma * x, -(x**2) / 2
 
     def log_xi_moment(self, m: int) -> float:
-        j = np.arange(m + 1.0)
-        return log_moment_from_odds(m, j * self.mu + (j * self.sigma) ** 2 / 2)
+        return log_moment_from_odds(m, self._log_odds_moments)
+
+    def _log_odds_moments(self, j: Floats) -> Floats:
+        return j * self.mu + (j * self.sigma) ** 2 / 2
 
 
 @dataclass(frozen=True)
@@ -169,8 +171,10 @@ class WeibullOdds(Prior):
             return _arms_from_log_odds(math.log(self.scale) + np.log(hazard) / self.shape, self.c)
 
     def log_xi_moment(self, m: int) -> float:
-        j = np.arange(m + 1.0)
-        return log_moment_from_odds(m, j * math.log(self.scale) + special.gammaln(1 + j / self.shape))
+        return log_moment_from_odds(m, self._log_odds_moments)
+
+    def _log_odds_moments(self, j: Floats) -> Floats:
+        return j * math.log(self.scale) + special.gammaln(1 + j / self.shape)
 
     def along_line(self, x: Floats) -> tuple[Floats, Floats]:
         return math.log(self.scale) + x / self.shape, x - np.exp(x)

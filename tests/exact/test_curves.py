@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from numpy.polynomial import Legendre
 from numpy.testing import assert_allclose, assert_array_equal
 
 from benchmarks.euler_inversion import by_euler
@@ -17,6 +18,7 @@ from pipeline.exact import (
     inversion,
     seconds_for_curves,
 )
+from pipeline.exact.panel_rules import NARROWEST, panel_rules
 from pipeline.policies import FixedRun, GrowingRun, HeavyRun, KFailure, RandomRun
 from pipeline.policies.m_dist import Constant, Mass, Poisson, Table, Tail
 from pipeline.priors import Beta, Discrete, LogitNormal, Scipy, Uniform, WeibullOdds
@@ -64,6 +66,11 @@ def test_reference_cells_match_the_recursion(prior, policy):
         (Discrete([0, 1], [0.999, 0.001]), RandomRun(Table([0, 0, 0.5, 0, 0, 0.5])), 10**4),
         (Discrete([0, 0.99], [0.99, 0.01]), RandomRun(Constant(100)), 10**4),
         (Discrete([0, 0.01, 0.9], [0.989, 0.01, 0.001]), GrowingRun(), 6000),
+        # Tiny θ: panels of arms, harmonics alone, and sums from moments.
+        (Discrete([0.0002, 0.001, 0.004, 0.9], [0.5, 0.3, 0.1999, 0.0001]), GrowingRun(), 6000),
+        (Beta(0.1, 300, 0.7), FixedRun(7), 10**4),
+        (Beta(0.1, 300, 0.7), FixedRun(12), 10**4),
+        (Beta(0.3, 60), RandomRun(Mass(1.2)), 2500),
         # Ripples from pull to pull, under a smooth law of N.
         (Uniform(0, 0.1), RandomRun(Poisson(5)), 140),
         (Discrete([0.001, 0.02], [0.5, 0.5]), RandomRun(Constant(1)), 1500),
@@ -114,6 +121,7 @@ def test_any_finite_prior_matches_the_recursion(values, top, lean, policy):
         (Beta(0.05, 0.05), FixedRun(200)),
         (Beta(500, 500, 0.8), FixedRun(30)),
         (Uniform(0, 0.02), GrowingRun()),
+        (Beta(1, 1000), GrowingRun()),
         (Discrete([0, 1e-4, 2e-3], [0.2, 0.4, 0.4]), GrowingRun()),
         (Beta(2, 3, 0.1), RandomRun(Poisson(2))),
         (MANY_ATOMS, RandomRun(Constant(3))),
@@ -150,14 +158,49 @@ def test_huge_runs_are_the_limit_of_long_ones():
     assert_allclose(scaled(exact_curves, 10**10), (coarse - 6 * middle + 8 * fine) / 3, rtol=RELATIVE_ERROR)
 
 
-def test_growing_run_keeps_its_steps_far_out():
+@pytest.mark.parametrize("good", [1e-3, 1e-6, 1e-12])
+def test_growing_run_keeps_its_steps_far_out(good):
     """With θ ∈ {0, 1}, the i-th arm is reached after i(i − 1)/2 pulls, if all before it had θ = 0."""
-    p, n = 0.999, np.array([1_999_000, 1_999_001, 10**7, 10**9])
-    i = np.arange(1, 50_000)[:, None]
-    start = i * (i - 1) // 2
-    regret, arms, _ = exact_curves(Discrete([0, 1], [p, 1 - p]), GrowingRun(), n)
-    assert_allclose(arms, (p ** (i - 1) * (start < n)).sum(axis=0), rtol=RELATIVE_ERROR)
-    assert_allclose(regret, (p**i * np.clip(n - start, 0, i)).sum(axis=0), rtol=RELATIVE_ERROR)
+    n = np.array([1_999_000, 1_999_001, 10**7, 10**9, 499_999_500_000, 499_999_500_001, 2 * 10**12])
+    i = np.arange(1, 2_000_002)
+    start, reached = i * (i - 1) // 2, np.exp((i - 1) * np.log1p(-good))
+    regret, arms, _ = exact_curves(Discrete([0, 1], [1 - good, good]), GrowingRun(), n)
+    assert_allclose(arms, [reached[start < one].sum() for one in n], rtol=RELATIVE_ERROR)
+    poor_pulls = [(1 - good) * np.sum(reached * np.clip(one - start, 0, i)) for one in n]
+    assert_allclose(regret, poor_pulls, rtol=RELATIVE_ERROR)
+
+
+@pytest.mark.parametrize("k", [2, 7, 150])
+def test_fixed_run_keeps_its_steps_far_out(k):
+    """With θ ∈ {0, 1}, a new arm comes every k pulls until one is good."""
+    good, n = 1e-7, k * np.array([[10**5], [10**7]]) + [0, 1, 2]
+    arms = expected_arms(Discrete([0, 1], [1 - good, good]), FixedRun(k), n)
+    assert_allclose(arms, -np.expm1(-(-n // k) * np.log1p(-good)) / good, rtol=RELATIVE_ERROR)
+
+
+@pytest.mark.parametrize(
+    ("policy", "plain"), [(GrowingRun(), "growing.Growing.fill"), (FixedRun(9), "stationary._OneRun.series")]
+)
+def test_shortcuts_for_long_rhythms_match_the_plain_series(policy, plain, monkeypatch):
+    prior, n = Beta(0.05, 3000, 0.8), [70_000, 100_003, 131_072]
+    short = exact_curves(prior, policy, n)
+    monkeypatch.setattr(f"pipeline.exact.{plain}", getattr(inversion.Transform, plain.split(".")[-1]))
+    assert_allclose(short, exact_curves(prior, policy, n), rtol=RELATIVE_ERROR)
+
+
+@pytest.mark.parametrize("rule", [NARROWEST, 9, 16])
+def test_panel_rules_sum_polynomials_exactly(rule):
+    rules, width = panel_rules(), 2**rule
+    fitted, summed = (Legendre(np.random.default_rng(rule).normal(size=size)) for size in (16, 32))
+
+    def place(offset):
+        return (2 * offset + 1) / width - 1
+
+    running = Legendre(rules.to_running[rule] @ fitted(rules.sampled_at))
+    before = np.append(0, np.cumsum(fitted(place(np.arange(width)))))
+    assert_allclose(running(place(np.arange(width + 1))), before, rtol=0, atol=1e-12 * width)
+    total = rules.weight[rule] @ summed(place(rules.offset[rule]))
+    assert total == pytest.approx(summed(place(np.arange(width))).sum(), abs=1e-12 * width)
 
 
 @pytest.mark.parametrize("k", [10**3, 10**9, 10**15])
