@@ -15,7 +15,8 @@ from pipeline.sweeps.schedule import Schedule, job_of
 # Long tasks spare the scheduler. Short ones lose less to a kill, and let the workers finish together.
 LONGEST_TASK_SECONDS = 5.0
 _SHORTEST_TASK_SECONDS = 0.2
-_POLL_SECONDS = 0.1
+# A new worker should not wait for work, and busy ones should not share their cores with the driver.
+_EAGER_POLL_SECONDS, _POLL_SECONDS = 0.1, 0.5
 
 
 class _Batch(NamedTuple):
@@ -39,7 +40,8 @@ class Dispatcher:
             self._fill_window()
             if not self._running:
                 return
-            finished, _ = wait(self._running, _POLL_SECONDS, FIRST_COMPLETED)
+            patience = _EAGER_POLL_SECONDS if self._cluster.is_short_handed() else _POLL_SECONDS
+            finished, _ = wait(self._running, patience, FIRST_COMPLETED)
             with uninterrupted():
                 for future in finished:
                     self._collect(future, self._running.pop(future))

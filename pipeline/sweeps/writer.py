@@ -42,7 +42,7 @@ class Writer:
         self._rows_left, self._theory_left = plan.rows_missing.copy(), plan.needs_theory.copy()
         self._saved: dict[str, NDArray[Any]] = {}
         self._curves: dict[Index, dict[str, Floats]] = {}
-        self._next_save = 0.0
+        self._next_save, self._has_news = 0.0, False
 
     def place(self, cell: Cell) -> tuple[int, int]:
         return int(self.prior_places[cell.prior]), int(self.policy_places[cell.policy])
@@ -161,7 +161,7 @@ class Writer:
             yield array.key(index), array.encode(values)
 
     def record(self, outcome: Outcome) -> None:
-        cell = outcome.piece.cell
+        cell, self._has_news = outcome.piece.cell, True
         place = self.place(cell)
         match outcome:
             case Failed(_, reason):
@@ -186,7 +186,7 @@ class Writer:
 
     def save_if_due(self) -> None:
         crowded = len(self._curves) * len(self.plan.request.grid) > _CURVE_POINTS_HELD
-        if crowded or time.monotonic() >= self._next_save:
+        if crowded or (self._has_news and time.monotonic() >= self._next_save):
             self.save()
 
     def save(self) -> None:
@@ -199,7 +199,7 @@ class Writer:
         for name in _VOUCHERS:
             self._save_tables([name])
         pause = min((time.monotonic() - began) / _SHARE_OF_TIME_SAVING, _LONGEST_UNSAVED_SECONDS)
-        self._next_save = time.monotonic() + pause
+        self._next_save, self._has_news = time.monotonic() + pause, False
 
     def _save_tables(self, names: Sequence[str]) -> None:
         self._publish(file for name in names for file in self._changed_files(name))

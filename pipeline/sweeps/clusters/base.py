@@ -40,6 +40,10 @@ class Cluster:
         report: Report = future.result()
         return report
 
+    def is_short_handed(self) -> bool:
+        """Say whether a worker may arrive at any moment."""
+        return False
+
     def tend(self) -> str:
         """Replace lost workers, and say in a few words how things stand."""
         return ""

@@ -99,7 +99,7 @@ class Local(OnDask):
         with contextlib.suppress(BrokenPipeError):
             print(self._address, file=process.stdin, flush=True)
 
-    def _is_short_handed(self) -> bool:
+    def is_short_handed(self) -> bool:
         return len(self._workers) < len(self._processes)
 
     def tend(self) -> str:

@@ -99,7 +99,7 @@ class OnDask(Cluster):
 
     def tend(self) -> str:
         # Until every worker is there, each new one should get work at once.
-        if time.monotonic() >= self._next_head_count or self._is_short_handed():
+        if time.monotonic() >= self._next_head_count or self.is_short_handed():
             try:
                 self._workers = self._client.sync(self._client.scheduler.identity, n_workers=-1)["workers"]
             except Exception as error:
@@ -110,7 +110,7 @@ class OnDask(Cluster):
         count = len(self._workers)
         return counted(count, "worker") if count else "waiting for workers"
 
-    def _is_short_handed(self) -> bool:
+    def is_short_handed(self) -> bool:
         return not self._workers
 
     def close(self) -> None:
