@@ -1,5 +1,7 @@
 """Exact curves, limits and verdicts, beside Euler summation in numba."""
 
+from functools import partial
+
 import numpy as np
 
 from benchmarks.euler_inversion import by_euler
@@ -8,6 +10,7 @@ from pipeline import exact
 from pipeline.exact.gaps import log_xi_moment
 from pipeline.exact.nodes import nodes_for
 from pipeline.policies import FixedRun, GrowingRun, HeavyRun, RandomRun
+from pipeline.policies.failure_runs import _pascal_mixture
 from pipeline.policies.m_dist import Mass, Poisson, Tail
 from pipeline.priors import Beta, Discrete, LogitNormal, Uniform, WeibullOdds
 from pipeline.simulation import checkpoint_grid
@@ -40,6 +43,7 @@ def _cells(rng):
 
 def _cold(function, prior, policy, grid):
     nodes_for.cache_clear()
+    _pascal_mixture.cache_clear()
     return function(prior, policy, grid)
 
 
@@ -70,6 +74,27 @@ def _alone(prior, policy, grid, most_seconds=None):
     return Row(
         "all three exact curves", "python", _case(prior, policy, grid), timing, max_seconds=most_seconds
     )
+
+
+def _rare_successes(rng, count):
+    """Yield the slowest and the median curve on priors with c ≥ 0.5 and a mean down to 1e-5."""
+
+    def between(low, high):
+        return float(f"{low * (high / low) ** rng.random():.2g}")
+
+    for policies in (
+        [FixedRun(int(between(1, 1000))) for _ in range(count)],
+        [GrowingRun()] * count,
+        [RandomRun(rng.choice([Tail, Mass, Poisson])(between(1, 3))) for _ in range(count)],
+    ):
+        timed = []
+        for policy in policies:
+            prior = Beta(between(0.03, 3), between(3, 3000), rng.choice([1, between(0.5, 1)]))
+            call = partial(_cold, exact.expected_regret, prior, policy, GRID)
+            timed.append((time_call(call, 1, warm=False), _case(prior, policy, GRID)))
+        timed.sort(key=lambda pair: pair[0].seconds)
+        for place, (timing, case) in (("worst", timed[-1]), ("median", timed[count // 2])):
+            yield Row("expected_regret", "python", f"{place} of {count}: {case}", timing, max_seconds=0.3)
 
 
 def _verdicts(rng, count):
@@ -108,6 +133,8 @@ def rows(quick):
     exact.exact_curves(Discrete([0, 0.9], [0.999, 0.001]), GrowingRun(), [10**5])
     yield _alone(Discrete([0, 0.9], [0.999, 0.001]), GrowingRun(), GRID, 0.3)
     yield _alone(Beta(1, 1000), GrowingRun(), GRID, 0.3)
+    yield _alone(Beta(1, 1000), RandomRun(Tail()), GRID, 0.3)
+    yield from _rare_successes(rng, 60)
     yield Row(
         "smallest_k",
         "python",

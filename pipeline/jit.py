@@ -93,6 +93,14 @@ def helper(function: Function, **options: Any) -> Function:
     return cast(Function, numba.njit(error_model="numpy", **lean, **options)(function))
 
 
+def macro(function: Function) -> Function:
+    """Paste a function into its caller, where it may allocate or return arrays if the caller may.
+
+    That also shortens a first run, as numba optimises a function again for each level of calls above it.
+    """
+    return cast(Function, numba.njit(inline="always")(function))
+
+
 def inline(function: Function) -> Function:
     """Compile a `helper` that is always inlined: a few lines in a hot loop."""
     return helper(function, forceinline=True)

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from pipeline.exact.arguments import Counts
 from pipeline.exact.nodes import Nodes
-from pipeline.jit import helper, inline, kernel
+from pipeline.jit import helper, inline, kernel, macro
 from pipeline.priors.base import Floats
 
 Complexes = NDArray[np.complex128]
@@ -69,7 +69,7 @@ def scaled(rows: Floats, row: int, factor: float) -> Amounts:
     return factor * rows[row, 0], factor * rows[row, 1], factor * rows[row, 2]
 
 
-@kernel
+@macro
 def nodes_at(octaves: Nodes, run: int) -> Nodes:
     """Return the nodes for this run, from a stack with one set for the runs from each power of two on."""
     at = min(int(math.log2(run)), len(octaves.rate) - 1)
@@ -121,14 +121,21 @@ def write_powers(batch: Batch, run: float) -> None:
         )
 
 
-@kernel
+@macro
 def start_batch(damping: float, frequencies: Floats, nodes: int) -> Batch:
-    batch = Batch(np.zeros(_RUN + 1), damping, frequencies, np.empty((EXITS + 1, nodes)))
+    batch = Batch(np.empty(_RUN + 1), damping, frequencies, np.empty((EXITS + 1, nodes)))
+    _start(batch)
+    return batch
+
+
+@helper
+def _start(batch: Batch) -> None:
+    for at in range(len(batch.work)):
+        batch.work[at] = 0.0
     write_powers(batch, 1.0)
     for j in range(BATCH):
         write(batch, ONE_MINUS_Z + j, read(batch, ONE_MINUS_POWER + j))
     set_run(batch, 0.0)
-    return batch
 
 
 @partial(helper, fastmath={"contract"})

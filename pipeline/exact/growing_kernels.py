@@ -60,6 +60,12 @@ class Times(NamedTuple):
 
 
 @helper
+def _first_step() -> tuple[int, int]:
+    """Return the first run and its rule. As literals, they would compile the walk twice."""
+    return int(np.int64(1)), int(np.int64(0))
+
+
+@helper
 def _widest_piece(arms: int, pace: float, turn: float) -> int:
     piece = 0
     while 2 << piece <= arms and (2 << piece) * pace <= max(turn, SAMPLES * pace):
@@ -93,7 +99,8 @@ def growing_transform(
     """
     batch = start_batch(route.damping, route.frequencies, octaves.rate.shape[1])
     walk, is_planned = start_walk(batch, False, sizes), len(route.plan) > 0
-    values, plan, run, widest, stake = np.zeros((3, BATCH), np.complex128), [0], 1, 0, 1.0
+    values, stake = np.zeros((3, BATCH), np.complex128), 1.0
+    plan, (run, widest) = [0], _first_step()
     while stake > TOO_SMALL and len(plan) != len(route.plan):
         nodes = nodes_at(octaves, run)
         widest = route.plan[len(plan)] if is_planned else widest
@@ -155,11 +162,11 @@ def delayed_sums(octaves: Nodes, rules: PanelRules, times: Times, route: Route) 
     batch, means = start_batch(route.damping, route.frequencies, 0), octaves.from_here[0, 0]
     walk, is_planned = start_walk(batch, True, means), len(route.plan) > 0
     sums, terms = np.zeros((6, len(times.rising)), np.complex128), np.empty((7, BATCH), np.complex128)
+    plan, (run, widest) = [0], _first_step()
     for total in range(3):
         for j in range(BATCH):
             walk.reached[total, j] = means[total]
-    _read_switch(walk, route, times, 0, 0.0, terms, sums)
-    plan, run, widest = [0], 1, 0
+    _read_switch(walk, route, times, run - 1, 0.0, terms, sums)
     while _readers(times, run)[0] < len(times.rising) and len(plan) != len(route.plan):
         widest = route.plan[len(plan)] if is_planned else widest
         rule, pace, widest = fit_step(walk, nodes_at(octaves, run), rules, run, widest, is_planned)

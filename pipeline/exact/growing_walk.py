@@ -15,7 +15,7 @@ from pipeline.exact.growing_terms import LOSS, LOSSES_AT, ROW, set_term, term, w
 from pipeline.exact.nodes import ALL, Nodes
 from pipeline.exact.panel_rules import NARROWEST, SAMPLES, PanelRules
 from pipeline.exact.series import DAMPING
-from pipeline.jit import helper, inline, kernel
+from pipeline.jit import helper, inline, macro
 from pipeline.priors.base import Floats
 
 # The relative size of the last terms of a panel's series, which is well above its error.
@@ -42,7 +42,7 @@ class Walk(NamedTuple):
     basis: Floats
 
 
-@kernel
+@macro
 def start_walk(batch: Batch, by_switches: bool, sizes: Floats) -> Walk:
     before, reached = np.ones(BATCH, np.complex128), np.empty((3, BATCH), np.complex128)
     rows = np.empty((SAMPLES, ROW)), np.empty((SAMPLES + 1, ROW)), np.empty(ROW)
@@ -82,7 +82,7 @@ def at_stake(walk: Walk, nodes: Nodes) -> float:
     return most * largest_product(walk)
 
 
-@helper
+@macro
 def _write_terms(walk: Walk, nodes: Nodes, run: float, row: Floats) -> None:
     if walk.by_switches:
         write_switch(walk.batch, nodes, run, row)
@@ -101,7 +101,7 @@ def _combine(weights: Floats, rows: Floats, first: int, into: Floats) -> None:
             into[at] += weight * row[at]
 
 
-@helper
+@macro
 def _fit_panel(walk: Walk, nodes: Nodes, rules: PanelRules, run: int, rule: int) -> float:
     """Sample a panel and fit its series. Return the largest logarithm of a factor."""
     pace = 0.0
@@ -119,12 +119,12 @@ def _fit_panel(walk: Walk, nodes: Nodes, rules: PanelRules, run: int, rule: int)
     return pace
 
 
-@inline
+@macro
 def _last_terms(walk: Walk, which: int, degree: int) -> float:
     return _largest(walk.series[degree], which) + _largest(walk.series[degree - 1], which)
 
 
-@helper
+@macro
 def _roughness(walk: Walk, nodes: Nodes, run: int, rule: int) -> float:
     """Return the last terms of the fitted panel's running sums, relative to the whole sums."""
     rough = _last_terms(walk, LOSS, SAMPLES) * min(_GAIN * at_stake(walk, nodes), 1.0)

@@ -25,7 +25,7 @@ from pipeline.exact.gauss import ORDER
 from pipeline.exact.moments import RECORD, add_moments, record_moments, start_record, terms_needed
 from pipeline.exact.nodes import ALL, STRIDE, Nodes
 from pipeline.exact.run_rules import RunRules
-from pipeline.jit import helper, kernel
+from pipeline.jit import helper, kernel, macro
 from pipeline.priors.base import Floats
 
 # The most that zᴺ may turn, in radians, across one Gauss rule in N.
@@ -39,7 +39,7 @@ class Records(NamedTuple):
     are_written: bool
 
 
-@helper
+@macro
 def _add_run(
     batch: Batch, nodes: Nodes, first: int, end: int, rules: RunRules, at: int, records: Records
 ) -> None:
@@ -58,7 +58,7 @@ def _add_run(
         add_moments(batch, run, records.rows[at], terms)
 
 
-@helper
+@macro
 def _add_rule(
     batch: Batch, nodes: Nodes, first: int, end: int, rules: RunRules, rule: int, records: Records
 ) -> None:
