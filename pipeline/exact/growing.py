@@ -10,13 +10,7 @@ from pipeline.exact.arguments import Counts
 from pipeline.exact.batches import BATCH, GROUP, Complexes
 from pipeline.exact.cost import most_growing_arms
 from pipeline.exact.growing_kernels import Route, Times, delayed_sums, growing_transform
-from pipeline.exact.inversion import (
-    FIRST_BAND,
-    MOST_TERMS,
-    TOLERANCE,
-    Transform,
-    bands_of,
-)
+from pipeline.exact.inversion import MOST_TERMS, TOLERANCE, Transform, bands_of
 from pipeline.exact.nodes import Spread, coarsened, nodes_for, stacked, terms_a_run
 from pipeline.exact.panel_rules import panel_rules
 from pipeline.exact.rhythm import if_visible, log_no_success
@@ -27,7 +21,7 @@ from pipeline.priors.base import Floats, Prior
 _TERMS_A_WAVE = 6
 # Panels of arms keep the evaluations for one point below about this.
 _MOST_EVALUATIONS = 5000
-# Up to this band an arm's own term can ripple from pull to pull, so it takes the whole circle.
+# Up to this time an arm's own term can ripple from pull to pull, so one whole circle serves it all.
 _ROUGH_BAND = 512
 # The radians across which a Gauss rule of 16 nodes is exact, and those that it may have where terms fade out.
 _TURN, _FADED_TURN = 14.0, 32.0
@@ -89,8 +83,11 @@ class Growing(Transform):
 
     def _arm_by_arm(self, n: Counts) -> Floats:
         """Return the totals, or NaN. Each band of the arms' own times doubles its points as it needs."""
-        bands = np.unique(bands_of(2 ** np.arange((2 * int(n[-1]) - 1).bit_length()))).tolist()
-        points = [2 * band if band <= _ROUGH_BAND else BATCH for band in bands]
+        bands = [
+            _ROUGH_BAND << doublings
+            for doublings in range(((int(n[-1]) - 1) // _ROUGH_BAND).bit_length() + 1)
+        ]
+        points = [2 * _ROUGH_BAND] + [BATCH] * len(bands[1:])
         sums = np.array([self._delayed(n, band, count) for band, count in zip(bands, points, strict=True)])
         most = MOST_TERMS / self._terms_an_arm(bands[-1]) / _MOST_EVALUATIONS
         while True:
@@ -104,7 +101,7 @@ class Growing(Transform):
                 sums[at] = self._delayed(n, bands[at], points[at])
 
     def _delayed(self, n: Counts, band: int, count: int) -> Complexes:
-        span = (0 if band == FIRST_BAND else band // 2, band)
+        span = (0 if band == _ROUGH_BAND else band // 2, band)
         points = series(band, count)
         walk = partial(
             delayed_sums, self.octaves, panel_rules(), Times((n - 1).astype(float), span, points.fades)

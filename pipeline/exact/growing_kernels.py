@@ -67,6 +67,7 @@ def _first_step() -> tuple[int, int]:
 
 @helper
 def _widest_piece(arms: int, pace: float, turn: float) -> int:
+    """Return the rule of the widest piece of these arms that a Gauss rule sums well."""
     piece = 0
     while 2 << piece <= arms and (2 << piece) * pace <= max(turn, SAMPLES * pace):
         piece += 1
@@ -127,17 +128,18 @@ def _earliest_end(run: int) -> int:
 @helper
 def _readers(times: Times, run: int) -> tuple[int, int]:
     """Return the span of the times at which this arm's switch is in the band."""
-    before = _earliest_end(run) - 1.0
-    return count_up_to(times.rising, before + times.span[0]), count_up_to(
-        times.rising, before + times.span[1]
-    )
+    rising, before = times.rising, _earliest_end(run) - 1.0
+    return count_up_to(rising, before + times.span[0]), count_up_to(rising, before + times.span[1])
 
 
 @helper
 def _read_switch(
     walk: Walk, route: Route, times: Times, run: int, offset: float, terms: Complexes, sums: Complexes
 ) -> None:
-    """Add `reached`, for the arm at this offset from `run`, at the times that read the arm at `run`."""
+    """Add `reached`, for the arm at this offset from `run`, at the times that read the arm at `run`.
+
+    `terms` is scratch: a row for each of the sums, and one for the waves.
+    """
     for j in range(BATCH):
         each_pull = 1 / read(walk.batch, ONE_MINUS_Z + j)
         for total in range(3):

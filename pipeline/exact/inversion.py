@@ -20,7 +20,7 @@ from pipeline.priors.base import Floats
 
 # The largest relative estimate that passes. At a kink, the worst case, the error is 3.3 times the estimate.
 TOLERANCE = 6e-9
-FIRST_BAND = 64
+_FIRST_BAND = 64
 # The most terms, each one arm at one point, that a series may take: about half a minute's work.
 MOST_TERMS = 3e10
 _TERMS_A_COUNT = 1e6
@@ -30,7 +30,7 @@ _MOST_CIRCLES = 64
 
 
 def bands_of(n: Counts | int) -> Counts:
-    return np.maximum(np.int64(1) << np.frexp(n - 1)[1], FIRST_BAND)
+    return np.maximum(np.int64(1) << np.frexp(n - 1)[1], _FIRST_BAND)
 
 
 class Transform(ABC):

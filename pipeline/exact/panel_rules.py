@@ -12,7 +12,7 @@ from pipeline.priors.base import Floats
 SAMPLES = 16
 # The rule of the narrowest panel that has more arms than samples.
 NARROWEST = SAMPLES.bit_length()
-_RULES = 28
+_RULES = 32
 
 
 class PanelRules(NamedTuple):
