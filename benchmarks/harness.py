@@ -65,8 +65,12 @@ def _watched(call, processes):
     sizes, finished = [], threading.Event()
 
     def watch():
+        known = []
         while not finished.wait(0.05):
-            sizes.append(_largest_mb(processes()))
+            # Listing processes at every look would take several percent of a core from the command.
+            if len(sizes) < 20 or len(sizes) % 20 == 0:
+                known = processes()
+            sizes.append(_largest_mb(known))
 
     watcher = threading.Thread(target=watch)
     watcher.start()
