@@ -10,6 +10,7 @@ import dask.system
 import pytest
 import yaml
 from distributed import Client, LocalCluster, Security
+from distributed.comm import connect
 
 from pipeline import InputError
 from pipeline.model import NOT_IDENTITY
@@ -94,6 +95,33 @@ def test_workers_start_only_for_work_that_repays_them(monkeypatch, small_blocks)
     monkeypatch.setattr(dask.system, "CPU_COUNT", 2)
     assert_simulated(run(cluster="local"))
     assert len(simulated_here) == 4 * 6 + 4
+
+
+def test_local_s_scheduler_and_workers_serve_no_one_without_the_key(monkeypatch):
+    addresses, close = [], local.Local.close
+
+    async def ask(address, security):
+        comm = await connect(address, timeout=0.5, **security.get_connection_args("client"))
+        await comm.write({"op": "identity"})
+        answer = await comm.read()
+        await comm.close()
+        return answer
+
+    def knock(cluster):
+        client = cluster._client
+        addresses.extend([client.scheduler.address, *client.nthreads()])
+        try:
+            for address in addresses:
+                assert client.sync(ask, address, client.security)["type"] in ("Scheduler", "Worker")
+                for stranger in (address, Security.temporary()), (address.replace("tls", "tcp"), Security()):
+                    with pytest.raises(OSError, match=r"connect|[Cc]ertificate|closed"):
+                        client.sync(ask, *stranger)
+        finally:
+            close(cluster)
+
+    monkeypatch.setattr(local.Local, "close", knock)
+    assert_simulated(run(cluster={"name": "local", "workers": 1}))
+    assert [address.rpartition(":")[0] for address in addresses] == ["tls://127.0.0.1"] * 2
 
 
 def test_a_finished_sweep_starts_no_cluster(monkeypatch, tmp_path):

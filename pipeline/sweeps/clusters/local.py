@@ -1,9 +1,11 @@
 """Worker processes on this machine, which listen on loopback only and never outlive the driver.
 
-They are plain subprocesses: Dask's own would run the user's script again, and wait for the scheduler.
+They are plain subprocesses: Dask's own would run the user's script again, and wait for the scheduler. Other
+users of the machine can reach loopback too, so every connection needs this sweep's own TLS key.
 """
 
 import contextlib
+import json
 import os
 import subprocess
 import sys
@@ -79,7 +81,11 @@ class Local(OnDask):
         self._scratch = self._closers.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
         for _ in range(workers):
             self._spawn()
-        self._address = self._start_scheduler(self.dashboard_port, host="127.0.0.1")
+        from distributed import Security  # slow, so the workers start first
+
+        security = Security.temporary()
+        address = self._start_scheduler(self.dashboard_port, security, host="127.0.0.1")
+        self._introduction = json.dumps([address, security.tls_ca_file, security.tls_worker_key])
         for process in self._processes:
             self._introduce(process)
 
@@ -97,7 +103,7 @@ class Local(OnDask):
 
     def _introduce(self, process: subprocess.Popen[str]) -> None:
         with contextlib.suppress(BrokenPipeError):
-            print(self._address, file=process.stdin, flush=True)
+            print(self._introduction, file=process.stdin, flush=True)
 
     def is_short_handed(self) -> bool:
         return len(self._workers) < len(self._processes)

@@ -1,7 +1,8 @@
-"""The program of a local worker. It reads its scheduler's address from stdin, and ends when stdin closes."""
+"""The program of a local worker. It reads an address and a key from stdin, and ends when stdin closes."""
 
 import asyncio
 import gc
+import json
 import logging
 import os
 import shutil
@@ -16,11 +17,14 @@ def _end_with_driver(scratch: str) -> None:
     os._exit(0)
 
 
-async def _serve(address: str, scratch: str) -> None:
-    from distributed import Worker
+async def _serve(scratch: str, address: str, certificate: str, key: str) -> None:
+    from distributed import Security, Worker
 
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     options: dict[str, Any] = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    options["security"] = Security(
+        True, tls_ca_file=certificate, tls_worker_cert=certificate, tls_worker_key=key
+    )
     async with Worker(address, nthreads=1, memory_limit=0, local_directory=scratch, **options) as worker:
         await worker.finished()
 
@@ -36,9 +40,9 @@ def main(scratch: str, package_folder: str) -> None:
 
     gc.freeze()
     gc.enable()
-    if address := sys.stdin.readline().strip():
+    if introduction := sys.stdin.readline().strip():
         threading.Thread(target=_end_with_driver, args=(scratch,), daemon=True).start()
-        asyncio.run(_serve(address, scratch))
+        asyncio.run(_serve(scratch, *json.loads(introduction)))
     os._exit(0)
 
 

@@ -116,7 +116,7 @@ class OnDask(Cluster):
     def close(self) -> None:
         self._closers.close()
 
-    def _start_scheduler(self, dashboard_port: int | None, security: Any = None, **address: Any) -> str:
+    def _start_scheduler(self, dashboard_port: int | None, security: Any, **address: Any) -> str:
         """Start a scheduler in this process, with its web pages on loopback only, and return its address."""
         import dask
         from distributed import Client, Scheduler, SpecCluster
