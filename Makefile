@@ -25,6 +25,8 @@ export LONGRUN_WITH_ARGS
 
 TO_RUN := $(VENV)/has-$(if $(findstring s3://,$(LONGRUN_STORE) $(LONGRUN_ARGS)),s3,core)
 STORES := $(VENV)/stores-$(shell echo $$PPID)
+SETTINGS = $(if $(EXPERIMENT),'experiment=$(EXPERIMENT)') $(if $(CLUSTER),'cluster=$(CLUSTER)') \
+	$(if $(LONGRUN_STORE),"store=$$LONGRUN_STORE")
 # Each test process compiles kernels and may start workers, so more than a few only fill the memory.
 PYTEST = "$(BIN)/pytest" -n auto --maxprocesses 4
 
@@ -39,12 +41,12 @@ help:
 	@echo "ARGS goes to the target's command as typed:  make sweep ARGS='policy.k=range(1,7) horizon=1e15'"
 	@echo 'PYTHON ($(PYTHON)) creates the environment VENV ($(VENV)). For the settings:  make sweep ARGS=--help'
 
+# --list-stores leaves out a URL that has storage_options. The report then takes them from the same arguments.
 sweep: $(TO_RUN)
 	@rm -f "$(STORES)"
-	@$(WITH_ARGS) "$(BIN)/longrun-sweep" --list-stores "$(STORES)" \
-		$(if $(EXPERIMENT),'experiment=$(EXPERIMENT)') $(if $(CLUSTER),'cluster=$(CLUSTER)') \
-		$(if $(LONGRUN_STORE),"store=$$LONGRUN_STORE")
+	@$(WITH_ARGS) "$(BIN)/longrun-sweep" --list-stores "$(STORES)" $(SETTINGS)
 	@[ -f "$(STORES)" ] || exit 0; \
+		[ -s "$(STORES)" ] || { rm "$(STORES)"; $(WITH_ARGS) "$(BIN)/longrun-report" --sweep $(SETTINGS); }; \
 		{ rm "$(STORES)"; while IFS= read -r store; do "$(BIN)/longrun-report" "$$store" || exit; done; } < "$(STORES)"
 
 report: $(TO_RUN)

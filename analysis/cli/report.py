@@ -6,8 +6,9 @@ import signal
 import sys
 import textwrap
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from pipeline.checks import InputError
 
@@ -16,6 +17,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="longrun-report",
         description="Write a sweep's findings, figures and tables: one HTML page, with image and CSV files.",
+        allow_abbrev=False,
     )
     add = parser.add_argument
     add("stores", nargs="*", metavar="STORE", help="a path or URL; by default the latest sweep's")
@@ -31,7 +33,30 @@ def _parser() -> argparse.ArgumentParser:
         choices=["png", "svg", "pdf"],
         help="of figure files; by default png and svg",
     )
+    add(
+        "--sweep",
+        action="store_true",
+        help="longrun-sweep's arguments follow: use their storage_options and, with no STORE, their stores",
+    )
     return parser
+
+
+def _stores(named: Sequence[str], sweep: Sequence[str] | None) -> dict[str, Mapping[str, Any] | None]:
+    """Return each store with its storage options. No file holds those, so the sweep's arguments give them."""
+    from pipeline.sweeps import latest_store
+
+    if sweep is None:
+        return dict.fromkeys(named or [latest_store()])
+
+    from pipeline.cli import _parser as sweep_parser
+    from pipeline.sweeps.grid.expansion import read_sweep
+
+    given, unknown = sweep_parser().parse_known_intermixed_args(sweep)
+    if unknown:
+        raise InputError(f"{unknown[0]} is no option of longrun-sweep. Put the report's own before --sweep.")
+    requests = read_sweep(given.overrides, given.config_dir).requests
+    own = {request.target: request.storage_options for request in requests}
+    return {store: own.get(store, requests[0].storage_options) for store in named or own}
 
 
 def _name_and_home(store: str) -> tuple[str, Path]:
@@ -59,14 +84,13 @@ def _destinations(stores: Sequence[str], out: Path | None) -> list[tuple[str, Pa
     return found
 
 
-def _run(given: argparse.Namespace) -> None:
+def _run(given: argparse.Namespace, sweep: Sequence[str]) -> None:
     from analysis.dataset import UnfinishedSweepWarning, open_sweep
-    from pipeline.sweeps import latest_store
 
-    stores = list(dict.fromkeys(given.stores)) or [latest_store()]
-    destinations = _destinations(stores, given.out)
+    stores = _stores(given.stores, sweep if given.sweep else None)
+    destinations = _destinations(list(stores), given.out)
     with warnings.catch_warnings(action="ignore", category=UnfinishedSweepWarning):  # the findings say so
-        sweeps = [open_sweep(store) for store in stores]
+        sweeps = [open_sweep(store, options) for store, options in stores.items()]
 
     from analysis.report import files, findings
     from analysis.report.study import study
@@ -82,8 +106,11 @@ def _run(given: argparse.Namespace) -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status: 2 for bad input."""
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    # argparse cannot take the rest of the line while it lets stores and options mix.
+    end = words.index("--sweep") + 1 if "--sweep" in words else len(words)
     try:
-        _run(_parser().parse_intermixed_args(arguments))
+        _run(_parser().parse_intermixed_args(words[:end]), words[end:])
     except InputError as error:
         print(error, file=sys.stderr)
         return 2

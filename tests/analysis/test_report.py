@@ -247,10 +247,28 @@ def test_the_command_takes_the_latest_store_or_several(tmp_path, monkeypatch, ca
     assert "Which are optimal in the limit? fixed_run(k=1) is optimal" in capsys.readouterr().out
 
 
+def test_the_command_takes_stores_and_their_options_from_a_sweeps_arguments(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    given, real = [], analysis.dataset.open_sweep
+    monkeypatch.setattr(analysis.dataset, "open_sweep", lambda *a: given.append(a) or real(*a))
+    url = f"memory://{tmp_path.name}/s.zarr"
+    sweep = ["-m", "horizon=10", "replicates=0", "cluster=inline", "+storage_options.secret=hunter2"]
+    assert cli.main([*sweep, f"store={url}"]) == 0
+
+    assert main(["--format", "svg", "--sweep", *sweep, f"store={url}"]) == 0
+    assert main([url, "--format", "svg", "--sweep", sweep[-1]]) == 0
+
+    assert given == [(url, {"secret": "hunter2"})] * 2
+    assert Path("results/s-report/report.html").exists()
+    written = b"".join(file.read_bytes() for file in Path().rglob("*.*") if file.is_file())
+    assert b"hunter2" not in written + "".join(capsys.readouterr()).encode()
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
         ([], "No sweep has been run"),
+        (["--sweep", "horizon=10", "--out", "out"], "before --sweep"),
         (["nowhere.zarr"], "no sweep's store"),
         (["other.zarr"], "not a sweep's"),
         (["s.zarr", "--out", "file"], "Cannot write the report"),

@@ -21,7 +21,8 @@ if name == "python" and words[0] == "-I":
 if name == "longrun-sweep" and "fail" in words:
     sys.exit(2)
 if name == "longrun-sweep" and "dry_run=true" not in words:
-    pathlib.Path(words[1]).write_text("first.zarr\\nsecond one.zarr\\n")
+    listed = "" if "+storage_options.a=b" in words else "first.zarr\\nsecond one.zarr\\n"
+    pathlib.Path(words[1]).write_text(listed)
 """
 
 pytestmark = pytest.mark.skipif(not shutil.which("make"), reason="needs make")
@@ -58,6 +59,11 @@ def test_sweep_installs_once_and_reports_on_each_store(make):
     assert reports == [["longrun-report", "first.zarr"], ["longrun-report", "second one.zarr"]]
     assert [call[0] for call in make("sweep", "ARGS=dry_run=true")] == ["longrun-sweep"]
     assert [call[0] for call in make("sweep", "ARGS=fail", status=2)] == ["longrun-sweep"]
+
+
+def test_a_url_with_storage_options_is_reported_on_through_the_sweeps_arguments(make):
+    _, sweep, report = make("sweep", "STORE=s3://bucket/a.zarr", "ARGS=+storage_options.a=b")
+    assert report == ["longrun-report", "--sweep", *sweep[3:]]
 
 
 def test_args_and_store_arrive_as_typed(make):

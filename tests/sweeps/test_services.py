@@ -11,6 +11,7 @@ import psutil
 import pytest
 import xarray as xr
 
+from analysis.cli.report import main as report
 from pipeline import InputError
 from pipeline.sweeps import open_store
 from pipeline.sweeps.chunks import DamagedStore
@@ -160,6 +161,18 @@ def test_s3_stores_are_locked_extended_and_repaired(s3, small_blocks):
     with pytest.raises(DamagedStore):
         open_store(url, options).arms.compute()
     assert_simulated(run(repair=True, **there))
+
+
+def test_the_report_reaches_a_store_as_its_sweep_did_and_keeps_no_credentials(s3, capsys):
+    arguments = ["horizon=100", "cluster=inline", *as_arguments(*s3)]
+    assert command(*arguments).returncode == 0
+
+    assert report([]) == report([s3[0], "--sweep", *as_arguments(s3[0], s3[1] | {"secret": "mistyped"})]) == 2
+    assert report(["--sweep", *arguments]) == 0
+
+    assert list(Path("results").glob("*-report/report.html"))
+    everything = "".join(capsys.readouterr()).encode() + b"".join(files(".").values())
+    assert not any(secret.encode() in everything for secret in (KEY, SECRET, "mistyped"))
 
 
 def test_a_wrong_secret_is_refused_and_not_shown(s3):
