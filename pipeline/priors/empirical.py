@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from pipeline.priors.npmle import Fit
 
 # Part of the identity. Raise it whenever the same counts would give another law, so no store mixes two.
-FIT_VERSION = 1
+FIT_VERSION = 2
 _FEW_ARMS = 5
 
 

@@ -25,12 +25,14 @@ from pipeline.priors.counts import Counts
 # Half the 95% point of χ² with one degree of freedom, as for the end of a profile-likelihood interval.
 ALLOWED_LOSS = 1.92
 _TOLERANCE = 1e-3
+_CAP_TOLERANCE = 5e-5
 _MOST_STEPS = 200
 _EVEN_POINTS = 128
 _MOST_POINTS = 600
 _MOST_OUTCOMES = 30_000
 # Log-likelihoods are kept this close to each arm's best on the grid, so that squared ratios stay finite.
 _LOG_RANGE = 150.0
+_STEP_LENGTHS = [0.5**halvings for halvings in range(40)]
 _THREADS = ThreadpoolController()
 
 
@@ -58,8 +60,7 @@ def fit_npmle(counts: Counts) -> Fit:
         )
         uncapped = likelihood.maximum()
         law = _lowest_allowed(likelihood, uncapped)
-        joint = law.weight[:, None] * likelihood.at(law.theta)
-        on_top = likelihood.counts.arms * joint[-1] / joint.sum(axis=0)
+        on_top = likelihood.arms_on_top(law)
         return Fit(law, uncapped, float(on_top.sum()), float(on_top @ likelihood.counts.trials))
 
 
@@ -97,15 +98,16 @@ class _Likelihood:
 
     def __init__(self, counts: Counts, theta: Floats) -> None:
         self.counts, self.theta = counts, theta
+        self._outcomes = np.array([counts.successes, counts.failures])
         logs = self._logs(theta)
         self._offset = logs.max(axis=0)
         self._matrix = self._scaled(logs)
 
     def _logs(self, theta: Floats) -> Floats:
         with np.errstate(divide="ignore"):
-            logs = np.column_stack([np.log(theta), np.log1p(-theta)])
+            logs = np.array([np.log(theta), np.log1p(-theta)]).T
         # A finite stand-in for log 0 lets a count of 0 cancel it.
-        return np.maximum(logs, -1e100) @ np.array([self.counts.successes, self.counts.failures])
+        return np.maximum(logs, -1e100) @ self._outcomes
 
     def _scaled(self, logs: Floats) -> Floats:
         logs -= self._offset
@@ -113,6 +115,16 @@ class _Likelihood:
 
     def at(self, theta: Floats) -> Floats:
         return self._scaled(self._logs(theta))
+
+    def arms_on_top(self, law: Mixture) -> Floats:
+        """Return how many arms of each outcome the top atom accounts for."""
+        rows = self.at(law.theta)
+        return self.counts.arms * law.weight[-1] * rows[-1] / (law.weight @ rows)
+
+    def pull_on_top(self, law: Mixture) -> float:
+        """Return the log-likelihood's derivative in the top atom's θ, which lies inside (0, 1)."""
+        successes, failures = self._outcomes @ self.arms_on_top(law)
+        return float(successes / law.theta[-1] - failures / (1 - law.theta[-1]))
 
     def maximum(self) -> Mixture:
         nearest = np.searchsorted(self.theta, self.counts.successes / self.counts.trials)
@@ -123,38 +135,59 @@ class _Likelihood:
         below = np.searchsorted(self.theta, cap)
         theta = np.append(self.theta[:below], cap)
         matrix = np.vstack([self._matrix[:below], self.at(theta[-1:])])
-        weight = np.bincount(np.searchsorted(theta[:-1], start.theta), start.weight, len(theta))
-        return _maximise(theta, matrix, self.counts.arms, weight)
+        nearest = np.searchsorted(theta[:-1], start.theta)
+        nearest[-1] = below
+        return _maximise(theta, matrix, self.counts.arms, np.bincount(nearest, start.weight))
 
 
 def _lowest_allowed(likelihood: _Likelihood, uncapped: Mixture) -> Mixture:
-    """Return the maximum under the lowest allowed cap, which is never below the arms' pooled rate."""
+    """Return the maximum under the lowest allowed cap, which is never below the arms' pooled rate.
 
-    def excess(cap: float) -> float:
-        loss = uncapped.log_likelihood - likelihood.maximum_below(cap, uncapped).log_likelihood
-        return math.sqrt(max(loss, 0)) - math.sqrt(ALLOWED_LOSS)  # nearly linear in the cap
-
-    pooled, top = likelihood.counts.pooled_rate, uncapped.theta[-1]
-    cap = pooled if pooled < 1 else 0.0
-    if cap < top and excess(cap) > 0:
-        cap = optimize.brentq(excess, cap, top, xtol=1e-300, rtol=1e-6)
-    return likelihood.maximum_below(cap, uncapped)
+    The root of the loss is nearly linear in the cap, so Newton's method finds it, within a bracket.
+    """
+    pooled, top = likelihood.counts.pooled_rate, float(uncapped.theta[-1])
+    floor = pooled if pooled < 1 else 0.0
+    low, high, law, allowed, last_miss = -math.inf, top, uncapped, uncapped, math.inf
+    # As if the top atom's arms alone set the cap.
+    trials = likelihood.arms_on_top(uncapped) @ likelihood.counts.trials
+    cap = math.sin(max(math.asin(math.sqrt(top)) - math.sqrt(ALLOWED_LOSS / (2 * trials)), 0)) ** 2
+    for _ in range(_MOST_STEPS):
+        cap = max(cap, floor)
+        law = likelihood.maximum_below(cap, law)
+        loss = max(uncapped.log_likelihood - law.log_likelihood, 0)
+        if loss < ALLOWED_LOSS + _CAP_TOLERANCE:
+            high, allowed = cap, law
+        else:
+            low = cap
+        if abs(loss - ALLOWED_LOSS) < _CAP_TOLERANCE or high - max(low, floor) <= 2 * math.ulp(high):
+            break
+        miss = math.sqrt(loss) - math.sqrt(ALLOWED_LOSS)
+        pull = likelihood.pull_on_top(law) if 0 < law.theta[-1] == cap < 1 else 0
+        if pull > 0 and abs(miss) < 0.9 * last_miss:
+            cap += 2 * math.sqrt(loss) * miss / pull
+        if not low < cap < high:
+            cap = (low + high) / 2 if low > -math.inf else high - 4 * (top - high + math.ulp(top))
+        last_miss = abs(miss)
+    return allowed
 
 
 def _maximise(theta: Floats, matrix: Floats, arms: Floats, start: NDArray[Any]) -> Mixture:
     total = arms.sum()
     share, weight = arms / total, start / start.sum()
     for _ in range(_MOST_STEPS):
-        support = np.flatnonzero(weight)
+        (support,) = weight.nonzero()
         rows = matrix[support]
         # A step of EM at once restores any arm that a Newton step has left with almost no likelihood.
-        weight[support] *= rows @ (share / (weight[support] @ rows))
-        mixed = weight[support] @ rows
+        held = weight[support]
+        held *= rows @ (share / (held @ rows))
+        weight[support], mixed = held, held @ rows
         slope = matrix @ (share / mixed)
         if total * (slope.max() - 1) < _TOLERANCE:
             break
-        peaks = (slope > 1) & (slope >= np.append(0, slope[:-1])) & (slope >= np.append(slope[1:], 0))
-        free = np.flatnonzero(peaks | (weight > 0))
+        peaks, rise = slope > 1, slope[1:] - slope[:-1]
+        peaks[1:] &= rise >= 0
+        peaks[:-1] &= rise <= 0
+        (free,) = (peaks | (weight > 0)).nonzero()
         weight[free] = _newton_step(matrix[free] / mixed, share, weight[free], slope[free])
     support = np.flatnonzero(weight)
     return Mixture(theta[support], weight[support], float(arms @ np.log(weight[support] @ matrix[support])))
@@ -167,11 +200,13 @@ def _newton_step(ratios: Floats, share: Floats, weight: Floats, slope: Floats) -
     scale = np.sqrt(hessian.diagonal())
     # The small pull towards the present weights keeps the factor finite, and does not move the maximum.
     damping = 1e-10
-    factor = linalg.cholesky(hessian / np.outer(scale, scale) + damping * np.eye(len(scale)))
-    target = linalg.solve_triangular(factor, (2 * slope - 1) / scale + damping * scale * weight, trans="T")
+    hessian /= scale * scale[:, None]
+    hessian.flat[:: len(scale) + 1] += damping
+    factor = np.linalg.cholesky(hessian).T
+    target = linalg.blas.dtrsv(factor, (2 * slope - 1) / scale + damping * scale * weight, trans=1)
     step = optimize.nnls(factor, target, maxiter=100 * len(scale))[0] / scale - weight
     change = step @ ratios
-    for length in 0.5 ** np.arange(40):
+    for length in _STEP_LENGTHS:
         gain = special.xlog1py(share, np.maximum(length * change, -1)).sum() - length * step.sum()
         if gain > 0:
             return (weight + length * step) / (1 + length * step.sum())

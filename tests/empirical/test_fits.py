@@ -99,6 +99,12 @@ def test_one_well_measured_arm_does_set_c(fitted, rng):
     assert prior.provenance()["top"]["trials"] == pytest.approx(10_000)
 
 
+def test_the_cap_is_found_within_a_standard_error_of_the_largest_arm():
+    error = (0.3 * 0.7 / 10**13) ** 0.5
+    cap = fit_npmle(counts_of([10**12, 3 * 10**12], 10**13)).law.theta[-1]
+    assert (0.3 - cap) / error == pytest.approx(1.96, abs=0.02)
+
+
 def test_alike_arms_give_their_pooled_rate(fitted):
     assert fitted([30] * 40, 100).law == Discrete([0.3], [1])
     assert fitted([1, 0, 0, 0] * 50, 1).c == 0.25
@@ -120,7 +126,8 @@ def test_pooling_a_large_file_barely_moves_the_fit(rng, monkeypatch):
 def test_any_counts_give_a_proper_law(arms):
     trials = np.array([1] + [int(10**digits) for digits, _ in arms])
     counts = counts_of(np.round(trials * np.array([1] + [rate for _, rate in arms])), trials)
-    law = fit_npmle(counts).law
+    law, uncapped, *_ = fit_npmle(counts)
+    assert uncapped.log_likelihood - law.log_likelihood < ALLOWED_LOSS + 0.01
     assert law.weight.sum() == pytest.approx(1)
     assert (law.weight > 0).all()
     assert 0 < law.theta[-1] <= 1
