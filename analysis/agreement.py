@@ -49,12 +49,12 @@ def _outside(ends: tuple[Floats, Floats], exact: Floats, slack: Floats) -> Flags
 
 def _check(sample: Moments, exact: Floats, most: Floats, slack: Floats, n: Floats, risk: float) -> _Check:
     skew = intervals.nearby_skew(sample, n)
-    usual = intervals.skewed_interval(sample, skew, most, risk)
+    usual = intervals.interval(sample, skew, most, risk)
     with np.errstate(invalid="ignore", divide="ignore"):
         unsettled = 2 * exact * (_movement(exact, n) + _movement(sample.mean, n))
-        z = (sample.mean - exact) / np.hypot(sample.sd / np.sqrt(sample.size), slack)
+        z = (sample.mean - exact) / np.hypot(sample.error, slack)
     refuted = _outside(intervals.sure_interval(sample, most, risk), exact, slack) | (
-        intervals.is_trusted(sample, skew, most) & _outside(usual, exact, slack + unsettled)
+        intervals.is_mild(sample, skew, most) & _outside(usual, exact, slack + unsettled)
     )
     unchecked = np.isnan(exact) | (sample.size == 0)
     doubtful = _outside(usual, exact, slack) | (sample.size == 1)

@@ -5,7 +5,7 @@ import xarray as xr
 
 from analysis import intervals
 from analysis.curves import Estimates, Source, estimate, risk_of
-from analysis.dataset import CELL, as_sweep, checkpoint, coordinates, labels, thinned
+from analysis.dataset import CELL, as_sweep, checkpoint, coordinates, kept_checkpoints, labels, thinned
 from analysis.replicates import Flags, Moments, quantiles
 from pipeline.checks import InputError
 from pipeline.priors.base import Floats
@@ -43,17 +43,18 @@ def compare(
     `worst_rank`, so tied policies share a rank. The quantiles are those of a single replicate's regret.
     """
     sweep = as_sweep(ds)
-    n = checkpoint(sweep, n)
-    sweep = thinned(sweep, keep=n)
-    sweep = sweep.sel(n=slice(n / 10**intervals.NEARBY_DECADES, n * 10**intervals.NEARBY_DECADES))
+    n, grid = checkpoint(sweep, n), sweep["n"].values
+    kept = kept_checkpoints(sweep, n)
+    sweep = sweep.isel(n=kept[np.abs(np.log10(grid[kept] / n)) < intervals.NEARBY_DECADES])
     found = jointly(sweep, source, level)
     column = sweep.indexes["n"].get_loc(n)
     mean, low, high = (values[..., column] for values in found[:3])
     trusted, exact = found.trusted[..., column], found.exact[..., column]
     sample = Moments(*(values[..., column] for values in found.sample))
     rank, worst_rank = np.swapaxes([_ranks(*ends) for ends in zip(low, high, strict=True)], 0, 1)
-    here = sweep.isel(n=[column])
-    successes = quantiles(here["successes"], [1 - level for level in QUANTILES.values()])
+    successes = quantiles(
+        sweep["successes"][..., column : column + 1], [1 - level for level in QUANTILES.values()]
+    )
     variables = {
         "mean": mean,
         "interval_low": np.where(trusted, low, np.nan),
@@ -63,8 +64,8 @@ def compare(
         "worst_rank": worst_rank,
         "tied": worst_rank > rank,
         "gap": mean / n,
-        "over_lower_bound": mean / here["lower_bound"].values,
-        **dict(zip(QUANTILES, here["c"].values[:, None] * n - successes, strict=True)),
+        "over_lower_bound": mean / sweep["lower_bound"].values[:, [column]],
+        **dict(zip(QUANTILES, sweep["c"].values[:, None] * n - successes, strict=True)),
         "source": np.where(exact, "exact", np.where(sample.size > 0, "replicates", "")),
         "note": _notes(sweep, n, mean, intervals.why_untrusted(sample, trusted)),
     }

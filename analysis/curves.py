@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 
 from analysis import intervals
+from analysis.blind_spots import blind_spots
 from analysis.dataset import CURVE, coordinates, thinned
 from analysis.replicates import Flags, Moments, moments
 from pipeline.checks import InputError, real_number
@@ -57,18 +58,12 @@ def estimate(ds: xr.Dataset, source: Source, risk: float) -> Estimates:
     # The skew of a checkpoint is judged from its neighbours too, so it comes before the masking.
     skew = intervals.nearby_skew(sample, ds["n"].values)
     sample = Moments(sample.size * needed, np.where(needed, sample.mean, np.nan), *sample[2:])
-    most = most_regret(ds)
-    trusted = intervals.is_trusted(sample, skew, most)
-    low, high = np.where(
-        trusted,
-        intervals.skewed_interval(sample, skew, most, risk),
-        intervals.sure_interval(sample, most, risk),
-    )
+    low, high = intervals.interval(sample, skew, most_regret(ds), risk, blind_spots(ds, sample))
     return Estimates(
         np.where(known, exact, sample.mean),
-        np.where(known, exact * (1 - exact_error()), np.maximum(low, 0)),
-        np.where(known, exact * (1 + exact_error()), np.minimum(high, most)),
-        trusted | known,
+        np.where(known, exact * (1 - exact_error()), low),
+        np.where(known, exact * (1 + exact_error()), high),
+        intervals.is_trusted(sample, skew) | known,
         known,
         sample,
     )

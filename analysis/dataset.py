@@ -1,13 +1,16 @@
 """Opens a sweep, and brings whatever part of one a user has selected to the shape that the analyses need."""
 
 import warnings
+from collections.abc import Mapping
 from os import PathLike
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from analysis import direct
 from pipeline.checks import InputError, whole_number
+from pipeline.sweeps.location import Location, latest_store
 from pipeline.sweeps.words import natural_key
 
 CELL = ("prior", "policy")
@@ -32,6 +35,7 @@ _DEFAULTS: dict[str, tuple[tuple[str, ...], Any]] = {
     "predicted_log_factor": (CELL, False),
     "c": (("prior",), np.nan),
     "prior_name": (("prior",), ""),
+    "prior_provenance": (("prior",), ""),
     "policy_name": (("policy",), ""),
     "policy_k": (("policy",), np.nan),
     "m_dist_name": (("policy",), ""),
@@ -45,17 +49,23 @@ class UnfinishedSweepWarning(UserWarning):
     """Some cells of a store are pending or have failed."""
 
 
-def _in_natural_order(ds: xr.Dataset) -> xr.Dataset:
+def _natural_order(ds: xr.Dataset) -> dict[str, list[int]]:
+    """Return the positions that sort each dimension whose labels are out of order."""
+    orders = {}
     for dim in CELL:
-        names = labels(ds, dim)
-        order = sorted(range(len(names)), key=[natural_key(name) for name in names].__getitem__)
-        if order != list(range(len(names))):
-            ds = ds.isel({dim: order})
-    return ds
+        keys = [natural_key(name) for name in labels(ds, dim)]
+        if keys != sorted(keys):
+            orders[dim] = sorted(range(len(keys)), key=keys.__getitem__)
+    return orders
 
 
 def labels(ds: xr.Dataset, dim: str) -> list[str]:
-    return [str(label) for label in ds[dim].values]
+    return [str(label) for label in ds.variables[dim].values]
+
+
+def limit_is_random(sweep: xr.Dataset) -> np.ndarray:
+    """Say which cells have a random limit. A limit can also be NaN because it is not computed."""
+    return np.char.find(sweep["verdict_reason"].values.astype(object).astype(str), "limit is random") >= 0
 
 
 def unfinished(ds: xr.Dataset) -> str:
@@ -67,16 +77,19 @@ def unfinished(ds: xr.Dataset) -> str:
 
 
 def open_sweep(
-    store: str | PathLike[str] | None = None, storage_options: dict[str, Any] | None = None
+    store: str | PathLike[str] | None = None, storage_options: Mapping[str, Any] | None = None
 ) -> xr.Dataset:
     """Open a store lazily (by default the latest sweep's), and add `regret`, `gap` and `average_reward`."""
-    from pipeline.sweeps import latest_store, open_store
+    from pipeline.sweeps import open_store
 
-    ds = open_store(latest_store() if store is None else store, storage_options)
+    store = latest_store() if store is None else store
+    ds = open_store(store, storage_options)
     for variable in ds.variables.values():
         if "n" not in variable.dims:  # labels and facts are small, and every analysis asks for them
             variable.load()
-    ds = _in_natural_order(ds)
+    order = _natural_order(ds)
+    ds = ds.isel(order)
+    direct.offer(ds, direct.readers(Location(store)).isel(order, missing_dims="ignore"))
     if missing := unfinished(ds):
         warnings.warn(
             f"This sweep is unfinished: {missing}. What is missing is NaN. Run its command again.",
@@ -97,29 +110,34 @@ def as_sweep(ds: xr.Dataset) -> xr.Dataset:
             "This is no sweep: it must be a Dataset with the coordinates prior, policy and n. "
             "Use the result of analysis.open_sweep, pipeline.sweep or pipeline.simulate."
         )
-    coords = {dim: np.atleast_1d(ds[dim].values) for dim in CURVE}
+    coords = {dim: np.atleast_1d(ds.variables[dim].values) for dim in CURVE}
     if empty := [dim for dim, values in coords.items() if not len(values)]:
         raise InputError(f"This selection has no {empty[0]}. Select at least one.")
     sizes = {dim: len(values) for dim, values in coords.items()}
     sizes["replicate"] = ds.sizes.get("replicate", int(any(name in ds for name in SIMULATED)))
     variables = {name: v for name, v in ds.variables.items() if str(name).endswith("_moments")}
     for name, (dims, default) in _DEFAULTS.items():
-        variable = ds.variables.get(name, xr.Variable((), default))
+        variable = direct.quickest(ds, name) if name in ds.variables else xr.Variable((), default)
         if variable.dims != dims:
             variable = variable.set_dims({dim: sizes[dim] for dim in dims})
-        variables[name] = variable if name in SIMULATED or "n" in dims else variable.compute()
+        variables[name] = variable if "n" in dims or not variable.chunks else variable.compute()
     full = xr.Dataset(variables, coords, ds.attrs)
     return full if full.indexes["n"].is_monotonic_increasing else full.sortby("n")
 
 
-def thinned(ds: xr.Dataset, keep: int | None = None) -> xr.Dataset:
-    """Return `as_sweep(ds)` at no more than 16 checkpoints a decade, with `keep` and each policy's last."""
-    ds = as_sweep(ds)
-    n = ds["n"].values
+def kept_checkpoints(sweep: xr.Dataset, keep: int | None = None) -> np.ndarray:
+    """Return the positions of no more than 16 checkpoints a decade, with `keep` and each policy's last."""
+    n = sweep["n"].values
     _, first = np.unique(np.floor(np.log10(n) * MOST_PER_DECADE + 1e-9), return_index=True)
-    ends = np.append(ds["policy_last_pull"].values.astype(float), [n[-1], keep or n[-1]])
-    kept = np.union1d(first, np.maximum(np.searchsorted(n, ends, side="right") - 1, 0))
-    return ds if len(kept) == len(n) else ds.isel(n=kept)
+    ends = np.append(sweep["policy_last_pull"].values.astype(float), [n[-1], keep or n[-1]])
+    return np.union1d(first, np.maximum(np.searchsorted(n, ends, side="right") - 1, 0))
+
+
+def thinned(ds: xr.Dataset) -> xr.Dataset:
+    """Return `as_sweep(ds)` at its `kept_checkpoints`."""
+    sweep = as_sweep(ds)
+    kept = kept_checkpoints(sweep)
+    return sweep if len(kept) == sweep.sizes["n"] else sweep.isel(n=kept)
 
 
 def checkpoint(ds: xr.Dataset, n: float | None) -> int:
@@ -138,5 +156,5 @@ def checkpoint(ds: xr.Dataset, n: float | None) -> int:
 
 def coordinates(ds: xr.Dataset, dims: tuple[str, ...]) -> dict[Any, xr.Variable]:
     """Return the coordinates that lie along `dims`, so that a result can be selected by parameter too."""
-    along = {name: c.variable for name, c in ds.coords.items() if c.dims and set(c.dims) <= set(dims)}
-    return {name: variable.compute() for name, variable in along.items() if name not in dims}
+    named = ((name, ds.variables[name]) for name in ds.coords if name not in dims)
+    return {name: c.compute() if c.chunks else c for name, c in named if c.dims and set(c.dims) <= set(dims)}

@@ -3,6 +3,10 @@
 Regret often has rare huge values. A sample that missed them looks mild, and its interval is then too short.
 But the same rare stays show at the neighbouring checkpoints, where other replicates meet them. So the skew at
 a checkpoint is judged from all those within a few decades of it. Arrays end with the checkpoints' axis.
+
+Withholding selects. In a cell that is nearly always too skewed, the samples that pass are those that missed
+the most, and they lie just inside the limit. So an interval widens as its skew nears the limit, and by then
+it is the one that holds for any law within the bounds. The constants are fitted to simulated cells.
 """
 
 from typing import NamedTuple
@@ -13,74 +17,91 @@ from scipy import special
 from analysis.replicates import Flags, Moments
 from pipeline.priors.base import Floats
 
-FEWEST_REPLICATES = 20
+FEWEST_REPLICATES = 10
 NEARBY_DECADES = 3.01
-# Limits on the skewness of the mean: on average nearby, and at the worst checkpoint nearby.
-MOST_TYPICAL_SKEW = 0.22
-MOST_SKEW = 0.5
-_BOUNDED_LEEWAY = 1.6
-# Standard errors for each unit of squared skewness. They are fitted to the tails of failure-run policies. A
-# checkpoint with no neighbours needs more, as its own skew is lowest just when it has missed the most.
-_UNSEEN_TAIL, _UNSEEN_TAIL_ALONE = 80, 400
+TOO_SKEWED = "too skewed for an interval"
+# From this skew to one side, nothing but the bound limits that side's tail.
+_UNBOUNDED_SKEW = 0.28
+# Over the sample's size, this is about the noise in its skew, and so the skew that it may hide.
+_HIDDEN_SKEW = 2.0
+# Past this skew, and an allowance for its noise, there is no interval.
+_MOST_SKEW = 0.45
+# A checkpoint with no neighbours needs more, as its own skew is lowest just when it has missed the most.
+_UNSEEN_TAIL, _UNSEEN_TAIL_ALONE = 0.35, 1.0
+_MILD_REPLICATES, _MILD_TYPICAL_SKEW, _MILD_WORST_SKEW, _BOUNDED_LEEWAY = 20, 0.22, 0.5, 1.6
 _BETS = np.append(0.9, 2.0 ** -np.arange(1, 12))
 
 
 class Skew(NamedTuple):
-    """The skewness of the mean: to each side, here or on average nearby; and its usual and worst size."""
+    """The skewness of the mean: to each side, here or on average nearby; and its usual size."""
 
     left: Floats
     right: Floats
     typical: Floats
-    worst: Floats
-    decades: Floats  # spanned by the checkpoints that tell of it
+    near: Flags  # over (n, n): which checkpoints tell of each
+    decades: Floats  # spanned by those
 
 
 def nearby_skew(sample: Moments, n: Floats) -> Skew:
-    lopsidedness = sample.lopsidedness
+    lopsidedness, decades = sample.lopsidedness, np.log10(n)
     known, skew = ~np.isnan(lopsidedness), np.nan_to_num(lopsidedness)
     sides = np.maximum([-skew, skew], 0)
-    usual, worst = np.zeros_like(sides), np.zeros_like(skew)
-    decades, spanned = np.log10(n), np.zeros(len(n))
-    for j, here in enumerate(decades):
-        near = slice(*np.searchsorted(decades, [here - NEARBY_DECADES, here + NEARBY_DECADES]))
-        usual[..., j] = sides[..., near].sum(axis=-1) / np.maximum(known[..., near].sum(axis=-1), 1)
-        worst[..., j] = sides[..., near].max(axis=(0, -1))
-        spanned[j] = np.ptp(decades[near])
+    apart = decades[:, None] - decades
+    near = np.abs(apart) < NEARBY_DECADES
+    usual = (sides @ near) / np.maximum(known.astype(float) @ near, 1)
     left, right = np.maximum(usual, sides)
-    return Skew(left, right, usual.sum(axis=0), worst, spanned)
+    return Skew(left, right, usual.sum(axis=0), near, np.ptp(apart * near, axis=0))
 
 
-def is_trusted(sample: Moments, skew: Skew, most: Floats) -> Flags:
-    """Say where `skewed_interval` holds. More skew is allowed if a bound leaves no room for a longer tail."""
-    room = np.where(skew.left > skew.right, sample.mean, most - sample.mean)
-    leeway = np.where(room < sample.sd * np.sqrt(sample.size), _BOUNDED_LEEWAY, 1)
-    mild = (skew.typical < leeway * MOST_TYPICAL_SKEW) & (skew.worst < leeway * MOST_SKEW)
-    return mild & (sample.size >= FEWEST_REPLICATES) & (sample.squares > 0)
+def _share_of_limit(sample: Moments, skew: Skew) -> Floats:
+    return skew.typical / (_MOST_SKEW + np.maximum(sample.size, 1) ** -0.5)
+
+
+def is_trusted(sample: Moments, skew: Skew) -> Flags:
+    """Say where an interval is shown."""
+    return (_share_of_limit(sample, skew) < 1) & (sample.size >= FEWEST_REPLICATES) & (sample.squares > 0)
 
 
 def why_untrusted(sample: Moments, trusted: Flags) -> np.ndarray:
     return np.select(
         [trusted | (sample.size == 0), sample.size < FEWEST_REPLICATES, sample.squares == 0],
         ["", "too few replicates for an interval", "no interval: every replicate is the same"],
-        "too skewed for an interval",
+        TOO_SKEWED,
     )
 
 
-def skewed_interval(sample: Moments, skew: Skew, most: Floats, risk: float) -> tuple[Floats, Floats]:
-    """Return Student's interval for a law on [0, most], lengthened on its skewed side.
+def is_mild(sample: Moments, skew: Skew, most: Floats) -> Flags:
+    """Say where the sample's own spread is a fair guide. A bound that cuts the tail allows more skew."""
+    room = np.where(skew.left > skew.right, sample.mean, most - sample.mean)
+    leeway = np.where(room < sample.sd * np.sqrt(sample.size), _BOUNDED_LEEWAY, 1)
+    sizes = np.abs(np.nan_to_num(sample.lopsidedness))
+    worst = np.stack([sizes[..., near].max(axis=-1) for near in skew.near], axis=-1)
+    mild = (skew.typical < leeway * _MILD_TYPICAL_SKEW) & (worst < leeway * _MILD_WORST_SKEW)
+    return mild & (sample.size >= _MILD_REPLICATES) & (sample.squares > 0)
 
-    That side gains the Cornish–Fisher term, and an allowance for the tail that the sample has not reached.
-    The allowance grows with the skew, up to the effect of one more replicate at the very bound.
+
+def student(size: Floats, risk: float) -> Floats:
+    """Return the standard errors that Student's interval reaches to each side."""
+    sizes, which = np.unique(size, return_inverse=True)
+    return -special.stdtrit(np.maximum(sizes - 1, 1), risk / 2)[which]
+
+
+def interval(
+    sample: Moments, skew: Skew, most: Floats, risk: float, blind: Flags | bool = False
+) -> tuple[Floats, Floats]:
+    """Return Student's interval for a law on [0, most], lengthened for skew as far as `sure_interval`.
+
+    Each side gains the Cornish–Fisher term, and an allowance for the tail that the sample has not reached.
+    Where the sample is known to be `blind` to rare runs, only the sure interval is left.
     """
-    size = np.maximum(sample.size, 1)
-    t, error = -special.stdtrit(np.maximum(size - 1, 1), risk / 2), sample.sd / np.sqrt(size)
-    tail = np.interp(skew.decades, [0, 2.5], [_UNSEEN_TAIL_ALONE, _UNSEEN_TAIL])
-
-    def reach(side: Floats, room: Floats) -> Floats:
-        unseen = np.minimum(tail * side**2 * error, room / size)
-        return error * (t + side * (2 * t**2 + 1) / 6) + unseen
-
-    return sample.mean - reach(skew.left, sample.mean), sample.mean + reach(skew.right, most - sample.mean)
+    size, t = np.maximum(sample.size, 1), student(sample.size, risk)
+    sides = np.array([skew.left, skew.right])
+    doubt = np.maximum((sides + _HIDDEN_SKEW / size) / _UNBOUNDED_SKEW, _share_of_limit(sample, skew))
+    slack = np.where(is_trusted(sample, skew) & (doubt < 1) & np.logical_not(blind), 1 - doubt, np.nan)
+    unseen = np.interp(skew.decades, [0, 2.5], [_UNSEEN_TAIL_ALONE, _UNSEEN_TAIL]) * (t * doubt) ** 2 / slack
+    below, above = sample.error * (t + sides * (2 * t**2 + 1) / 6 + unseen)
+    low, high = sure_interval(sample, most, risk)
+    return np.fmax(sample.mean - below, low), np.fmin(sample.mean + above, high)
 
 
 def _lowest_mean(mean: Floats, variance: Floats, evidence: Floats) -> Floats:
@@ -104,6 +125,5 @@ def sure_interval(sample: Moments, most: Floats, risk: float) -> tuple[Floats, F
     """Return an interval that holds for every law on [0, most], however skewed. It is wide."""
     size = np.maximum(sample.size, 1)
     variance, evidence = sample.squares / size, np.log(2 * len(_BETS) / risk) / size
-    return _lowest_mean(sample.mean, variance, evidence), most - _lowest_mean(
-        most - sample.mean, variance, evidence
-    )
+    low, room = _lowest_mean(np.array([sample.mean, most - sample.mean]), variance, evidence)
+    return low, most - room

@@ -9,10 +9,11 @@ import xarray as xr
 from scipy import special
 
 from analysis import intervals
+from analysis.blind_spots import blind_spots
 from analysis.curves import Source, exact_error, exact_values, most_regret, risk_of
 from analysis.dataset import CELL, CURVE, coordinates, thinned
 from analysis.laws import name_law
-from analysis.replicates import Flags, batch_sums, loaded_if_small, moments
+from analysis.replicates import Flags, Moments, batch_sums, loaded_if_small, moments
 from pipeline.priors.base import Floats
 
 RESAMPLES = 1000
@@ -51,22 +52,47 @@ def _slope_weights(n: Floats) -> Floats:
     return centred / (centred @ centred)
 
 
-def _fit(n: Floats, gap: Floats, resamples: Floats | None, risk: float, caution: str) -> _Rate:
-    """Fit one curve: an exact one, or a mean with its `resamples`."""
+class _Noise(NamedTuple):
+    """What is known of a simulated gap's error, over n."""
+
+    resamples: Floats  # one in each row
+    skew: Floats  # in two rows: how much further down and up skew could put the gap's logarithm
+    mild: Flags
+    caution: np.ndarray
+
+    def at(self, columns: Flags | slice) -> "_Noise":
+        return _Noise(
+            self.resamples[:, columns], self.skew[:, columns], self.mild[columns], self.caution[columns]
+        )
+
+
+def _reach(noise: _Noise, weights: Floats, exponent: float, risk: float) -> Floats:
+    """Return how far below and above `exponent` its interval reaches. Skew may tilt it the worst way."""
+    sampling = np.quantile(np.abs(_log(noise.resamples) @ weights - exponent), 1 - risk)
+    return sampling + np.where(weights > 0, noise.skew, noise.skew[::-1]) @ np.abs(weights)
+
+
+def _fit(n: Floats, gap: Floats, noise: _Noise | None, risk: float) -> _Rate:
+    """Fit one curve: an exact one, or a mean with its `noise`."""
     known = ~np.isnan(gap)
-    n, gap, resamples = n[known], gap[known], None if resamples is None else resamples[:, known]
-    source = "exact" if resamples is None else "replicates"
-    law = name_law(n, gap, resamples, exact_error())
+    n, gap, noise = n[known], gap[known], noise and noise.at(known)
+    source = "replicates" if noise else "exact"
+    law = name_law(n, gap, noise.resamples if noise else None, exact_error())
     if len(n) < 2 or law == "zero":
         return _Rate(law, source=source, note="" if law == "zero" else "one checkpoint has no slope")
     weights = _slope_weights(n)
     last = slice(-len(weights), None)
-    exponent = float(_log(gap[last]) @ weights)
-    if caution or resamples is None:
-        reach = np.nan if caution else exact_error() * np.abs(weights).sum()
-    else:
-        reach = np.quantile(np.abs(_log(resamples[:, last]) @ weights - exponent), 1 - risk)
-    return _Rate(law, exponent, exponent - reach, exponent + reach, n[last][0], n[-1], source, caution)
+    exponent, note = float(_log(gap[last]) @ weights), ""
+    below = above = exact_error() * np.abs(weights).sum()
+    if noise:
+        noise = noise.at(last)
+        below, above = _reach(noise, weights, exponent, risk)
+        note = max(map(str, noise.caution)) or intervals.TOO_SKEWED * bool(np.isnan(below + above))
+        # A few replicates say little of their own noise, and a skewed mean may lack what rules the true one.
+        law = law if noise.mild.all() else "unclear"
+    if note:
+        below = above = np.nan
+    return _Rate(law, exponent, exponent - below, exponent + above, n[last][0], n[-1], source, note)
 
 
 @lru_cache(maxsize=4)
@@ -83,9 +109,15 @@ def _resampled(sums: Floats, counts: Floats, mean: Floats, risk: float) -> Float
     batches = int(used.sum())
     draws = _resampling(batches)
     size = max(batches, 3)
-    widening = special.stdtrit(size - 1, risk / 2) / special.ndtri(risk / 2) * np.sqrt(size / (size - 1))
+    widening = intervals.student(np.array(size), risk) / -special.ndtri(risk / 2) * np.sqrt(size / (size - 1))
     with np.errstate(invalid="ignore", divide="ignore"):
         return mean * ((draws @ sums[used]) / (draws @ counts[used]) / mean) ** widening
+
+
+def _beyond_student(sample: Moments, low: Floats, high: Floats, risk: float) -> Floats:
+    """Return how far an interval reaches below and above Student's, in the logarithm of the mean."""
+    reach, mean = intervals.student(sample.size, risk) * sample.error, _log(sample.mean)
+    return np.maximum([mean - _log(low + reach), _log(high - reach) - mean], 0)
 
 
 def _simulated_rates(
@@ -95,37 +127,36 @@ def _simulated_rates(
         return
     n, sweep = sweep["n"].values, sweep.assign(pseudo_regret=loaded_if_small(sweep["pseudo_regret"]))
     sample = moments(sweep, "pseudo_regret", wanted)
-    trusted = intervals.is_trusted(sample, intervals.nearby_skew(sample, n), most_regret(sweep))
-    cautions = intervals.why_untrusted(sample, trusted)
+    skew, most = intervals.nearby_skew(sample, n), most_regret(sweep)
+    mild = intervals.is_mild(sample, skew, most)
+    cautions = intervals.why_untrusted(sample, intervals.is_trusted(sample, skew))
+    low, high = intervals.interval(sample, skew, most, risk, blind_spots(sweep, sample))
+    beyond = _beyond_student(sample, low, high, risk)
     for cell, sums, counts in batch_sums(
         sweep["pseudo_regret"], MOST_BATCHES, wanted & sample.size.any(axis=-1)
     ):
-        mean, reached = sample.mean[cell], np.flatnonzero(sample.size[cell])
-        fitted = reached[-len(_slope_weights(n[reached])) :] if len(reached) > 1 else reached
-        caution = max(map(str, cautions[cell][fitted]))
+        mean = sample.mean[cell]
         resamples = np.where(mean > 0, _resampled(sums, counts, mean, risk), 0) / n
-        rate = _fit(n, mean / n, resamples, risk, caution)
-        # A few replicates say little of their own noise, and a skewed mean may lack what rules the true one.
-        doubtful = rate.apparent_law != "zero" and caution
-        yield (
-            cell,
-            mean / n,
-            rate._replace(apparent_law="unclear") if doubtful or counts[:, reached[-1]].sum() < 2 else rate,
-        )
+        rate = _fit(n, mean / n, _Noise(resamples, beyond[:, *cell], mild[cell], cautions[cell]), risk)
+        lone = sample.size[cell][sample.size[cell] > 0][-1] < 2
+        yield cell, mean / n, rate._replace(apparent_law="unclear") if lone else rate
 
 
 def _ruled_out(sweep: xr.Dataset, law: np.ndarray) -> Flags:
+    from pipeline.exact.rates import only_mimics_a_power
+
     predicted, verdict = sweep["predicted_law"].values, sweep["verdict"].values
     against_rate = (predicted != "") & (law != predicted)
     against_verdict = np.where(law == "plateau", verdict == "optimal", verdict == "not optimal")
     # A verdict is about one endless run, and says nothing of a curve of runs tuned to each checkpoint.
     against_verdict &= sweep["policy_single_path"].values.astype(bool)
-    # These draw N from so long a tail that the gap falls like exp(−(log n)^s), which can pass for a power.
-    # Poisson's tail is light enough for a true power if there is an arm that never fails.
-    perfect_arm = (sweep["prior_name"].values == "discrete") & (sweep["c"].values == 1)
-    poisson = np.outer(~perfect_arm, sweep["m_dist_name"].values == "poisson")
-    stretched = poisson | (sweep["policy_name"].values == "heavy_run")
-    return against_rate | against_verdict | (stretched & (law == "power"))
+    mimics = np.vectorize(only_mimics_a_power)(
+        sweep["prior_name"].values[:, None],
+        sweep["c"].values[:, None],
+        sweep["policy_name"].values,
+        sweep["m_dist_name"].values,
+    )
+    return against_rate | against_verdict | (mimics & (law == "power"))
 
 
 def convergence_rates(ds: xr.Dataset, source: Source = "auto", level: float = 0.95) -> xr.Dataset:
@@ -139,9 +170,7 @@ def convergence_rates(ds: xr.Dataset, source: Source = "auto", level: float = 0.
     sweep, risk = thinned(ds), risk_of(level)
     n = sweep["n"].values
     gap = exact_values(sweep, source) / n
-    found = {
-        (i, j): _fit(n, gap[i, j], None, risk, "") for i, j in np.argwhere(np.isfinite(gap).any(axis=-1))
-    }
+    found = {(i, j): _fit(n, gap[i, j], None, risk) for i, j in np.argwhere(np.isfinite(gap).any(axis=-1))}
     for cell, mean, rate in _simulated_rates(sweep, np.isnan(gap[..., -1]) & (source != "exact"), risk):
         if cell not in found or rate.fit_to > found[cell].fit_to:
             found[cell], gap[cell] = rate, mean

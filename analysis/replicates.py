@@ -1,6 +1,7 @@
 """Reduces the replicates of a sweep block by block, so that memory does not grow with the store.
 
-A replicate that is NaN (not computed, or past its policy's last pull) is left out.
+A replicate that is NaN (not computed, or past its policy's last pull) is left out. Arrays come from
+`as_sweep`, so they lie over (prior, policy, replicate, n).
 """
 
 from collections.abc import Iterator, Sequence
@@ -17,7 +18,6 @@ Flags = NDArray[np.bool_]
 Cells = tuple[slice, slice]
 
 _VALUES_PER_BLOCK = 2**21
-_ORDER = ("prior", "policy", "replicate", "n")
 
 
 class Moments(NamedTuple):
@@ -31,6 +31,11 @@ class Moments(NamedTuple):
     @property
     def sd(self) -> Floats:
         return np.sqrt(self.squares / np.where(self.size > 1, self.size - 1, np.nan))
+
+    @property
+    def error(self) -> Floats:
+        """The mean's standard error."""
+        return self.sd / np.sqrt(self.size)
 
     @property
     def lopsidedness(self) -> Floats:
@@ -53,17 +58,21 @@ class Moments(NamedTuple):
 
 
 def _moments_of(block: Floats) -> Moments:
-    present = ~np.isnan(block)
-    size = present.sum(axis=-2).astype(float)
+    values = block.swapaxes(-1, -2)
     # Working from a member of the sample makes the spread of a constant one exactly 0.
-    origin = np.nan_to_num(np.fmax.reduce(block, axis=-2))
-    deviations = np.where(present, block - origin[..., None, :], 0)
-    offset = deviations.sum(axis=-2) / np.maximum(size, 1)
-    deviations -= offset[..., None, :]
-    deviations *= present
-    squares = deviations * deviations
-    cubes = np.einsum("...rn,...rn->...n", squares, deviations)
-    return Moments(size, origin + offset, squares.sum(axis=-2), cubes)
+    origin = np.nan_to_num(np.fmax.reduce(values, axis=-1))
+    deviations = np.subtract(values, origin[..., None], order="C")
+    absent = np.isnan(deviations)
+    size = np.full(origin.shape, float(values.shape[-1]))
+    if gaps := absent.any():
+        size -= absent.sum(axis=-1)
+        deviations[absent] = 0
+    offset = deviations.sum(axis=-1) / np.maximum(size, 1)
+    deviations -= offset[..., None]
+    if gaps:
+        deviations[absent] = 0
+    squares, cubes = (np.einsum(",".join(["...r"] * k) + "->...", *[deviations] * k) for k in (2, 3))
+    return Moments(size, origin + offset, squares, cubes)
 
 
 def _spans(count: int, step: int) -> list[slice]:
@@ -80,7 +89,7 @@ def _cell_blocks(values: xr.DataArray, per_cell: int, wanted: Flags | None) -> I
 
 
 def _row_blocks(values: xr.DataArray, cells: Cells) -> Iterator[tuple[slice, Floats]]:
-    part = values.variable.transpose(*_ORDER)[cells]
+    part = values.variable[cells]
     for rows in _spans(part.sizes["replicate"], max(1, _VALUES_PER_BLOCK // part.sizes["n"])):
         yield rows, np.asarray(part[:, :, rows].values, dtype=float)
 

@@ -10,7 +10,7 @@ from analysis.agreement import check_simulation
 from analysis.comparisons import best_k, best_policy, compare
 from analysis.crossings import MAX_PAIRS, crossovers, pairs_of
 from analysis.curves import regret_curves
-from analysis.dataset import CELL, SIMULATED, labels, thinned
+from analysis.dataset import CELL, SIMULATED, labels, limit_is_random, thinned
 from analysis.rates import convergence_rates
 from analysis.replicates import moments, with_moments
 
@@ -52,9 +52,9 @@ def _cells(sweep: xr.Dataset) -> pd.DataFrame:
         ["policy_name", "policy_single_path", "status", "reason", "c", "limit", "verdict", "verdict_reason"]
     ]
     replicates = moments(sweep, "pseudo_regret").size[..., 0].astype(int)
-    table = _table(facts.assign(replicates=(CELL, replicates)), CELL)
-    # A limit can also be NaN because it is not computed.
-    return table.assign(limit_is_random=table["verdict_reason"].str.contains("limit is random"))
+    return _table(
+        facts.assign(replicates=(CELL, replicates), limit_is_random=(CELL, limit_is_random(sweep))), CELL
+    )
 
 
 def _ranked_checkpoints(sweep: xr.Dataset) -> list[int]:
@@ -80,13 +80,11 @@ def _curves(sweep: xr.Dataset) -> pd.DataFrame:
 def study(ds: xr.Dataset) -> Study:
     sweep = with_moments(thinned(ds), SIMULATED)
     sweep = sweep.assign(sweep.drop_vars(SIMULATED).compute().data_vars)
-    origins = np.atleast_1d(ds["prior_provenance"].values) if "prior_provenance" in ds else np.empty(0)
+    origins = zip(labels(sweep, "prior"), labels(sweep, "prior_provenance"), strict=True)
     several_k = (sweep["policy_name"].values == "fixed_run").sum() > 1
     return Study(
         sweep=sweep,
-        provenance={
-            prior: str(text) for prior, text in zip(labels(sweep, "prior"), origins, strict=False) if text
-        },
+        provenance={prior: text for prior, text in origins if text},
         cells=_cells(sweep),
         ranking=pd.concat([_ranking(sweep, n) for n in _ranked_checkpoints(sweep)], ignore_index=True),
         rates=_table(convergence_rates(sweep).drop_dims("n"), CELL),

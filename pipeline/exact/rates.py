@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 from pipeline.exact.arguments import pull_counts, shaped_like
 from pipeline.exact.verdicts import is_one_point, verdict
 from pipeline.policies.base import Policy
-from pipeline.policies.failure_runs import FixedRun, GrowingRun, RandomRun
-from pipeline.policies.m_dist import Constant
+from pipeline.policies.failure_runs import FixedRun, GrowingRun, HeavyRun, RandomRun
+from pipeline.policies.m_dist import Constant, Poisson
 from pipeline.priors.base import Floats, Prior, check_prior
+from pipeline.priors.discrete import Discrete
 
 
 class Rate(NamedTuple):
@@ -52,6 +53,19 @@ def _optimal_fixed_run(prior: Prior, k: int) -> Rate:
         return Rate("")
     b = prior.power_tail.beta
     return Rate("log") if k == b else Rate("power", -min(1, k - b) / k, k == b + 1)
+
+
+def only_mimics_a_power(prior_name: str, c: float, policy_name: str, m_dist_name: str) -> bool:
+    """Say whether N has so long a tail that the gap falls like exp(−(log n)^s), which can pass for a power.
+
+    It takes names, as a store keeps no more of a cell.
+
+    >>> only_mimics_a_power("uniform", 1, "random_run", "poisson")
+    True
+    """
+    # Poisson's tail is light enough for a true power if there is an arm that never fails.
+    perfect_arm = prior_name == Discrete.name and c == 1
+    return policy_name == HeavyRun.name or (m_dist_name == Poisson.name and not perfect_arm)
 
 
 def lower_bound(prior: Prior, n: ArrayLike) -> float | Floats:

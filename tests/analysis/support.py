@@ -62,4 +62,5 @@ def repeated(prior, policy, horizon, repeats, replicates, checkpoints=1):
     shaped = {name: paths[name].values.reshape(repeats, 1, replicates, len(n)) for name in paths}
     expected = np.broadcast_to(exact.expected_regret(prior, policy, n), (repeats, 1, len(n)))
     ds = dataset(n, shaped["pseudo_regret"], expected, prior.c)
+    ds = ds.assign_coords(prior=[f"{prior.label} #{repeat}" for repeat in range(repeats)])
     return ds.assign(successes=(SAMPLE, shaped["successes"]), arms=(SAMPLE, shaped["arms"]))

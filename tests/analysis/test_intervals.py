@@ -1,10 +1,20 @@
+"""The target: in each cell and at each checkpoint, 93% of the 95% intervals that are shown cover.
+
+Over 1,000 repeats, an interval that covers 95.5% of the time falls short of that with probability 1e-4.
+"""
+
+import json
+
 import numpy as np
 import pytest
 
 import analysis
+from analysis.blind_spots import lightest_atom
 from analysis.intervals import sure_interval
 from analysis.replicates import moments
-from pipeline.policies import FixedRun, GrowingRun, HeavyRun
+from pipeline import simulate
+from pipeline.exact import verdict
+from pipeline.policies import FixedRun, GrowingRun, HeavyRun, SuccessRun
 from pipeline.priors import Beta, Discrete, Uniform
 from tests.analysis.support import dataset, repeated
 
@@ -12,13 +22,17 @@ REPEATS = 1000
 
 
 def coverage(ds):
-    """Return over (repeat, n) where an interval is shown, and where it covers the exact value."""
+    """Return over n how many repeats show an interval, and how many of those cover the exact value."""
     curves = analysis.regret_curves(ds, "replicates").squeeze("policy")
     exact = ds["expected_regret"].squeeze("policy")
     assert (curves["interval_low"].notnull() == curves["trusted"]).all()
-    return curves["trusted"].values, (
-        (curves["interval_low"] <= exact) & (exact <= curves["interval_high"])
-    ).values
+    covered = (curves["interval_low"] <= exact) & (exact <= curves["interval_high"])
+    return curves["trusted"].values.sum(axis=0), covered.values.sum(axis=0)
+
+
+def coverage_with_and_without_neighbours(ds):
+    """Return `coverage` at each checkpoint, and then at the last one as a sweep's only checkpoint."""
+    return np.hstack([coverage(ds), coverage(ds.isel(n=[-1]))])
 
 
 def plain_coverage(ds):
@@ -28,46 +42,92 @@ def plain_coverage(ds):
 
 
 def test_intervals_on_a_mild_cell_are_shown_and_cover_without_being_wide():
-    shown, covered = coverage(repeated(Uniform(), FixedRun(3), 10**6, REPEATS, 60))
+    ds = repeated(Uniform(), FixedRun(3), 10**6, REPEATS, 60)
 
-    assert shown.mean(axis=0).min() >= 0.95
-    assert (covered.sum(axis=0) >= 0.93 * shown.sum(axis=0)).all()
+    for replicates in (10, 30, 60):
+        shown, covered = coverage_with_and_without_neighbours(ds.isel(replicate=slice(replicates)))
+        assert shown.min() >= 0.95 * REPEATS
+        assert (covered >= 0.93 * shown).all()
     assert covered.sum() < 0.98 * shown.sum()
 
 
-@pytest.mark.parametrize("tail", [1.3, 1.5, 1.8, 2.5])
-def test_intervals_on_heavy_tails_cover_or_are_withheld(tail):
+@pytest.mark.parametrize("replicates", [10, 30, 200])
+@pytest.mark.parametrize("tail", [1.1, 1.5, 1.8, 2.5])
+def test_intervals_on_heavy_tails_cover_or_are_withheld(tail, replicates):
     n = 10 ** np.arange(9, 16)
-    regret = np.random.default_rng(0).pareto(tail, (REPEATS, 1, 200, len(n)))
+    regret = np.random.default_rng(0).pareto(tail, (REPEATS, 1, replicates, len(n)))
     ds = dataset(n, regret, np.full((REPEATS, 1, len(n)), 1 / (tail - 1)))
 
-    shown, covered = coverage(ds)
+    shown, covered = coverage_with_and_without_neighbours(ds)
 
-    assert covered.sum() >= 0.93 * shown.sum()
+    assert (covered >= 0.93 * shown).all()
     assert plain_coverage(ds) < 0.93
+
+
+def test_the_few_intervals_that_a_very_skewed_cell_shows_cover_too():
+    ds = repeated(Discrete([0.5, 1]), GrowingRun(), 10**9, REPEATS, 200)
+
+    shown, covered = coverage_with_and_without_neighbours(ds)
+
+    assert 0 < shown[-1] < REPEATS / 2
+    assert (covered >= 0.93 * shown).all()
+    assert plain_coverage(ds) < 0.5
+
+
+def test_an_atom_that_the_replicates_may_have_missed_is_allowed_for_from_the_prior():
+    ds = repeated(Discrete([0.6, 0.61, 1], [0.5, 0.49, 0.01]), FixedRun(1), 10, REPEATS, 30)
+
+    shown, covered = coverage(ds)
+    shown_unwarned, covered_unwarned = coverage(ds.assign_coords(prior=np.arange(REPEATS)))
+
+    assert (covered >= 0.93 * shown).all()
+    assert covered_unwarned[0] < 0.93 * shown_unwarned[0]
+
+
+def test_a_rare_run_that_keeps_an_arm_is_allowed_for_from_the_verdict():
+    prior, policy, n = Beta(1, 3), SuccessRun(), 10**5
+    regret = simulate(prior, policy, n, REPEATS * 30, checkpoints=[n])["pseudo_regret"].values
+    # The mean of all the repeats stands in for an exact value: its error is a thirtieth of one repeat's.
+    ds = dataset([n], regret.reshape(REPEATS, 1, 30, 1), np.full((REPEATS, 1, 1), regret.mean()))
+
+    shown, covered = coverage(ds.assign(verdict_reason=verdict(prior, policy).verdict_reason))
+    shown_unwarned, covered_unwarned = coverage(ds)
+
+    assert covered >= 0.93 * shown > 0
+    assert covered_unwarned < 0.93 * shown_unwarned
+
+
+def test_a_fitted_priors_atoms_are_read_from_its_provenance():
+    provenance = json.dumps({"law": {"name": "discrete", "values": [0.1, 0.2], "weights": [0.999, 1e-3]}})
+
+    assert lightest_atom("empirical(fit=npmle)", provenance) == 1e-3
+    assert lightest_atom("mine", '{"weights": ["heavy"]}') == 1
 
 
 @pytest.mark.heavy
 @pytest.mark.parametrize(
-    ("prior", "policy", "mild"),
+    ("prior", "policy", "mild", "most"),
     [
-        (Uniform(), FixedRun(1), True),
-        (Uniform(), FixedRun(2), True),
-        (Uniform(), GrowingRun(), True),
-        (Beta(1, 3), FixedRun(2), False),
-        (Discrete(), GrowingRun(), False),
-        (Discrete(), HeavyRun(), False),
+        (Uniform(), FixedRun(1), True, 200),
+        (Uniform(), FixedRun(2), True, 200),
+        (Uniform(), GrowingRun(), True, 200),
+        (Beta(1, 3), FixedRun(2), False, 200),
+        (Discrete(), GrowingRun(), False, 200),
+        (Discrete(), HeavyRun(), False, 200),
+        (Discrete([0.5, 1]), GrowingRun(), False, 2000),
+        (Discrete([0, 0.6, 1], [0.73, 0.02, 0.25]), HeavyRun(0.7), False, 2000),
     ],
 )
-def test_intervals_on_real_cells_cover_or_are_withheld_and_the_check_stays_quiet(prior, policy, mild):
-    ds = repeated(prior, policy, 10**9, REPEATS, 200)
+def test_intervals_on_real_cells_cover_or_are_withheld_and_the_check_stays_quiet(prior, policy, mild, most):
+    ds = repeated(prior, policy, 10**9, REPEATS, most)
 
-    shown, covered = coverage(ds)
-
-    print(prior.label, policy.label, shown.mean(0), covered.sum() / shown.sum(), plain_coverage(ds).item())
-    assert covered.sum() >= 0.93 * shown.sum()
-    assert (shown & ~covered).mean(axis=0).max() <= 0.07
-    assert (shown.mean(axis=0).min() >= 0.95) == mild
+    for replicates in sorted({10, 30, 200, most}):
+        part = ds.isel(replicate=slice(replicates))
+        shown, covered = coverage_with_and_without_neighbours(part)
+        least, plain = min(covered[shown > 0] / shown[shown > 0]), plain_coverage(part).item()
+        print(prior.label, policy.label, replicates, f"shown {shown[-2]}, least {least:.3f}, plain {plain}")
+        assert least >= 0.93
+        assert not mild or shown.min() >= 0.95 * REPEATS
     # Each repeat is checked at the rate of a sweep with one cell.
     assert (analysis.check_simulation(ds, false_alarm=0.999)["outcome"] == "disagrees").sum() <= 3
 
@@ -85,7 +145,7 @@ def test_the_sure_interval_holds_even_for_a_rare_jump(chance):
 @pytest.mark.parametrize(
     ("regret", "note"),
     [
-        (np.arange(19.0), "too few replicates for an interval"),
+        (np.arange(9.0), "too few replicates for an interval"),
         (np.full(200, 0.1), "no interval: every replicate is the same"),
         (np.append(np.arange(199.0), 1e5), "too skewed for an interval"),
     ],

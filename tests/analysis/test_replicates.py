@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import analysis
 from analysis import replicates
-from analysis.dataset import as_sweep, thinned
+from analysis.dataset import as_sweep, kept_checkpoints
 from pipeline import InputError, simulate
 from pipeline.policies import FixedRun
 from pipeline.priors import Uniform
@@ -61,7 +61,7 @@ def test_thinning_keeps_the_ends_the_decades_and_the_checkpoint_asked_for():
     n = np.arange(1, 123_457)
     ds = dataset(n, expected=[[n**0.5]]).assign_coords(policy_last_pull=("policy", [54_321]))
 
-    kept = thinned(ds, keep=777)["n"].values
+    kept = n[kept_checkpoints(ds, 777)]
 
     assert len(kept) < 90
     assert {1, 777, 1000, 54_321, 100_000, 123_456} <= set(kept)
