@@ -14,7 +14,7 @@ from analysis.replicates import Flags, Moments, moments
 
 RARE_WEIGHT = 0.1
 # The stays that set the mean can be a small share of those on the atom, so it must be met many times.
-ENOUGH_MEETINGS = 100
+ENOUGH_MEETINGS = 300
 
 
 def lightest_atom(label: str, provenance: str = "") -> float:
