@@ -21,6 +21,16 @@ def number(value: float, digits: int = 3) -> str:
     return f"{'' if factor == '1×' else factor}10{str(int(exponent)).translate(_SUPERSCRIPTS)}"
 
 
+def span(low: float, high: float) -> str:
+    """Return an interval with so many digits that rounding moves its ends by a small share of its width.
+
+    >>> span(1234.5, 5678.9), span(123_456.7, 123_480.2)
+    ('1,230 to 5,680', '1.23457×10⁵ to 1.2348×10⁵')
+    """
+    digits = max(3, 2 + math.ceil(-math.log10(max(1 - low / high, 1e-13))))
+    return f"{number(low, digits)} to {number(high, digits)}"
+
+
 def pulls(n: float) -> str:
     """Return a checkpoint in full, or as a power of ten where that loses nothing.
 

@@ -67,9 +67,8 @@ _NO_DATE = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 def _image(figure: Figure, extension: str) -> bytes:
     image = io.BytesIO()
     with warnings.catch_warnings():
-        warnings.filterwarnings(
-            "ignore", "Glyph .* missing from"
-        )  # the page's own text has the label in full
+        # The page's own text has the label in full.
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure.savefig(image, format=extension, metadata=_NO_DATE.get(extension))
     return image.getvalue()
 

@@ -92,7 +92,12 @@ def render(study: Study, title: str, pictures: list[Picture]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"number": words.number, "pulls": words.pulls, "counted": counted}
+    environment.filters |= {
+        "number": words.number,
+        "span": words.span,
+        "pulls": words.pulls,
+        "counted": counted,
+    }
     environment.tests["known"] = lambda value: not math.isnan(value)
     return environment.get_template("page.html").render(
         generator=GENERATOR,
