@@ -24,7 +24,7 @@ examples:
   longrun-sweep policy=heavy_run --cfg job      # shows an option's parameters"""
 
 
-def _parser() -> argparse.ArgumentParser:
+def sweep_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="longrun-sweep",
         description="Simulate a grid of priors and policies into a Zarr store. The same command resumes it.",
@@ -78,8 +78,8 @@ def _list_stores(requests: Sequence["Request"], file: Path) -> None:
         if location.is_local or not location.options:
             lines.append(f"{location}\n")
         else:
-            remedy = "Report on it with analysis.write_report(analysis.open_sweep(url, options), folder)."
-            print(f"{location} needs storage_options, which longrun-report lacks. {remedy}", file=sys.stderr)
+            remedy = "longrun-report takes them from this command's arguments, after --sweep."
+            print(f"{location} needs storage_options: {remedy}", file=sys.stderr)
     try:
         file.write_text("".join(lines), encoding="utf-8")
     except OSError as error:
@@ -108,7 +108,7 @@ def _run(parser: argparse.ArgumentParser, given: argparse.Namespace) -> int:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status: 2 for bad input."""
-    parser = _parser()
+    parser = sweep_parser()
     given, unknown = parser.parse_known_intermixed_args(arguments)
     try:
         if unknown:

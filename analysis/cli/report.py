@@ -48,7 +48,7 @@ def _stores(named: Sequence[str], sweep: Sequence[str] | None) -> dict[str, Mapp
     if sweep is None:
         return dict.fromkeys(named or [latest_store()])
 
-    from pipeline.cli import _parser as sweep_parser
+    from pipeline.cli import sweep_parser
     from pipeline.sweeps.grid.expansion import read_sweep
 
     given, unknown = sweep_parser().parse_known_intermixed_args(sweep)
