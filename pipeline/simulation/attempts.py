@@ -37,6 +37,9 @@ WALK = np.dtype(
         ("failures_ahead", "f8"),  # of a drawn arm: those before its next success, or before it is left
         ("successes_ahead", "f8"),  # of a drawn arm: all that it has still to give
         ("state", "i8"),
+        ("spare_theta", "f8"),  # of the next arm to be stepped
+        ("spare_shortfall", "f8"),
+        ("spare_run_limit", "f8"),
     ]
 )
 Walk = np.record

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from decimal import Context
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,14 +16,15 @@ MAX_CHECKPOINTS = 1_000_000
 MAX_PER_DECADE = 10_000
 
 
-def _per_decade(horizon: int, d: int) -> list[int]:
+@lru_cache(maxsize=8)
+def _per_decade(horizon: int, d: int) -> tuple[int, ...]:
     """Return round(10^(j/d)) below the horizon. Floats would misround those near 1e15."""
     digits = Context(prec=40)
     first_decade = [digits.power(10, digits.divide(j, d)) for j in range(d)]
     counts = (
         round(power.scaleb(decade, digits)) for decade in range(len(str(horizon))) for power in first_decade
     )
-    return [count for count in counts if count < horizon]
+    return tuple(count for count in counts if count < horizon)
 
 
 def checkpoint_grid(horizon: int, checkpoints: CheckpointSpec) -> Checkpoints:
@@ -38,7 +40,7 @@ def checkpoint_grid(horizon: int, checkpoints: CheckpointSpec) -> Checkpoints:
         _check_count(horizon)
         return np.arange(1, horizon + 1, dtype=np.int64)
     if isinstance(checkpoints, Iterable):
-        counts = [whole_number("checkpoint", count, 1, horizon) for count in checkpoints]
+        counts = tuple(whole_number("checkpoint", count, 1, horizon) for count in checkpoints)
         _check_count(len(counts))
     else:
         counts = _per_decade(horizon, whole_number("checkpoints", checkpoints, 1, MAX_PER_DECADE))

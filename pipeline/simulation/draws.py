@@ -19,6 +19,7 @@ _EXPONENTIAL_TAIL = 7.69711747013105
 # Below this mean, inversion beats rejection, which also needs it to be at least 10.
 _SMALL_MEAN = 10.0
 LARGE_MEAN = 1200.0
+_RARE_FAILURE = 1 / 32
 _LOG_FACTORIAL = np.array([math.lgamma(k + 1) for k in range(64)])
 _RECIPROCAL = 1 / np.arange(1.0, 129)
 
@@ -215,4 +216,10 @@ def geometric(rng: Stream, rate: float) -> float:
 @inline
 def log_reciprocal(p: float, q: float) -> float:
     """Return −log p, given q = 1 − p too: the `geometric` rate of a streak of events of chance p."""
-    return -math.log(p) if p < 0.5 else math.log1p(q / p)
+    return -math.log(p) if q > 0.01 else math.log1p(q / p)
+
+
+@inline
+def streak_rate(theta: float, failure: float) -> float:
+    """Return −log θ where jumping from failure to failure beats playing by words, and otherwise infinity."""
+    return log_reciprocal(theta, failure) if failure < _RARE_FAILURE else math.inf

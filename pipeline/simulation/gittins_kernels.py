@@ -15,10 +15,9 @@ from pipeline.simulation.arm_table import ArmTable, count_at_most, draw_arm
 from pipeline.simulation.checkpoints import Checkpoints
 from pipeline.simulation.draws import binomial, geometric, log_reciprocal
 from pipeline.simulation.paths import Paths, Streams
-from pipeline.simulation.stream import Stream, new_stream, restart, uniform
+from pipeline.simulation.stream import Stream, new_stream, restart
 from pipeline.simulation.sure import SURE
-
-_FEW_PULLS = 12
+from pipeline.simulation.words import WORD, low_bits, next_successes, ones, spend
 
 
 @inline
@@ -55,11 +54,10 @@ def _jump(
         streak = min(geometric(rng, streak_rate), room)
         return min(streak + 1, room), streak
     pulls = min(sure, room)
-    if pulls > _FEW_PULLS:
+    if pulls > WORD:
         return pulls, binomial(rng, pulls, theta, failure)
-    wins = 0
-    for _ in range(int(pulls)):
-        wins += uniform(rng) < theta
+    wins = ones(next_successes(rng, theta) & low_bits(int(pulls)))
+    spend(rng, int(pulls))
     return pulls, float(wins)
 
 

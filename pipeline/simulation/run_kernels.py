@@ -31,12 +31,13 @@ from pipeline.simulation.checkpoints import Checkpoints
 from pipeline.simulation.draws import exponential, gamma, poisson
 from pipeline.simulation.paths import Paths, Streams
 from pipeline.simulation.round_plan import STEP, RoundPlan
-from pipeline.simulation.stepping import step_arm
+from pipeline.simulation.stepping import step_word
 from pipeline.simulation.stream import Stream, new_stream, restart, uniform
 from pipeline.simulation.sure import OVERRUN, surely_fits, surely_fitting
 
 # A pooled node or the arm in play: either has theta, shortfall, rate and growth.
 Kind = np.record
+_LIKELY_RUNS = 64
 
 
 @inline
@@ -51,7 +52,10 @@ def _run_limit_between(plan: RoundPlan, shortest: int, longest: int, rng: Stream
         return float(longest)
     band = plan.run_weight_of_last[last - longest : last - shortest + 1]
     longer = plan.run_weight_of_last[last - longest - 1] if longest < last else 0.0
-    return float(longest - count_at_most(band, longer + uniform(rng) * (band[-1] - longer)))
+    weight = longer + uniform(rng) * (band[-1] - longer)
+    # A table can be long, with nearly all its weight on its shortest runs.
+    skipped = len(band) - _LIKELY_RUNS if len(band) > _LIKELY_RUNS and band[-_LIKELY_RUNS] <= weight else 0
+    return float(longest - skipped - count_at_most(band[skipped:], weight))
 
 
 @inline
@@ -79,6 +83,13 @@ def _open_single_arm(plan: RoundPlan, table: ArmTable, pooled: int, walk: Walk, 
     set_rate(walk, table.c)
 
 
+@inline
+def _draw_spare(plan: RoundPlan, table: ArmTable, walk: Walk, rng: Stream) -> None:
+    """Draw the next stepped arm early, so that the processor works it out while this one is played."""
+    walk.spare_theta, walk.spare_shortfall = draw_arm(table, rng)
+    walk.spare_run_limit = _run_limit(plan, 0.0, rng)
+
+
 @helper
 def _step(plan: RoundPlan, table: ArmTable, walk: Walk, rng: Stream) -> None:
     """Step through the pulls that are left, from an open arm or none."""
@@ -89,9 +100,10 @@ def _step(plan: RoundPlan, table: ArmTable, walk: Walk, rng: Stream) -> None:
     while pulls:
         if run == run_limit:
             arms, run = arms + 1, 0
-            theta, shortfall = draw_arm(table, rng)
-            run_limit = int(_run_limit(plan, arms, rng))
-        played, gained, run = step_arm(rng, theta, run_limit, run, pulls)
+            theta, shortfall = walk.spare_theta, walk.spare_shortfall
+            run_limit = int(walk.spare_run_limit if len(plan.panels) else arms)
+            _draw_spare(plan, table, walk, rng)
+        played, gained, run = step_word(rng, theta, run_limit, run, pulls)
         pulls, successes, pseudo_regret = (
             pulls - played,
             successes + gained,
@@ -231,6 +243,7 @@ def fill_paths(
         restart(rng, streams.key, streams.first + row)
         walk.successes = walk.arms = walk.pseudo_regret = 0.0
         walk.state, played = NO_ARM, 0
+        _draw_spare(plan, table, walk, rng)
         for column, checkpoint in enumerate(checkpoints):
             walk.left, played = checkpoint - played, checkpoint
             _advance(plan, table, tally, walk, rng)

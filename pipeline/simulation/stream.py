@@ -9,7 +9,11 @@ from numpy.typing import NDArray
 
 from pipeline.jit import helper, inline, kernel
 
+State = tuple[np.uint64, np.uint64, np.uint64, np.uint64]
+# The generator's state, the number of unspent coins, and then the 16-bit coins that `words.py` reads.
 Stream = NDArray[np.uint64]
+COINS_LEFT, _FIRST_COIN_WORD, _SIZE = 4, 5, 69
+END_OF_COINS = 4 * _SIZE
 
 _WARM_UP = 18
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -17,18 +21,30 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 @kernel
 def new_stream() -> Stream:
-    return np.zeros(4, np.uint64)
+    return np.zeros(_SIZE, np.uint64)
+
+
+@inline
+def _next(state: State) -> tuple[np.uint64, State]:
+    a, b, c, counter = state
+    bits = a + b + counter
+    rotated = (c << np.uint64(24)) | (c >> np.uint64(40))
+    return bits, (b ^ (b >> np.uint64(11)), c + (c << np.uint64(3)), rotated + bits, counter + np.uint64(1))
 
 
 @inline
 def random_bits(rng: Stream) -> np.uint64:
-    a, b, c, counter = rng[0], rng[1], rng[2], rng[3]
-    bits = a + b + counter
-    rng[0] = b ^ (b >> np.uint64(11))
-    rng[1] = c + (c << np.uint64(3))
-    rng[2] = ((c << np.uint64(24)) | (c >> np.uint64(40))) + bits
-    rng[3] = counter + np.uint64(1)
+    bits, (rng[0], rng[1], rng[2], rng[3]) = _next((rng[0], rng[1], rng[2], rng[3]))
     return bits
+
+
+@helper
+def toss_coins(rng: Stream) -> None:
+    state = (rng[0], rng[1], rng[2], rng[3])  # kept in registers, which doubles the speed
+    for i in range(_FIRST_COIN_WORD, len(rng)):
+        rng[i], state = _next(state)
+    rng[0], rng[1], rng[2], rng[3] = state
+    rng[COINS_LEFT] = 4 * (_SIZE - _FIRST_COIN_WORD)
 
 
 @helper
@@ -38,6 +54,7 @@ def restart(rng: Stream, key: NDArray[np.uint64], number: int) -> None:
     rng[1] = key[1]
     rng[2] = key[2] + np.uint64(number) * _GOLDEN
     rng[3] = 1
+    rng[COINS_LEFT] = 0
     for _ in range(_WARM_UP):
         random_bits(rng)
 

@@ -59,16 +59,20 @@ def patient(successes, failures, run, arm, k=2, growth=0, *, in_total=False):
     ("settings", "twin"),
     [({"k": 3}, FixedRun(3)), ({"k": 0, "growth": 1}, GrowingRun()), ({"in_total": True}, KFailure(2))],
 )
-def test_a_rule_has_the_law_of_the_built_in_that_it_spells(settings, twin):
-    own = fast(Beta(1, 2), Custom(patient, **settings), [30, 1000], 3000)
+@pytest.mark.parametrize("prior", [Beta(1, 2), Beta(30, 1)], ids=["by words", "by streaks"])
+def test_a_rule_has_the_law_of_the_built_in_that_it_spells(prior, settings, twin):
+    own = fast(prior, Custom(patient, **settings), [30, 1000], 3000)
 
-    assert least_pvalue(own, fast(Beta(1, 2), twin, [30, 1000], 3000)) > FALSE_ALARM
-    assert least_pvalue(own, fast(Beta(1, 2), FixedRun(2), [30, 1000], 3000)) < FALSE_ALARM
+    assert least_pvalue(own, fast(prior, twin, [30, 1000], 3000)) > FALSE_ALARM
+    assert least_pvalue(own, fast(prior, FixedRun(2), [30, 1000], 3000)) < FALSE_ALARM
 
 
 def test_a_rule_sees_the_counts_after_each_pull():
-    path = simulate(Uniform(), Custom(lambda s, f, run, arm: s + f < arm), 10, 1, checkpoints="all")
+    policy = Custom(lambda s, f, run, arm: s + f < arm)
+    path = simulate(Uniform(), policy, 10, 1, checkpoints="all")
     assert path.arms.values.tolist() == [[1, 2, 2, 3, 3, 3, 4, 4, 4, 4]]
+    # The first 200 arms take 20,100 pulls, whether they go by words or by streaks.
+    assert (simulate(Beta(30, 1), policy, 20_101, 50, checkpoints=[20_100]).arms == [200, 201]).all()
 
 
 def test_a_random_rule_repeats_with_the_seed():

@@ -20,6 +20,7 @@ from pipeline.policies import (
 )
 from pipeline.priors import Beta, Discrete, Uniform
 from pipeline.simulation import sample_paths
+from pipeline.simulation.rivals import ucb_air
 from tests.rivals.plain import play, pull_by_pull
 from tests.statistics import FALSE_ALARM, same_law_pvalue
 
@@ -121,9 +122,19 @@ unrandomised = st.one_of(
 @settings(derandomize=True, deadline=None, max_examples=150)
 @given(unrandomised, st.sampled_from([Uniform(), Beta(1, 3), Beta(2, 0.5), Uniform(0, 0.1), LOW]), counts)
 def test_kernel_makes_the_plain_choice_at_every_pull(policy, prior, seed):
+    if not policy.undefined_reason(prior):
+        assert_replays(prior, policy, seed)
+
+
+@pytest.mark.parametrize("pulls_per_arm", [1, 20, 128])
+@pytest.mark.parametrize("beta", [1e-9, 0.5, 1, 2, 50])
+def test_ucb_air_makes_the_plain_choice_wherever_its_scan_ends(monkeypatch, beta, pulls_per_arm):
+    monkeypatch.setattr(ucb_air, "_SCANNED_PULLS_PER_ARM", pulls_per_arm)
+    assert_replays(Uniform(), UCBAir(beta), 0)
+
+
+def assert_replays(prior, policy, seed):
     """Each pull's pseudo-regret names its arm, so the plain rule can replay a path from its outcomes."""
-    if policy.undefined_reason(prior):
-        return
     pulls = np.arange(1, 3001)
     path = np.array(sample_paths(prior, policy, pulls, seed, range(1)))[:, 0]
     succeeded, opened, shortfall = np.diff(path, prepend=0)

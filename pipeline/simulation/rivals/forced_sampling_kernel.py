@@ -85,7 +85,7 @@ def fill_paths(
     totals, turn = kept_totals[0], turns[0]
     for row in range(len(paths.successes)):
         restart(rng, streams.key, streams.first + row)
-        start_run(totals, table)
+        start_run(totals, table, rng)
         turn.root, turn.round, turn.due, turn.leader, turn.bar = 1.0, 0, 0, 0, 1.0
         for column, checkpoint in enumerate(checkpoints):
             _advance(table, arms, shares, turn, totals, float(checkpoint), rng)

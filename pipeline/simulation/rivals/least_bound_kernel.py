@@ -19,7 +19,6 @@ from pipeline.simulation.rivals.ledger import (
     Totals,
     open_arm,
     pull_once,
-    pull_to_failure,
     record,
     run_end,
     start_run,
@@ -101,7 +100,7 @@ def _advance(
             held += (held == 0) | (arms[held].successes > 0)
         elif size < held:
             arm = arms[size]
-            if arm.failures or pull_to_failure(arm, totals, end, rng):
+            if arm.failures or stay(arm, bounded_by(0.0, 1.0), totals, end, rng):
                 _push(heap, size, failure_bound(arm.successes, arm.failures, rule.width), size)
                 size += 1
         elif size and heap[0].bound <= bar:
@@ -128,7 +127,7 @@ def fill_paths(
     for row in range(first_row, len(paths.successes)):
         restart(rng, streams.key, streams.first + row)
         for run in range(len(rules)):
-            start_run(totals, table)
+            start_run(totals, table, rng)
             held = size = int(np.int64(0))  # a literal would compile `_advance` twice
             for column in range(run, run_end(run, len(rules), len(checkpoints))):
                 end = float(checkpoints[column])

@@ -5,14 +5,15 @@ from typing import Any
 import numpy as np
 
 from pipeline.jit import inline
-from pipeline.simulation.arm_table import ArmTable, arm_at
-from pipeline.simulation.draws import geometric, log_reciprocal
+from pipeline.simulation.arm_table import ArmTable, draw_arm
+from pipeline.simulation.draws import streak_rate
 from pipeline.simulation.paths import Paths
 from pipeline.simulation.stream import Stream, uniform
 
-# `streak_rate` is −log θ. Counts are floats, which are exact below 2^53.
+# Counts are floats, which are exact below 2^53.
 ARM = np.dtype([(name, "f8") for name in ("theta", "shortfall", "streak_rate", "successes", "failures")])
-TOTALS = np.dtype([(name, "f8") for name in ("pulls", "successes", "arms", "pseudo_regret", "c")])
+_SPARE = ("spare_theta", "spare_shortfall")
+TOTALS = np.dtype([(name, "f8") for name in ("pulls", "successes", "arms", "pseudo_regret", "c", *_SPARE)])
 # One row of a structured array, whose fields numba gives as attributes.
 Record = Any
 Arm = Record
@@ -20,9 +21,10 @@ Totals = Record
 
 
 @inline
-def start_run(totals: Totals, table: ArmTable) -> None:
+def start_run(totals: Totals, table: ArmTable, rng: Stream) -> None:
     totals.pulls = totals.successes = totals.arms = totals.pseudo_regret = 0.0
     totals.c = table.c
+    totals.spare_theta, totals.spare_shortfall = draw_arm(table, rng)
 
 
 @inline
@@ -39,15 +41,16 @@ def record(totals: Totals, paths: Paths, row: int, column: int) -> None:
 
 
 @inline
-def set_arm(arm: Arm, table: ArmTable, rank: float) -> None:
-    arm.theta, arm.shortfall = arm_at(table, rank)
-    arm.streak_rate = log_reciprocal(arm.theta, 1 - table.c + arm.shortfall)
-    arm.successes = arm.failures = 0.0
+def set_arm(arm: Arm, c: float, theta: float, shortfall: float) -> None:
+    arm.theta, arm.shortfall, arm.successes, arm.failures = theta, shortfall, 0.0, 0.0
+    arm.streak_rate = streak_rate(theta, 1 - c + shortfall)
 
 
 @inline
 def open_arm(arm: Arm, table: ArmTable, totals: Totals, rng: Stream) -> None:
-    set_arm(arm, table, uniform(rng))
+    """Take the spare arm, and draw the next: the processor works it out while this one is played."""
+    set_arm(arm, table.c, totals.spare_theta, totals.spare_shortfall)
+    totals.spare_theta, totals.spare_shortfall = draw_arm(table, rng)
     totals.arms += 1
 
 
@@ -64,11 +67,3 @@ def credit(arm: Arm, totals: Totals, successes: float, failures: float) -> None:
 def pull_once(arm: Arm, totals: Totals, rng: Stream) -> None:
     success = 1.0 * (uniform(rng) < arm.theta)
     credit(arm, totals, success, 1 - success)
-
-
-@inline
-def pull_to_failure(arm: Arm, totals: Totals, end: float, rng: Stream) -> bool:
-    """Pull until a failure, and say so, or until the run has made `end` pulls."""
-    streak, room = geometric(rng, arm.streak_rate), end - totals.pulls
-    credit(arm, totals, min(streak, room), 1.0 * (streak < room))
-    return streak < room

@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pipeline.policies.thresholds import Threshold
 from pipeline.priors.base import Floats, Prior
@@ -18,7 +19,8 @@ from pipeline.simulation.rivals.thresholds import pooled_failures
 from pipeline.simulation.sure import SURE
 
 _NODES_AT_ONCE = 256
-_MOST_LONG = 0.3
+_GUIDE_SIZE = 1024
+_MOST_LONG = 0.1
 _LOG_ZERO = -1e250
 
 LEVEL = np.dtype(
@@ -31,6 +33,7 @@ LEVEL = np.dtype(
         ("long", "f8"),  # the chance that an arm is not pooled
         ("gap_rate", "f8"),  # −log(1 − long)
         ("least_room", "f8"),  # the fewest pulls on which pooling pays
+        ("single_room", "f8"),  # and on which drawing its stays one by one does
     ]
 )
 TYPE = np.dtype([(name, "f8") for name in ("weight", "weight_from_here", "odds", "shortfall")])
@@ -41,6 +44,8 @@ class ShortStays(NamedTuple):
     failures: Floats  # F(s)
     chance: Floats  # of being left with s successes
     shortfall: Floats  # the mean, given that
+    chance_so_far: Floats
+    guide: NDArray[np.int64]  # entry i is the first s whose chance so far exceeds i/len(guide)
     chance_of_last: Floats  # (level, i): of the level's last i + 1 outcomes
     log_ways: Floats  # (level, f): of reaching the L-th success after f failures
     rank_edges: Floats
@@ -107,7 +112,7 @@ def _spread(c: float, size: int, most_failures: float) -> Callable[[Floats], Flo
 def pooling_level(pulls: Floats, variances: Floats, chance: Floats, span: float, long: float) -> np.void:
     """Return the level whose short stays are this mixture."""
     level = np.zeros(1, LEVEL)[0]
-    level["span"], level["long"], level["least_room"] = span, long, math.inf
+    level["span"], level["long"], level["least_room"], level["single_room"] = span, long, math.inf, math.inf
     if long < _MOST_LONG:
         mean = np.average(pulls, weights=chance)
         variance = np.average((pulls - mean) ** 2 + variances, weights=chance)
@@ -142,7 +147,7 @@ def _tabulate(prior: Prior, packed_failures: bytes) -> ShortStays:
     sizes, pulls = 2 ** np.arange(len(reaching)), successes + failures
     parts = zip(sizes, long, strict=True)
     levels = np.array([pooling_level(pulls[:n], np.zeros(n), chance[:n], pulls[n - 1], p) for n, p in parts])
-    levels["size"] = sizes
+    levels["size"], levels["single_room"] = sizes, np.where(long < _MOST_LONG, levels["span"], math.inf)
     of_last = np.array([np.pad(np.cumsum(chance[:n][::-1]), (0, len(chance) - int(n))) for n in sizes])
     # More successes never end a stay, so P(long | θ) rises with θ.
     envelope = _long_chances(reaching, _logs_at_best(prior, rule))
@@ -153,6 +158,8 @@ def _tabulate(prior: Prior, packed_failures: bytes) -> ShortStays:
         failures,
         chance,
         shortfall,
+        np.cumsum(chance),
+        np.searchsorted(np.cumsum(chance), np.arange(_GUIDE_SIZE) / _GUIDE_SIZE, side="right"),
         of_last,
         reaching,
         rule.rank_edges,

@@ -1,7 +1,8 @@
 """Plays one arm until it crosses a boundary, without visiting its pulls.
 
-Near the boundary it jumps from failure to failure. Far from it, one binomial draw covers a block of pulls in
-which the arm surely stays: by Freedman's bound, it would cross with probability below 1e-20.
+Near the boundary it goes by words of pulls, or from failure to failure if those are rare. Far from it, one
+binomial draw covers a block of pulls in which the arm surely stays: by Freedman's bound, it would cross with
+probability below 1e-20.
 """
 
 import math
@@ -10,12 +11,22 @@ import numpy as np
 
 from pipeline.jit import helper, inline
 from pipeline.policies.thresholds import Boundary
-from pipeline.simulation.draws import binomial
-from pipeline.simulation.rivals.ledger import Arm, Totals, credit, pull_to_failure
+from pipeline.simulation.draws import binomial, geometric
+from pipeline.simulation.rivals.ledger import Arm, Totals, credit
 from pipeline.simulation.stream import Stream
 from pipeline.simulation.sure import sure_count
+from pipeline.simulation.words import (
+    WORD,
+    low_bits,
+    next_successes,
+    ones,
+    spend,
+    trailing_zeros,
+    without_first,
+)
 
-_JUMPS_BETWEEN_BLOCKS = 6
+_FAILURES_BETWEEN_BLOCKS = 6.0
+_SHORTEST_BLOCK = 3 * WORD
 
 
 @inline
@@ -29,13 +40,26 @@ def failure_bound(successes: float, failures: float, width: float) -> float:
 
 
 @inline
+def _exceeds(successes: float, failures: float, width: float, rate: float) -> bool:
+    """Say whether L > rate. As x/width ≤ L ≤ x, that seldom needs the square root."""
+    share = failures / (successes + failures)
+    return share > rate and (share / width > rate or failure_bound(successes, failures, width) > rate)
+
+
+@inline
+def _leaves_within(boundary: Boundary, successes: float, failures: float, more: float) -> bool:
+    """Say whether an arm is left if its next pulls are this many more failures."""
+    return (
+        (failures == 0 and successes < boundary.first_target)
+        or (failures < boundary.failures <= failures + more and successes < boundary.target)
+        or (boundary.rate < 1 and _exceeds(successes, failures + more, boundary.width, boundary.rate))
+    )
+
+
+@inline
 def leaves(boundary: Boundary, successes: float, failures: float) -> bool:
     """Say whether an arm that has just failed is left."""
-    return (
-        (failures == 1 and successes < boundary.first_target)
-        or (failures == boundary.failures and successes < boundary.target)
-        or failure_bound(successes, failures, boundary.width) > boundary.rate
-    )
+    return _leaves_within(boundary, successes, failures - 1, 1.0)
 
 
 @inline
@@ -63,22 +87,49 @@ def _sure_pulls(boundary: Boundary, arm: Arm, failure: float) -> float:
     return block
 
 
+@inline
+def _play_word(arm: Arm, boundary: Boundary, totals: Totals, room: float, rng: Stream) -> bool:
+    """Play up to a word of pulls, and say whether the arm is left."""
+    pulls = int(min(room, WORD))
+    failed = ~next_successes(rng, arm.theta) & low_bits(pulls)
+    failures, is_left = ones(failed), False
+    if not arm.failures or _leaves_within(boundary, arm.successes, arm.failures, failures):
+        for count in range(1, failures + 1):
+            played, failed = trailing_zeros(failed) + 1, without_first(failed)
+            if leaves(boundary, arm.successes + (played - count), arm.failures + count):
+                pulls, failures, is_left = played, count, True
+                break
+    spend(rng, pulls)
+    credit(arm, totals, pulls - failures, failures)
+    return is_left
+
+
+@inline
+def _play_streak(arm: Arm, boundary: Boundary, totals: Totals, room: float, rng: Stream) -> bool:
+    """Play up to the next failure, and say whether the arm is left."""
+    streak = geometric(rng, arm.streak_rate)
+    credit(arm, totals, min(streak, room), 1.0 * (streak < room))
+    return streak < room and leaves(boundary, arm.successes, arm.failures)
+
+
 @helper
 def stay(arm: Arm, boundary: Boundary, totals: Totals, end: float, rng: Stream) -> bool:
     """Pull the arm until it is left, and say so, or until the run has made `end` pulls."""
-    failure = 1 - totals.c + arm.shortfall
+    failure, block_from = 1 - totals.c + arm.shortfall, _FAILURES_BETWEEN_BLOCKS
     while totals.pulls < end:
-        if arm.failures >= _JUMPS_BETWEEN_BLOCKS:
-            block = min(_sure_pulls(boundary, arm, failure), end - totals.pulls)
-            if block * failure > 3:
+        room = end - totals.pulls
+        if arm.failures >= block_from and room > _SHORTEST_BLOCK:
+            block = min(_sure_pulls(boundary, arm, failure), room)
+            if block > _SHORTEST_BLOCK and block * failure > 3:
                 failures = binomial(rng, block, failure, arm.theta)
                 credit(arm, totals, block - failures, failures)
                 continue
-        for _ in range(_JUMPS_BETWEEN_BLOCKS):
-            if not pull_to_failure(arm, totals, end, rng):
-                return False
-            if leaves(boundary, arm.successes, arm.failures):
+            block_from = arm.failures + _FAILURES_BETWEEN_BLOCKS
+        if arm.streak_rate < math.inf:
+            if _play_streak(arm, boundary, totals, room, rng):
                 return True
+        elif _play_word(arm, boundary, totals, room, rng):
+            return True
     return False
 
 

@@ -180,7 +180,7 @@ def fill_paths(
     for row in range(len(paths.successes)):
         restart(rng, streams.key, streams.first + row)
         for run, arms in enumerate(subsamples):
-            start_run(totals, table)
+            start_run(totals, table, rng)
             for arm in field.arms[:arms]:
                 arm.successes = arm.failures = 0.0
             epoch.arms, epoch.highest_winner = arms, math.log(arms + 1) / arms

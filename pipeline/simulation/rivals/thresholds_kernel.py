@@ -2,7 +2,8 @@
 
 Arms are independent, so the order of their stays matters only at a checkpoint. Long stays are played one by
 one, with their exact θ, and the short ones between them are only counted, for as long as all of them surely
-fit before the checkpoint. A multinomial draw then settles those that were counted.
+fit before the checkpoint. A multinomial draw then settles those that were counted. Close to a
+checkpoint, short stays are drawn one by one from their table, and at the last every arm is played.
 """
 
 import math
@@ -12,9 +13,9 @@ import numpy as np
 from pipeline.jit import helper, inline, kernel
 from pipeline.policies.thresholds import Boundary
 from pipeline.priors.base import Floats
-from pipeline.simulation.arm_table import ArmTable, count_at_most
+from pipeline.simulation.arm_table import ArmTable, arm_at, count_at_most
 from pipeline.simulation.checkpoints import Checkpoints
-from pipeline.simulation.draws import binomial, gamma, geometric, poisson
+from pipeline.simulation.draws import binomial, gamma, geometric, log_reciprocal, poisson
 from pipeline.simulation.paths import Paths, Streams
 from pipeline.simulation.rivals.ledger import (
     ARM,
@@ -85,7 +86,7 @@ def _settle_types(types: np.ndarray, k: float, arms: float, totals: Totals, rng:
         totals.pseudo_regret += successes * weighted_shortfall / mean
 
 
-@inline
+@helper
 def _open_long_arm(
     short: ShortStays, level: int, table: ArmTable, arm: Arm, totals: Totals, rng: Stream
 ) -> None:
@@ -94,9 +95,10 @@ def _open_long_arm(
     while True:
         strip = count_at_most(so_far, uniform(rng) * so_far[-1])
         best, worst = short.rank_edges[strip], short.rank_edges[strip + 1]
-        set_arm(arm, table, best + uniform(rng) * (worst - best))
-        height, log_term = uniform(rng) * short.envelope[level, strip], -size * arm.streak_rate
-        log_failure = math.log(1 - table.c + arm.shortfall) if short.failures[size - 1] > 1 else 0.0
+        set_arm(arm, table.c, *arm_at(table, best + uniform(rng) * (worst - best)))
+        height, failure = uniform(rng) * short.envelope[level, strip], 1 - table.c + arm.shortfall
+        log_term = -size * log_reciprocal(arm.theta, failure)
+        log_failure = math.log(failure) if short.failures[size - 1] > 1 else 0.0
         for failures in range(int(short.failures[size - 1])):
             height -= math.exp(short.log_ways[level, failures] + log_term)
             if height < 0:
@@ -143,7 +145,7 @@ def _play_pooled(
         if pool.size:
             _open_long_arm(short, level, table, arm, totals, rng)
         else:
-            set_arm(arm, table, uniform(rng) * pool.long)
+            set_arm(arm, table.c, *arm_at(table, uniform(rng) * pool.long))
         if not stay(arm, boundary, totals, end - _most_pulls(pool, counted), rng):
             state = _ON_AN_ARM
     if pool.size:
@@ -153,6 +155,32 @@ def _play_pooled(
     if totals.pulls > end:
         raise RuntimeError(OVERRUN)
     return state
+
+
+@inline
+def _play_tabulated(
+    short: ShortStays,
+    level: int,
+    table: ArmTable,
+    most_arms: float,
+    arm: Arm,
+    totals: Totals,
+    end: float,
+    rng: Stream,
+) -> int:
+    """Draw short stays one by one from their table, while any of them would fit, or until an arm is long."""
+    pool, arm.successes = short.levels[level], -1.0
+    while totals.pulls + pool.span <= end and totals.arms < most_arms:
+        totals.arms += 1
+        chance = uniform(rng) - pool.long
+        if chance < 0:
+            _open_long_arm(short, level, table, arm, totals, rng)
+            return _ON_AN_ARM
+        successes = min(short.guide[int(chance * len(short.guide))], pool.size - 1)
+        while short.chance_so_far[successes] <= chance and successes < pool.size - 1:
+            successes += 1
+        _credit_short(short, totals, successes, 1.0)
+    return _BETWEEN_ARMS
 
 
 @inline
@@ -166,10 +194,10 @@ def _highest_level(short: ShortStays, boundary: Boundary) -> int:
 
 
 @inline
-def _level_for(short: ShortStays, highest: int, room: float, to_beat: float) -> int:
-    """Return the level to pool at, or −1. No pooled arm may be the best so far."""
+def _level_for(short: ShortStays, highest: int, least_room: Floats, room: float, to_beat: float) -> int:
+    """Return the highest level that has room, or −1. None of its short stays may be the best so far."""
     level = highest
-    while level >= 0 and (short.levels[level].least_room > room or short.levels[level].size - 1 > to_beat):
+    while level >= 0 and (least_room[level] > room or short.levels[level].size - 1 > to_beat):
         level -= 1
     return level
 
@@ -188,20 +216,24 @@ def _advance(
 ) -> int:
     """Play to the checkpoint. `arms` holds the arm in play, and the best that has been left."""
     arm, best, recalls = arms[0], arms[1], boundary.most_arms < math.inf
+    pooled = tabulated = highest
     while totals.pulls < end and state != _ON_THE_BEST:
         to_beat = best.successes if recalls else math.inf
-        if state == _ON_AN_ARM:
-            state = _BETWEEN_ARMS if stay(arm, boundary, totals, end, rng) else _ON_AN_ARM
-        else:
-            level = _level_for(short, highest, end - totals.pulls, to_beat)
-            if level >= 0:
-                state = _play_pooled(short, level, table, boundary, arm, to_beat, totals, end, rng)
+        if state == _BETWEEN_ARMS:
+            pooled = _level_for(short, pooled, short.levels["least_room"], end - totals.pulls, to_beat)
+            tabulated = _level_for(short, tabulated, short.levels["single_room"], end - totals.pulls, to_beat)
+            if pooled >= 0:
+                state = _play_pooled(short, pooled, table, boundary, arm, to_beat, totals, end, rng)
+            elif tabulated >= 0:
+                state = _play_tabulated(short, tabulated, table, boundary.most_arms, arm, totals, end, rng)
             else:
                 open_arm(arm, table, totals, rng)
                 state = _ON_AN_ARM
+        if state == _ON_AN_ARM and stay(arm, boundary, totals, end, rng):
+            state = _BETWEEN_ARMS
         if recalls and state == _BETWEEN_ARMS:
             if arm.successes > to_beat:
-                arms[1] = arms[0]
+                arms[1], pooled, tabulated = arms[0], highest, highest
             if totals.arms == boundary.most_arms:
                 state = _ON_THE_BEST
     if state == _ON_THE_BEST:
@@ -226,7 +258,7 @@ def fill_paths(
             boundary = Boundary(fields[0], fields[1], fields[2], fields[3], fields[4], fields[5])
             highest, arms[1].successes = _highest_level(short, boundary), -1.0
             state = int(np.int64(_BETWEEN_ARMS))  # a literal would compile `_advance` twice
-            start_run(totals, table)
+            start_run(totals, table, rng)
             for column in range(run, run_end(run, len(boundaries), len(checkpoints))):
                 end = float(checkpoints[column])
                 state = _advance(short, highest, table, boundary, arms, state, totals, end, rng)

@@ -10,9 +10,18 @@ from pipeline.simulation.checkpoints import Checkpoints
 from pipeline.simulation.paths import Paths, Streams
 from pipeline.simulation.rivals.costs import check_open_arms, contest
 
+MOST_SCANNED = 256  # a power of two
+_SCANNED_PULLS_PER_ARM = 128
+
 
 def _most_arms(policy: UCBAir, checkpoints: Checkpoints) -> int:
     return int(float(checkpoints[-1]) ** (policy.beta / (policy.beta + 1))) + 2
+
+
+def _scanned_pulls(policy: UCBAir) -> int:
+    """Return how long the arms are few and young enough to be scanned. Arm i + 1 opens after i^(1 + 1/β)."""
+    arms = min(MOST_SCANNED - 1, _SCANNED_PULLS_PER_ARM ** min(policy.beta, 2))
+    return int(arms * min(arms ** (1 / policy.beta), _SCANNED_PULLS_PER_ARM))
 
 
 def fill(prior: Prior, policy: UCBAir, checkpoints: Checkpoints, streams: Streams, paths: Paths) -> None:
@@ -20,7 +29,8 @@ def fill(prior: Prior, policy: UCBAir, checkpoints: Checkpoints, streams: Stream
     from pipeline.simulation.rivals.ucb_air_kernel import fill_paths
 
     leaves = 1 << _most_arms(policy, checkpoints).bit_length()
-    fill_paths(arm_table(prior), policy.beta, leaves, checkpoints, streams, paths)
+    scanned = min(_scanned_pulls(policy), int(checkpoints[-1]))
+    fill_paths(arm_table(prior), policy.beta, leaves, scanned, checkpoints, streams, paths)
 
 
 def seconds(prior: Prior, policy: UCBAir, checkpoints: Checkpoints) -> float:

@@ -3,13 +3,16 @@
 With e = √E, an arm's index is mean + e·(linear + e·square), and e creeps up with time. A tournament tree
 holds each subtree's winner and an e up to which it surely stays the winner, so a pull replays one path and
 not every arm. The leader then keeps the lead for as long as it beats a bound on how fast the others can rise.
+Early on the arms are few and the lead changes at most pulls, so a scan of every index is quicker.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from pipeline.jit import helper, inline, kernel
+from pipeline.priors.base import Floats
 from pipeline.simulation.arm_table import ArmTable
 from pipeline.simulation.checkpoints import Checkpoints
 from pipeline.simulation.paths import Paths, Streams
@@ -19,17 +22,29 @@ from pipeline.simulation.rivals.ledger import (
     Arm,
     Record,
     Totals,
+    credit,
     open_arm,
     pull_once,
     record,
     start_run,
 )
 from pipeline.simulation.rivals.stays import bounded_by, stay
-from pipeline.simulation.stream import Stream, new_stream, restart
+from pipeline.simulation.rivals.ucb_air import MOST_SCANNED
+from pipeline.simulation.stream import Stream, new_stream, restart, uniform
 
 _NODE = np.dtype([("mean", "f8"), ("linear", "f8"), ("square", "f8"), ("until", "f8"), ("arm", "i8")])
 Node = Record
 _SHORTEST_BLOCK = 12
+_LANES = 32  # the scan goes in whole vectors, as a remainder is slow
+_AHEAD = np.dtype([(name, "f8") for name in ("success", "mean", "linear", "square")])
+
+
+class Scan(NamedTuple):
+    e: Floats  # by pull
+    mean: Floats  # by arm, and 0 for one that is not open
+    linear: Floats
+    square: Floats
+    ahead: np.ndarray  # each arm's next pull, and its index after that
 
 
 @inline
@@ -38,10 +53,15 @@ def _index(node: Node, e: float) -> float:
 
 
 @inline
-def _describe(leaf: Node, arm: Arm) -> None:
-    each = 1 / (arm.successes + arm.failures)
-    leaf.mean, leaf.square = arm.successes * each, 3 * each
-    leaf.linear = math.sqrt(2 * arm.successes * arm.failures * each) * each
+def _describe(leaf: Node, successes: float, failures: float) -> None:
+    each = 1 / (successes + failures)
+    leaf.mean, leaf.square = successes * each, 3 * each
+    leaf.linear = math.sqrt(2 * successes * failures * each) * each
+
+
+@inline
+def _e_at(t: float) -> float:
+    return math.sqrt(2 * math.log(10 * math.log(max(t, 2.0))))
 
 
 @inline
@@ -85,7 +105,7 @@ def _lead(
     start = totals.pulls
     pull_once(arm, totals, rng)
     while True:
-        _describe(leaf, arm)
+        _describe(leaf, arm.successes, arm.failures)
         index = _index(leaf, e)
         margin = index - rival - rise * (totals.pulls - start)
         if margin <= 1e-15 or totals.pulls == end:
@@ -106,6 +126,68 @@ def _before_next_arm(arms: float, beta: float) -> float:
     return np.floor(arms ** (1 + 1 / beta) * (1 + 1e-14))
 
 
+@inline
+def _largest_index(scan: Scan, arms: int, e: float) -> int:
+    """Return the earliest arm with the largest index, to a relative 6e-14.
+
+    Each index gives its last bits to its arm's number, which leaves one maximum of integers to vectorise.
+    """
+    top = 0
+    for arm in range(arms + -arms % _LANES):
+        index = np.float64(scan.mean[arm] + e * (scan.linear[arm] + e * scan.square[arm]))
+        top = max(top, int(index.view(np.int64) | (MOST_SCANNED - 1)) - arm)
+    return ~top & (MOST_SCANNED - 1)
+
+
+@inline
+def _look_ahead(ahead: Record, arm: Arm, rng: Stream) -> None:
+    """Draw the arm's next pull now, so that no choice has to wait for its division and square root."""
+    ahead.success = 1.0 * (uniform(rng) < arm.theta)
+    _describe(ahead, arm.successes + ahead.success, arm.failures + 1 - ahead.success)
+
+
+@inline
+def _scan(
+    table: ArmTable, beta: float, arms: np.ndarray, scan: Scan, end: int, totals: Totals, rng: Stream
+) -> None:
+    """Play to this pull, or as far as the scan goes, looking at every arm for each pull."""
+    opened, before_next = int(totals.arms), _before_next_arm(totals.arms, beta)
+    for pulls in range(int(totals.pulls), min(end, len(scan.e))):
+        if pulls >= before_next:
+            pulled, opened = opened, opened + 1
+            open_arm(arms[pulled], table, totals, rng)
+            _look_ahead(scan.ahead[pulled], arms[pulled], rng)
+            before_next = _before_next_arm(totals.arms, beta)
+        else:
+            pulled = _largest_index(scan, opened, scan.e[pulls])
+        ahead = scan.ahead[pulled]
+        scan.mean[pulled], scan.linear[pulled], scan.square[pulled] = ahead.mean, ahead.linear, ahead.square
+        credit(arms[pulled], totals, ahead.success, 1 - ahead.success)
+        _look_ahead(ahead, arms[pulled], rng)
+
+
+@inline
+def _enter(tree: np.ndarray, arms: np.ndarray, number: int, root: int, e: float) -> int:
+    """Put a new arm in the tree, and return the root: the lowest node above every arm so far."""
+    root //= 1 + (number * root >= len(arms))
+    _describe(tree[len(arms) + number], arms[number].successes, arms[number].failures)
+    _replay(tree, (len(arms) + number) // 2, root, e)
+    return root
+
+
+@inline
+def _plant(tree: np.ndarray, arms: np.ndarray, totals: Totals) -> int:
+    """Start the tree from the open arms, and return its root."""
+    for place in range(len(tree)):
+        node: Node = tree[place]
+        node.mean, node.linear, node.square, node.until = -1.0, 0.0, 0.0, math.inf
+        node.arm = place - len(arms)
+    root, e = len(arms), _e_at(totals.pulls)
+    for number in range(int(totals.arms)):
+        root = _enter(tree, arms, number, root, e)
+    return root
+
+
 @helper
 def _advance(
     table: ArmTable,
@@ -117,45 +199,52 @@ def _advance(
     end: float,
     rng: Stream,
 ) -> int:
-    """Play to the checkpoint, and return the root: the lowest node above every open arm."""
+    """Play to the checkpoint by the tree, and return its root."""
     before_next = _before_next_arm(totals.arms, beta)
     while totals.pulls < end:
         t = max(totals.pulls + 1, 2.0)
-        log_t = math.log(t)
-        e = math.sqrt(2 * math.log(10 * log_t))
+        log_t, e = math.log(t), _e_at(t)
         if totals.pulls >= before_next:
             pulled = int(totals.arms)
-            root //= 1 + (pulled * root >= len(arms))
             open_arm(arms[pulled], table, totals, rng)
             pull_once(arms[pulled], totals, rng)
-            _describe(tree[len(arms) + pulled], arms[pulled])
-            before_next = _before_next_arm(totals.arms, beta)
-        else:
-            _catch_up(tree, root, e)
-            pulled = tree[root].arm
-            rival = _runner_up(tree, len(arms) + pulled, root, e)
-            # An index grows no faster than E does, in proportion, and E is concave in t.
-            rise = rival * 2 / (t * log_t * e * e)
-            _lead(arms[pulled], tree[len(arms) + pulled], rival, rise, e, totals, min(end, before_next), rng)
+            root, before_next = _enter(tree, arms, pulled, root, e), _before_next_arm(totals.arms, beta)
+            continue
+        _catch_up(tree, root, e)
+        pulled = tree[root].arm
+        rival = _runner_up(tree, len(arms) + pulled, root, e)
+        # An index grows no faster than E does, in proportion, and E is concave in t.
+        rise = rival * 2 / (t * log_t * e * e)
+        _lead(arms[pulled], tree[len(arms) + pulled], rival, rise, e, totals, min(end, before_next), rng)
         _replay(tree, (len(arms) + pulled) // 2, root, e)
     return root
 
 
 @kernel
 def fill_paths(
-    table: ArmTable, beta: float, leaves: int, checkpoints: Checkpoints, streams: Streams, paths: Paths
+    table: ArmTable,
+    beta: float,
+    leaves: int,
+    scanned: int,
+    checkpoints: Checkpoints,
+    streams: Streams,
+    paths: Paths,
 ) -> None:
     rng, arms, tree = new_stream(), np.zeros(leaves, ARM), np.zeros(2 * leaves, _NODE)
-    kept_totals = np.zeros(1, TOTALS)
-    totals = kept_totals[0]
+    kept_totals, terms = np.zeros(1, TOTALS), np.zeros((3, MOST_SCANNED))
+    totals, scan = (
+        kept_totals[0],
+        Scan(np.zeros(scanned), terms[0], terms[1], terms[2], np.zeros(MOST_SCANNED, _AHEAD)),
+    )
+    for pulls in range(scanned):
+        scan.e[pulls] = _e_at(pulls + 1.0)
     for row in range(len(paths.successes)):
         restart(rng, streams.key, streams.first + row)
-        start_run(totals, table)
-        for place in range(len(tree)):
-            node: Node = tree[place]
-            node.mean, node.linear, node.square, node.until = -1.0, 0.0, 0.0, math.inf
-            node.arm = place - leaves
-        root = leaves
+        start_run(totals, table, rng)
+        terms[:], root = 0.0, 0
         for column, checkpoint in enumerate(checkpoints):
-            root = _advance(table, beta, arms, tree, root, totals, float(checkpoint), rng)
+            _scan(table, beta, arms, scan, checkpoint, totals, rng)
+            if checkpoint > scanned:
+                root = root or _plant(tree, arms, totals)
+                root = _advance(table, beta, arms, tree, root, totals, float(checkpoint), rng)
             record(totals, paths, row, column)
