@@ -20,19 +20,16 @@ def surely_fits(slack: float, variance: float, scale: float) -> bool:
 @inline
 def surely_fitting(room: float, mean: float, variance: float, scale: float, other_variance: float) -> float:
     """Return the most terms, each of this mean and variance, whose sum `surely_fits` in `room`."""
-    spare, offset = np.maximum(room - SURE * scale, 0.0), SURE * variance / mean
-    margin = np.sqrt(offset * offset + 2 * offset * spare + 2 * SURE * other_variance) - offset
-    return (spare - margin) / mean
+    spare, spread, other = np.maximum(room - SURE * scale, 0.0), SURE * variance, 2 * SURE * other_variance
+    # The quadratic's smaller root, in the form that holds where the mean or the variance is 0.
+    root = np.sqrt(spread * (spread + 2 * spare * mean) + other * mean * mean)
+    return (spare * spare - other) / (spare * mean + spread + root + 1e-300)
 
 
 @inline
 def sure_count(room: float, mean: float, variance: float, span: float) -> float:
     """Return the most terms, each within `span` of its mean, whose running sum surely stays within `room`."""
-    spare = room - 2 / 3 * SURE * span
-    if spare <= 0:
-        return 0.0
-    spread = math.sqrt(2 * SURE * variance)
-    return np.floor((2 * spare / (spread + math.sqrt(spread * spread + 4 * mean * spare))) ** 2)
+    return np.floor(surely_fitting(room, mean, variance, 2 / 3 * span, 0.0))
 
 
 @inline
