@@ -17,6 +17,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pipeline.gittins.accuracy import Floats
 from pipeline.jit import helper, inline, kernel
 
 # `left` and `right` are the nearest λ at which G + error is known to be above and below zero.
@@ -41,9 +42,9 @@ class Slab(NamedTuple):
 class Band(NamedTuple):
     """One level's d, and its derivative E γ^τ in λ, by successes."""
 
-    worth: NDArray[np.float64]
-    derivative: NDArray[np.float64]
-    counts: NDArray[np.float64]  # 0, 1, 2, …: loading them is quicker than converting an index
+    worth: Floats
+    derivative: Floats
+    counts: Floats  # 0, 1, 2, …: loading them is quicker than converting an index
 
 
 @helper
@@ -99,6 +100,17 @@ def _consult(slab: Slab, band: Band, level: int, s: int, sure: float, error: flo
 
 
 @inline
+def stay_or_leave(
+    worth: Floats, derivative: Floats, i: int, up: float, down: float, scale: float, leave: float
+) -> None:
+    """Take state i back a level. Its successors' discounted chances are `scale` times `up` and `down`."""
+    stay = scale * (up * worth[i + 1] + down * worth[i])
+    rate = scale * (up * derivative[i + 1] + down * derivative[i])
+    worth[i] = leave if leave > stay else stay
+    derivative[i] = 1.0 if leave > stay else rate
+
+
+@inline
 def _step_back(slab: Slab, band: Band, level: int, low: int, high: int, sure: float) -> None:
     per_pull = 1 / (slab.a + slab.b + level)
     scale = slab.discount * per_pull
@@ -106,11 +118,7 @@ def _step_back(slab: Slab, band: Band, level: int, low: int, high: int, sure: fl
     wins, losses = slab.a + low, float(level - low)
     for i in range(high - low):
         up, down = wins + counts[i], slab.b + (losses - counts[i])
-        stay = scale * (up * worth[i + 1] + down * worth[i])
-        rate = scale * (up * derivative[i + 1] + down * derivative[i])
-        leave = sure - up * per_pull
-        worth[i] = leave if leave > stay else stay
-        derivative[i] = 1.0 if leave > stay else rate
+        stay_or_leave(worth, derivative, i, up, down, scale, sure - up * per_pull)
 
 
 @helper

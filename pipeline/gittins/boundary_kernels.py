@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.gittins.accuracy import Floats
+from pipeline.gittins.beta_kernels import stay_or_leave
 from pipeline.jit import helper, inline, kernel
 
 _NEGLIGIBLE_LOG_WEIGHT = -40.0
@@ -73,11 +74,8 @@ def _step_back(band: Band, low: int, high: int, discount: float, sure: float) ->
     for i in range(high - low):
         per_total = 1 / (success[i] + failure[i + 1])
         up, down = success[i] * per_total, failure[i + 1] * per_total
-        stay = discount * (up * worth[i + 1] + down * worth[i])
-        rate = discount * (up * derivative[i + 1] + down * derivative[i])
         success[i], failure[i] = up, down
-        worth[i] = sure - up if sure - up > stay else stay
-        derivative[i] = 1.0 if sure - up > stay else rate
+        stay_or_leave(worth, derivative, i, up, down, discount, sure - up)
 
 
 @kernel
