@@ -13,6 +13,8 @@ Floats = NDArray[np.float64]
 # The relative error of one rounded operation.
 ROUNDING = 2.0**-53
 MAX_POLICY_DISCOUNT = 0.9999
+# An index within this share of a fresh arm's is a tie, and the policy stays.
+TIE = 1e-10
 
 
 def checked_discount(discount: object, highest: float | None = None) -> float:

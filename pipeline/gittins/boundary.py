@@ -12,13 +12,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pipeline.gittins.accuracy import MAX_POLICY_DISCOUNT, Floats, checked_discount
+from pipeline.gittins.accuracy import MAX_POLICY_DISCOUNT, TIE, Floats, checked_discount
 from pipeline.gittins.boundary_kernels import Band, Nodes, break_even, sweep
 from pipeline.priors.base import Prior, check_prior
 from pipeline.priors.quadrature import quadrature
 
-# An index within this share of ν₀ is a tie, and the arm stays.
-TIE = 1e-10
 # With θ and 1 − θ held above this, every state has a posterior.
 _LEAST_CHANCE = 1e-100
 _FEWEST_TABULATED_PULLS = 2**14

@@ -98,9 +98,14 @@ class HeavyRun(StationaryRun):
         self._set(shape=real_number("shape", self.shape, 0.05, 1, "[)"))
 
     def run_lengths(self, prior: Prior) -> RunLengths:
-        last = min(math.ceil((-math.log(NEGLIGIBLE)) ** (1 / self.shape)), MAX_TABULATED_RUN // 4)
-        hazard = np.arange(last + 1.0) ** self.shape
-        return RunLengths(1, np.exp(-hazard[:-1]) * -np.expm1(-np.diff(hazard)), self.shape)
+        return _heavy_lengths(self.shape)
+
+
+@lru_cache(maxsize=16)
+def _heavy_lengths(shape: float) -> RunLengths:
+    last = min(math.ceil((-math.log(NEGLIGIBLE)) ** (1 / shape)), MAX_TABULATED_RUN // 4)
+    hazard = np.arange(last + 1.0) ** shape
+    return RunLengths(1, np.exp(-hazard[:-1]) * -np.expm1(-np.diff(hazard)), shape)
 
 
 @lru_cache(maxsize=64)

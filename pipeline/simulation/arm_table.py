@@ -22,7 +22,7 @@ _TO_POWERS = np.linalg.inv(polynomial.polyvander(_NODES, _TERMS - 1))
 _TOLERANCE = 1e-8
 _MOST_SPLITS = 14
 # Octave i of a tail spans 2^−(i+2) to 2^−(i+1). The best arms' octaves come first.
-_BEST_OCTAVES, _WORST_OCTAVES = 100, 53
+_BEST_OCTAVES, _WORST_OCTAVES = 100, 52
 _RAREST = 2.0 ** -(_BEST_OCTAVES + 1)
 _ALMOST_HALF = np.nextafter(0.5, 0)
 

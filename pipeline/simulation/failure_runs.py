@@ -1,18 +1,16 @@
 """The family of the paper's policies."""
 
 import math
-from functools import lru_cache
 
 import numpy as np
 
 from pipeline.policies.failure_runs import GrowingRun, RunLengths, StationaryRun
-from pipeline.priors.base import Floats, Prior
+from pipeline.priors.base import Prior
 from pipeline.simulation.checkpoints import Checkpoints
 from pipeline.simulation.paths import Paths, Streams
+from pipeline.simulation.sketch import Sketch, sketch
 
 FailureRun = StationaryRun | GrowingRun
-
-_RANKS: Floats = np.logspace(-1, -8, 8)
 
 
 def fill(prior: Prior, policy: FailureRun, checkpoints: Checkpoints, streams: Streams, paths: Paths) -> None:
@@ -26,29 +24,32 @@ def fill(prior: Prior, policy: FailureRun, checkpoints: Checkpoints, streams: St
     fill_paths(plan, arm_table(prior), tally, checkpoints, streams, paths)
 
 
-@lru_cache(maxsize=1024)
-def _best_rates(prior: Prior) -> Floats:
-    return np.maximum(prior.quantile(_RANKS, 1 - _RANKS).failure_rate(prior.c), 1e-300)
-
-
-def _tail_arms(prior: Prior, lengths: RunLengths, horizon: int) -> float:
+def _tail_arms(arms: Sketch, lengths: RunLengths, horizon: int) -> float:
     """Estimate the arms with N past the table, which are never pooled, before one lasts for good."""
     if not lengths.tail_shape:
         return 0.0
-    log_arms = (math.log(horizon) / _best_rates(prior)) ** lengths.tail_shape - np.log(_RANKS)
+    log_arms = (math.log(horizon) / arms.rate) ** lengths.tail_shape - np.log(np.cumsum(arms.weight))
     by_length = math.log(horizon) - math.lgamma(1 + 1 / lengths.tail_shape)
     return lengths.tail_weight * math.exp(min(log_arms.min(), by_length))
 
 
+def _most_arms(arms: Sketch, run_limit: int, horizon: int) -> float:
+    """Estimate how many arms fill the horizon if each has this N."""
+    stays = np.expm1(np.minimum(arms.rate * run_limit, 100)) / -np.expm1(-arms.rate)
+    return horizon / float(np.minimum(stays, horizon) @ arms.weight)
+
+
 def seconds(prior: Prior, policy: FailureRun, checkpoints: Checkpoints) -> float:
-    horizon, count = int(checkpoints[-1]), len(checkpoints)
-    depth = math.log1p(horizon / count)
+    horizon, count, arms = int(checkpoints[-1]), len(checkpoints), sketch(prior)
     if isinstance(policy, GrowingRun):
         # Arms last for good once a good one turns up with N·λ above log(horizon).
-        arms = min(math.sqrt(2 * horizon), (1 / _RANKS + math.log(horizon) / _best_rates(prior)).min())
-        jumping = 1.5e-6 * count + 4e-7 * arms
+        until_lasting = (1 / np.cumsum(arms.weight) + math.log(horizon) / arms.rate).min()
+        jumping = 1e-6 * count + 3e-7 * min(math.sqrt(2 * horizon), until_lasting)
     else:
-        lengths = policy.run_lengths(prior)
-        pooled_limits = min(len(lengths.pmf), 1 + depth / min(prior.c, _best_rates(prior)[-1]))
-        jumping = count * depth * (3e-7 + 3e-8 * pooled_limits) + 2e-7 * _tail_arms(prior, lengths, horizon)
-    return 1e-7 + min(jumping, 5e-9 * horizon)
+        lengths, depth = policy.run_lengths(prior), math.log1p(horizon / count)
+        pooled_limits = min(
+            len(lengths.pmf), 1 + depth / min(prior.c, arms.rate[np.cumsum(arms.weight) > 1e-8][0])
+        )
+        pooling = count * depth * (3e-7 + 3e-8 * pooled_limits) + 2e-7 * _tail_arms(arms, lengths, horizon)
+        jumping = min(pooling, 1e-6 * count + 3e-7 * _most_arms(arms, lengths.first, horizon))
+    return 1e-7 + min(jumping, 3e-9 * horizon)

@@ -5,7 +5,8 @@ from scipy import stats
 from pipeline import simulate
 from pipeline.checks import InputError
 from pipeline.gittins import bernoulli_index, prior_index, stopping_boundary
-from pipeline.gittins.boundary import TIE, _pass
+from pipeline.gittins.accuracy import TIE
+from pipeline.gittins.boundary import _pass
 from pipeline.policies import Gittins
 from pipeline.priors import Beta, Discrete, LogitNormal, Uniform, WeibullOdds
 from tests.gittins.twins import mixture_index
@@ -172,4 +173,4 @@ def test_refuses(discount):
 def test_arms_too_poor_to_teach_anything_are_kept_at_their_mean(c):
     prior = Uniform(0, c)
     assert prior_index(prior, 0.9) == pytest.approx(c / 2, rel=1e-8, abs=0)
-    assert (simulate(prior, Gittins(0.9), 10**9, 3).arms == 1).all()
+    assert (simulate(prior, Gittins(0.9), 10**15, 3).arms == 1).all()

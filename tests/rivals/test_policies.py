@@ -167,6 +167,21 @@ def test_the_estimate_sees_that_arms_with_no_drift_are_many():
     )
 
 
+@pytest.mark.parametrize(
+    ("prior", "policy"),
+    [(Beta(1.7, 0.1), AlphaRate(1 - 1e-15)), (Discrete([1e-7], [1]), EmpiricalCBT(tuned_for=10**4))],
+    ids=cell_id,
+)
+def test_a_run_that_soon_keeps_one_arm_is_not_refused(prior, policy):
+    assert seconds_per_replicate(prior, policy, checkpoint_grid(10**15, 4)) < 60
+
+
+def test_the_estimate_sees_that_a_first_target_of_zero_pools_nothing():
+    # Each arm takes 23 pulls, and at least 10 ns.
+    prior, policy = Beta(0.00143, 1e6), TwoTarget(23, tuned_for=10**14)
+    assert seconds_per_replicate(prior, policy, checkpoint_grid(10**10, [])) > 4
+
+
 def test_outgrowing_the_arrays_changes_nothing(monkeypatch):
     expected = fast(Uniform(0, 0.6), EmpiricalCBT(), [100, 40_000], 3)
     monkeypatch.setattr(least_bound, "_arms_used", lambda *_: np.zeros(1))

@@ -21,6 +21,7 @@ def arms_at(table, ranks):
         Beta(500, 500, 0.3),
         Beta(0.001, 0.002),
         Beta(2, 1e5),
+        Beta(1.03, 0.00138, 0.11),
         LogitNormal(-3, 8),
         WeibullOdds(0.3, 2, 0.9),
         WeibullOdds(20, 0.01),

@@ -124,3 +124,9 @@ def test_the_estimate_sees_that_heavy_runs_on_poor_arms_are_drawn_singly():
     grid, policy = checkpoint_grid(10**15, 1), HeavyRun(0.15)
     assert seconds_per_replicate(LogitNormal(-40), policy, grid) > 10
     assert seconds_per_replicate(LogitNormal(), policy, grid) < 0.01
+
+
+def test_the_estimate_sees_that_a_perfect_arm_ends_the_work():
+    grid, policy = checkpoint_grid(10**15, 4), RandomRun(Poisson(4))
+    lasting, passing = (seconds_per_replicate(Discrete([top], [1]), policy, grid) for top in (1, 0.5))
+    assert 30 * lasting < passing

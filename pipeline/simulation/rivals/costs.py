@@ -1,33 +1,16 @@
 """What the rivals' estimates of time and memory share."""
 
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from pipeline.checks import InputError
 from pipeline.policies.base import Policy
 from pipeline.priors.base import Floats, Prior
+from pipeline.simulation.sketch import sketch
 
 MAX_OPEN_ARMS = 10**7
-_EDGES = np.linspace(-40, 8, 97)
 _MOST_SAMPLED = 64
-
-
-class Sketch(NamedTuple):
-    """A coarse picture of a prior, best arm first."""
-
-    failure: Floats
-    shortfall: Floats
-    weight: Floats
-
-
-@lru_cache(maxsize=1024)
-def sketch(prior: Prior) -> Sketch:
-    middles = (_EDGES[1:] + _EDGES[:-1]) / 2
-    shortfall = prior.quantile(expit(middles), expit(-middles)).shortfall
-    return Sketch((1 - prior.c + shortfall).clip(1e-30, 1), shortfall, np.diff(expit(_EDGES)))
 
 
 class Contest(NamedTuple):
@@ -47,18 +30,18 @@ class Contest(NamedTuple):
         """Estimate how often an arm gives up the lead in so many pulls: more often as θ falls."""
         return np.minimum(pulls, np.sqrt(pulls * self.failure / self.theta))
 
-    def overtakings(self, pulls: Floats) -> Floats:
-        """The same where arms are ranked by their successes, so that an arm with none never leads."""
-        return self.lead_changes(pulls) * np.minimum(self.theta * pulls, 1)
+    def overtakings(self, pulls: Floats, trials: float) -> Floats:
+        """The same where arms are ranked by successes, so that only one with some in its `trials` leads."""
+        return self.lead_changes(pulls) * np.minimum(2 * self.theta * trials, 1)
 
-    def rivalry(self) -> Floats:
+    def rivalry(self, trials: float) -> Floats:
         """Return the share of arms that a run cannot tell from its best, weighted by their overtakings."""
         tied = self.gap**2 * self.most_pulls[:, -1:] < self.variance
-        return (tied * self.overtakings(self.most_pulls) / np.sqrt(self.most_pulls)) @ self.weight
+        return (tied * self.overtakings(self.most_pulls, trials) / np.sqrt(self.most_pulls)) @ self.weight
 
 
 def contest(prior: Prior, arms: Floats, lengths: Floats) -> Contest:
-    failure, shortfall, weight = sketch(prior)
+    failure, shortfall, _, weight = sketch(prior)
     better = arms[:, None] * np.cumsum(weight)
     best = shortfall[np.count_nonzero(better[:, :-1] < 0.5, axis=1), None]
     theta, gap = (prior.c - shortfall).clip(1e-30), (shortfall - best).clip(1e-30)

@@ -28,5 +28,5 @@ def seconds(prior: Prior, policy: ForcedSampling, checkpoints: Checkpoints) -> f
     # Arms that share the best θ keep overtaking one another.
     arms = _most_arms(checkpoints)
     field = contest(prior, np.array([arms]), checkpoints[-1:].astype(float))
-    each = 1e-7 + 3e-9 * arms * float(field.rivalry()[0])
+    each = 1e-7 + 3e-9 * arms * float(field.rivalry(arms / 2)[0])
     return 1e-7 * len(checkpoints) + each * math.sqrt(checkpoints[-1])

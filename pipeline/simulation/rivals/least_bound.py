@@ -8,7 +8,8 @@ from pipeline.policies.thresholds import confidence_width
 from pipeline.priors.base import Floats, Prior
 from pipeline.simulation.checkpoints import Checkpoints
 from pipeline.simulation.paths import Paths, Streams
-from pipeline.simulation.rivals.costs import check_open_arms, contest, sampled_runs, sketch
+from pipeline.simulation.rivals.costs import check_open_arms, contest, sampled_runs
+from pipeline.simulation.sketch import sketch
 
 LeastBound = Greedy | EmpiricalCBT
 
@@ -34,7 +35,7 @@ def _arms_used(prior: Prior, policy: LeastBound, tunings: Floats, lengths: Float
     if isinstance(policy, Greedy):
         return np.minimum(given_or_root(policy.arms, tunings), lengths)
     # Arms are opened until there are enough for a good one, and their failures lift the bar to its L.
-    failure, _, weight = sketch(prior)
+    failure, _, _, weight = sketch(prior)
     enough = np.maximum(
         1 / np.cumsum(weight), tunings[:, None] * failure / confidence_width(tunings)[:, None]
     )
@@ -63,10 +64,10 @@ def seconds(prior: Prior, policy: LeastBound, checkpoints: Checkpoints) -> float
     field, heap_step = contest(prior, arms, lengths), 1.2e-8 * np.log2(arms + 2)
     if isinstance(policy, Greedy):
         # With c = 1, few arms ever lead. Arms that share the best θ keep overtaking one another.
-        overtakings = field.rivalry() * (lengths / arms) ** 0.3 * np.minimum((arms - 1) / 100, 1)
+        overtakings = field.rivalry(1) * (lengths / arms) ** 0.3 * np.minimum((arms - 1) / 100, 1)
         each = (5e-8 if prior.c == 1 else heap_step) + heap_step * overtakings
     else:
         # An arm is pulled until its bound rules it out.
         needed = field.variance * (confidence_width(tunings)[:, None] ** 2 - 1) / field.gap**2
-        each = heap_step * (1 + field.overtakings(np.minimum(needed, field.most_pulls)) @ field.weight)
+        each = heap_step * (1 + field.overtakings(np.minimum(needed, field.most_pulls), 1) @ field.weight)
     return float(stands_for * (arms * each + 5e-7).sum() + 1e-7 * len(checkpoints))

@@ -10,7 +10,8 @@ from pipeline.policies.thresholds import Boundary, KFailure, Threshold
 from pipeline.priors.base import Floats, Prior
 from pipeline.simulation.checkpoints import Checkpoints
 from pipeline.simulation.paths import Paths, Streams
-from pipeline.simulation.rivals.costs import sampled_runs, sketch
+from pipeline.simulation.rivals.costs import sampled_runs
+from pipeline.simulation.sketch import sketch
 
 _MOST_POOLED_SUCCESSES, _MOST_POOLED_FAILURES = 4096, 1024
 
@@ -41,7 +42,7 @@ def fill(prior: Prior, policy: Threshold, checkpoints: Checkpoints, streams: Str
 
 def _arms_used(prior: Prior, boundary: Boundary, lengths: Floats) -> Floats:
     """Estimate how many arms each run takes, from their mean stay. An arm that is kept stays to the end."""
-    failure, _, weight = sketch(prior)
+    failure, _, _, weight = sketch(prior)
     rate = np.where(boundary.rate < 1, boundary.rate * boundary.width, 0)
     # An arm drifts to the boundary, or with no drift it wanders there.
     approach = np.abs(failure - rate) + np.sqrt(failure / lengths)
@@ -54,15 +55,17 @@ def _arms_used(prior: Prior, boundary: Boundary, lengths: Floats) -> Floats:
     return np.minimum(lengths[:, 0] / mean_stay, boundary.most_arms[:, 0])
 
 
-def _long_share(prior: Prior, policy: Threshold, boundary: Boundary) -> Floats:
+def _long_share(prior: Prior, policy: Threshold, boundary: Boundary, arms: Floats) -> Floats:
     """Estimate, for each run, the share of its arms that are played one by one."""
-    failures = pooled_failures(policy)
-    sizes = np.full(boundary.rate.shape, len(failures))
+    failures, (failure, _, _, weight) = pooled_failures(policy), sketch(prior)
+    sizes = 2 ** np.arange(len(failures).bit_length())
+    shares = betainc(sizes[:, None], failures[sizes - 1, None], 1 - failure) @ weight
+    # With recall, a level is pooled only once some arm has outlasted it.
+    pooled = np.isinf(boundary.most_arms) | (arms[:, None] * shares >= 1)
     if isinstance(policy, Tuned):
-        target = np.maximum(boundary.first_target, 1 / (boundary.rate * boundary.width) - 1)
-        sizes = 2 ** np.log2(target.clip(1, len(failures))).astype(int)
-    failure, _, weight = sketch(prior)
-    return betainc(sizes, failures[sizes - 1], 1 - failure) @ weight
+        by_rate = np.where(boundary.rate < 1, np.maximum(1 / (boundary.rate * boundary.width) - 1, 1), 0)
+        pooled &= sizes <= np.maximum(boundary.first_target, by_rate)
+    return np.where(pooled, shares, 1).min(axis=1)
 
 
 def seconds(prior: Prior, policy: Threshold, checkpoints: Checkpoints) -> float:
@@ -75,8 +78,9 @@ def seconds(prior: Prior, policy: Threshold, checkpoints: Checkpoints) -> float:
     if isinstance(policy, KFailure):
         return float(len(checkpoints) * (5e-7 + 5 * closing[0]))
     each_long = np.full_like(lengths, 2e-7 if isinstance(policy, Tuned) else 2e-6)
-    # Where the boundary allows nearly all failures, a stay goes failure by failure.
-    rate = boundary.rate[:, 0]
-    each_long += np.divide(1e-7 * rate, 1 - rate, out=np.zeros_like(rate), where=rate < 1)
-    searching = np.minimum(each_long * arms * _long_share(prior, policy, boundary), 5e-8 * lengths)
+    # Where the boundary allows nearly all failures, a stay goes by words until it has some 200 successes.
+    rate, (failure, _, _, weight) = boundary.rate[:, 0], sketch(prior)
+    allowed = np.divide(rate, 1 - rate, out=np.zeros_like(rate), where=rate < 1)
+    each_long += np.minimum(1e-7 * allowed, 2e-7 / ((1 - failure) @ weight + 1e-30))
+    searching = np.minimum(each_long * arms * _long_share(prior, policy, boundary, arms), 5e-8 * lengths)
     return float(stands_for * (searching + len(checkpoints) / len(tunings) * (closing + 3e-7)).sum())
