@@ -7,7 +7,6 @@ from collections.abc import Callable
 import numba
 import numpy as np
 
-from pipeline.jit import inline
 from pipeline.policies.custom import Setting
 from pipeline.simulation.arm_table import ArmTable, draw_arm
 from pipeline.simulation.checkpoints import Checkpoints
@@ -19,9 +18,11 @@ from pipeline.simulation.words import WORD, next_successes, spend
 Rule = Callable[..., bool]
 Counts = tuple[int, int, int, int]  # the rule's arguments
 Played = tuple[bool, int, int, int]  # whether it stays, the successes and failures added, and the run
+# As functions of their own, these would double the time to compile each rule.
+_spliced = numba.njit(inline="always")
 
 
-@inline
+@_spliced
 def _play_streak(
     stay: Rule, settings: tuple[Setting, ...], counts: Counts, rate: float, room: int, rng: Stream
 ) -> Played:
@@ -37,7 +38,7 @@ def _play_streak(
     return stay(successes + streak, failures + 1, run, arm, *settings), streak, 1, run
 
 
-@inline
+@_spliced
 def _play_word(
     stay: Rule, settings: tuple[Setting, ...], counts: Counts, theta: float, room: int, rng: Stream
 ) -> Played:
@@ -81,12 +82,8 @@ def fill_paths(
                     staying, gained, lost, run = _play_streak(stay, settings, counts, rate, room, rng)
                 else:
                     staying, gained, lost, run = _play_word(stay, settings, counts, theta, room, rng)
-                successes, failures, pulls, total = (
-                    successes + gained,
-                    failures + lost,
-                    pulls + gained + lost,
-                    total + gained,
-                )
+                successes, failures = successes + gained, failures + lost
+                pulls, total = pulls + gained + lost, total + gained
                 pseudo_regret += shortfall * (gained + lost)
             paths.successes[row, column] = total
             paths.arms[row, column] = arm

@@ -232,10 +232,8 @@ def fill_paths(
 ) -> None:
     rng, arms, tree = new_stream(), np.zeros(leaves, ARM), np.zeros(2 * leaves, _NODE)
     kept_totals, terms = np.zeros(1, TOTALS), np.zeros((3, MOST_SCANNED))
-    totals, scan = (
-        kept_totals[0],
-        Scan(np.zeros(scanned), terms[0], terms[1], terms[2], np.zeros(MOST_SCANNED, _AHEAD)),
-    )
+    totals = kept_totals[0]
+    scan = Scan(np.zeros(scanned), terms[0], terms[1], terms[2], np.zeros(MOST_SCANNED, _AHEAD))
     for pulls in range(scanned):
         scan.e[pulls] = _e_at(pulls + 1.0)
     for row in range(len(paths.successes)):
