@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from pipeline.jit import helper, inline, kernel
 
-State = tuple[np.uint64, np.uint64, np.uint64, np.uint64]
 # The generator's state, the number of unspent coins, and then the 16-bit coins that `words.py` reads.
 Stream = NDArray[np.uint64]
 COINS_LEFT, _FIRST_COIN_WORD, _SIZE = 4, 5, 69
@@ -25,25 +24,20 @@ def new_stream() -> Stream:
 
 
 @inline
-def _next(state: State) -> tuple[np.uint64, State]:
-    a, b, c, counter = state
-    bits = a + b + counter
-    rotated = (c << np.uint64(24)) | (c >> np.uint64(40))
-    return bits, (b ^ (b >> np.uint64(11)), c + (c << np.uint64(3)), rotated + bits, counter + np.uint64(1))
-
-
-@inline
 def random_bits(rng: Stream) -> np.uint64:
-    bits, (rng[0], rng[1], rng[2], rng[3]) = _next((rng[0], rng[1], rng[2], rng[3]))
+    a, b, c, counter = rng[0], rng[1], rng[2], rng[3]
+    bits = a + b + counter
+    rng[0] = b ^ (b >> np.uint64(11))
+    rng[1] = c + (c << np.uint64(3))
+    rng[2] = ((c << np.uint64(24)) | (c >> np.uint64(40))) + bits
+    rng[3] = counter + np.uint64(1)
     return bits
 
 
 @helper
 def toss_coins(rng: Stream) -> None:
-    state = (rng[0], rng[1], rng[2], rng[3])  # kept in registers, which doubles the speed
-    for i in range(_FIRST_COIN_WORD, len(rng)):
-        rng[i], state = _next(state)
-    rng[0], rng[1], rng[2], rng[3] = state
+    for i in range(_FIRST_COIN_WORD, _SIZE):
+        rng[i] = random_bits(rng)
     rng[COINS_LEFT] = 4 * (_SIZE - _FIRST_COIN_WORD)
 
 
