@@ -9,7 +9,10 @@ from numpy.typing import NDArray
 
 from pipeline.jit import helper, inline, kernel
 
+# The generator's state, the number of unspent coins, and then the 16-bit coins that `words.py` reads.
 Stream = NDArray[np.uint64]
+COINS_LEFT, _FIRST_COIN_WORD, _SIZE = 4, 5, 69
+END_OF_COINS = 4 * _SIZE
 
 _WARM_UP = 18
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -17,7 +20,7 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 @kernel
 def new_stream() -> Stream:
-    return np.zeros(4, np.uint64)
+    return np.zeros(_SIZE, np.uint64)
 
 
 @inline
@@ -32,12 +35,20 @@ def random_bits(rng: Stream) -> np.uint64:
 
 
 @helper
+def toss_coins(rng: Stream) -> None:
+    for i in range(_FIRST_COIN_WORD, _SIZE):
+        rng[i] = random_bits(rng)
+    rng[COINS_LEFT] = 4 * (_SIZE - _FIRST_COIN_WORD)
+
+
+@helper
 def restart(rng: Stream, key: NDArray[np.uint64], number: int) -> None:
     """Put `rng` at the start of the stream with this number under this key."""
     rng[0] = key[0]
     rng[1] = key[1]
     rng[2] = key[2] + np.uint64(number) * _GOLDEN
     rng[3] = 1
+    rng[COINS_LEFT] = 0
     for _ in range(_WARM_UP):
         random_bits(rng)
 
