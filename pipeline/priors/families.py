@@ -27,8 +27,17 @@ def _beta_quantile(a: float, b: float, below: Floats, above: Floats) -> Floats:
         quantile = np.exp((log_below + math.log(a) + special.betaln(a, b)) / a)
     # SciPy's inverse can be NaN or far off near 1e-17. That far out, the tail's first term is enough.
     inverted = quantile * max(b, 1) > 1e-13
-    quantile[inverted & lower] = special.betaincinv(a, b, below[inverted & lower])
-    quantile[inverted & ~lower] = special.betainccinv(a, b, above[inverted & ~lower])
+    for side, tail, inverse, forward, slope in (
+        (inverted & lower, below, special.betaincinv, special.betainc, 1),
+        (inverted & ~lower, above, special.betainccinv, special.betaincc, -1),
+    ):
+        x = inverse(a, b, tail[side])
+        x = np.where(np.isnan(x), quantile[side], x)
+        # Elsewhere it can be off by 1e-7, as at a = 1000. One Newton step mends that.
+        with np.errstate(all="ignore"):
+            density = np.exp((a - 1) * np.log(x) + (b - 1) * np.log1p(-x) - special.betaln(a, b))
+            step = slope * (forward(a, b, x) - tail[side]) / density
+        quantile[side] = np.where(np.isfinite(step), x - step, x)
     return quantile
 
 

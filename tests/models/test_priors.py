@@ -26,10 +26,12 @@ def test_quantiles_keep_their_digits_in_both_tails(prior, odds):
 
 
 def test_beta_quantiles_are_right_where_scipys_inverse_is_not():
-    rng, tail = np.random.default_rng(0), np.geomspace(1e-30, 0.4, 300)
+    rng, tail = np.random.default_rng(0), np.append(np.geomspace(1e-30, 0.4, 300), 2.0**-54)
     shapes = [
         (1.02, 0.8),
         (1.306, 0.4955),
+        (1.03, 0.00138),
+        (1000, 1e6),
         *10 ** rng.uniform(-0.7, 1, (100, 2)),
         *10 ** rng.uniform(-1, 4, (50, 2)),
     ]
