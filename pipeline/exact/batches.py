@@ -105,14 +105,21 @@ def _one_minus_power(shrunk: float, decay: float, angle: float) -> complex:
 
 @helper
 def write_powers(batch: Batch, run: float) -> None:
-    """Write them afresh. All groups of points have the same steps, so few angles are needed."""
+    """Write them afresh. Equal steps in frequency spare most of the sines."""
     decay, shrunk = math.exp(-run * batch.damping), -math.expm1(-run * batch.damping)
+    frequencies = batch.frequencies
+    step = (frequencies[GROUP - 1] - frequencies[0]) / (GROUP - 1)
+    stride = (frequencies[-GROUP] - frequencies[0]) / (BATCH // GROUP - 1)
+    by_step, by_stride = _one_minus_power(0.0, 1.0, run * step), _one_minus_power(0.0, 1.0, run * stride)
+    rest = 0j
     for k in range(GROUP):
-        write(
-            batch, TERM + k, _one_minus_power(0.0, 1.0, run * (batch.frequencies[k] - batch.frequencies[0]))
-        )
+        write(batch, TERM + k, rest)
+        rest += (1 - rest) * by_step
     for first in range(0, BATCH, GROUP):
-        rest = _one_minus_power(shrunk, decay, run * batch.frequencies[first])
+        if first and stride < (GROUP + 0.5) * step:  # no group is left out
+            rest += (1 - rest) * by_stride
+        else:
+            rest = _one_minus_power(shrunk, decay, run * frequencies[first])
         for k in range(GROUP):
             write(batch, ONE_MINUS_POWER + first + k, rest + (1 - rest) * read(batch, TERM + k))
     for j in range(BATCH):
@@ -183,15 +190,11 @@ def count_up_to(rising: Floats, most: float) -> int:
 
 
 @helper
-def count_ever_left(batch: Batch, nodes: Nodes, run: float) -> int:
-    """Return how many of the worst nodes may be left within a band's pulls of the earliest chance."""
-    return count_up_to(nodes.rate, (_KEPT + math.log(_LONGEST_RUN / batch.damping)) / run)
-
-
-@helper
 def count_left(batch: Batch, nodes: Nodes, run: float) -> int:
     """Return how many of the worst nodes may be left within the band."""
-    return 0 if run * batch.damping > _LONGEST_RUN else count_ever_left(batch, nodes, run)
+    if run * batch.damping > _LONGEST_RUN:
+        return 0
+    return count_up_to(nodes.rate, (_KEPT + math.log(_LONGEST_RUN / batch.damping)) / run)
 
 
 @inline

@@ -40,5 +40,5 @@ def _seconds_a_band(prior: Prior, policy: Policy) -> float:
     if isinstance(policy, HeavyRun):
         return min(1.5e-2, 8e-4 / policy.shape**2)
     if isinstance(policy, GrowingRun):
-        return min(3e-3, 5e-4 + 1e-6 * most_growing_arms(prior))
+        return 1.5e-3
     return 2e-4 if prior.c == 1 else 6e-4 / math.sqrt(prior.c)

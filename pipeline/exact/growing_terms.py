@@ -15,7 +15,6 @@ from pipeline.exact.batches import (
     add_listed,
     chances,
     clear_sums,
-    count_ever_left,
     count_left,
     count_size,
     list_arms,
@@ -29,6 +28,8 @@ from pipeline.exact.nodes import ALL, Nodes
 from pipeline.jit import helper, inline
 from pipeline.priors.base import Floats
 
+# Arms count as kept where their chance of being left, over so many arms as the run, is below this.
+_NEVER = 1e-12
 LOSS = ALL + 1
 LOSSES_AT, ROW = 2 * BATCH * LOSS, 2 * BATCH * (LOSS + 1)
 
@@ -65,17 +66,20 @@ def write_switch(batch: Batch, nodes: Nodes, run: float, row: Floats) -> None:
     The next arm's amounts begin, this arm's end, and the count of arms rises. The loss is taken whole, for
     its digits: 1 − E[z^(T − N)] = ((1 − vᴺ)(1 − z) − θ·vᴺ·z·(1 − zᴺ)) / (1 − z + θ·z·(vz)ᴺ).
     """
-    left = count_ever_left(batch, nodes, run)
     write_powers(batch, run)
     clear_sums(batch)
     for j in range(BATCH):
         one_minus_z = read(batch, ONE_MINUS_Z + j)
         write(batch, ONE_MINUS_POWER + j, read(batch, ONE_MINUS_POWER + j) * (1 - one_minus_z) / one_minus_z)
+    left = 0
+    while left < len(nodes.rate):
+        hits, fails = chances(run * nodes.rate[left])
+        if run * fails * nodes.from_here[left, ALL] < _NEVER * batch.damping:
+            break
+        exits = nodes.theta[left] * fails
+        add_arm(batch, hits, -exits, exits, scaled(nodes.amounts, left, 1.0))
+        left += 1
     add_arm(batch, 1.0, 0.0, 0.0, scaled(nodes.from_here, left, 1.0))
-    for node in range(left):
-        hits, fails = chances(run * nodes.rate[node])
-        exits = nodes.theta[node] * fails
-        add_arm(batch, hits, -exits, exits, scaled(nodes.amounts, node, 1.0))
     for j in range(BATCH):
         one_minus_z = read(batch, ONE_MINUS_Z + j)
         loss = read_sum(batch, ALL, j) * one_minus_z

@@ -21,6 +21,8 @@ def _arms_from_log_odds(log_odds: Floats, c: float) -> Arms:
 
 def _beta_quantile(a: float, b: float, below: Floats, above: Floats) -> Floats:
     """Invert whichever tail is the smaller, as that one keeps its digits."""
+    if not len(below):
+        return below
     lower = below < above
     with np.errstate(divide="ignore", over="ignore"):
         log_below = np.where(lower, np.log(below), np.log1p(-above))
@@ -31,6 +33,8 @@ def _beta_quantile(a: float, b: float, below: Floats, above: Floats) -> Floats:
         (inverted & lower, below, special.betaincinv, special.betainc, 1),
         (inverted & ~lower, above, special.betainccinv, special.betaincc, -1),
     ):
+        if not side.any():
+            continue
         x = inverse(a, b, tail[side])
         x = np.where(np.isnan(x), quantile[side], x)
         # Elsewhere it can be off by 1e-7, as at a = 1000. One Newton step mends that.

@@ -11,6 +11,8 @@ from pipeline.simulation.paths import Paths, Streams
 from pipeline.simulation.sketch import Sketch, sketch
 
 FailureRun = StationaryRun | GrowingRun
+# Below this, a sketch of the prior would slow the plan of a large grid more than it would improve it.
+_QUICK_SECONDS = 2e-3
 
 
 def fill(prior: Prior, policy: FailureRun, checkpoints: Checkpoints, streams: Streams, paths: Paths) -> None:
@@ -40,16 +42,26 @@ def _most_arms(arms: Sketch, run_limit: int, horizon: int) -> float:
 
 
 def seconds(prior: Prior, policy: FailureRun, checkpoints: Checkpoints) -> float:
-    horizon, count, arms = int(checkpoints[-1]), len(checkpoints), sketch(prior)
+    horizon, count = int(checkpoints[-1]), len(checkpoints)
     if isinstance(policy, GrowingRun):
         # Arms last for good once a good one turns up with N·λ above log(horizon).
+        arms = sketch(prior)
         until_lasting = (1 / np.cumsum(arms.weight) + math.log(horizon) / arms.rate).min()
         jumping = 1e-6 * count + 3e-7 * min(math.sqrt(2 * horizon), until_lasting)
     else:
-        lengths, depth = policy.run_lengths(prior), math.log1p(horizon / count)
-        pooled_limits = min(
-            len(lengths.pmf), 1 + depth / min(prior.c, arms.rate[np.cumsum(arms.weight) > 1e-8][0])
-        )
-        pooling = count * depth * (3e-7 + 3e-8 * pooled_limits) + 2e-7 * _tail_arms(arms, lengths, horizon)
-        jumping = min(pooling, 1e-6 * count + 3e-7 * _most_arms(arms, lengths.first, horizon))
+        jumping = _stationary_seconds(prior, policy.run_lengths(prior), horizon, count)
     return 1e-7 + min(jumping, 3e-9 * horizon)
+
+
+def _stationary_seconds(prior: Prior, lengths: RunLengths, horizon: int, count: int) -> float:
+    depth = math.log1p(horizon / count)
+
+    def pooling(run_limits: float) -> float:
+        return count * depth * (3e-7 + 3e-8 * min(run_limits, len(lengths.pmf)))
+
+    if not lengths.tail_shape and pooling(math.inf) < _QUICK_SECONDS:
+        return pooling(math.inf)
+    arms = sketch(prior)
+    pooled = pooling(1 + depth / min(prior.c, arms.rate[np.cumsum(arms.weight) > 1e-8][0]))
+    one_by_one = 1e-6 * count + 3e-7 * _most_arms(arms, lengths.first, horizon)
+    return min(pooled + 2e-7 * _tail_arms(arms, lengths, horizon), one_by_one)

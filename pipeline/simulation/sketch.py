@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from pipeline.priors.base import Floats, Prior
 
-_EDGES = np.linspace(-40, 8, 97)
+_EDGES = np.append(np.arange(-40, -10, 2.0), np.arange(-10, 8.5, 0.75))
 
 
 class Sketch(NamedTuple):
