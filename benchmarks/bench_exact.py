@@ -91,7 +91,7 @@ def _rare_successes(rng, count):
         for policy in policies:
             prior = Beta(between(0.03, 3), between(3, 3000), rng.choice([1, between(0.5, 1)]))
             call = partial(_cold, exact.expected_regret, prior, policy, GRID)
-            timed.append((time_call(call, 1, warm=False), _case(prior, policy, GRID)))
+            timed.append((time_call(call, 2, warm=False), _case(prior, policy, GRID)))
         timed.sort(key=lambda pair: pair[0].seconds)
         for place, (timing, case) in (("worst", timed[-1]), ("median", timed[count // 2])):
             yield Row("expected_regret", "python", f"{place} of {count}: {case}", timing, max_seconds=0.3)

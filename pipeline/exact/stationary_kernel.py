@@ -28,8 +28,8 @@ from pipeline.exact.run_rules import RunRules
 from pipeline.jit import helper, kernel, macro
 from pipeline.priors.base import Floats
 
-# The most that zᴺ may turn, in radians, across one Gauss rule in N.
-_TURN = 6.0
+# The most that zᴺ may turn, in radians, across one Gauss rule in N, at the frequency where a series ends.
+_TURN = 9.0
 
 
 class Records(NamedTuple):
