@@ -54,7 +54,7 @@ class Growing(Transform):
         walk = partial(growing_transform, self.octaves, panel_rules(), np.zeros(2))
         return np.array([np.hstack(list(_in_batches(walk, points, band))) for band in bands.tolist()])
 
-    def terms_per_point(self, band: int) -> float:
+    def terms_per_point(self, band: int, points: int) -> float:
         return self._terms_an_arm(band) * min(most_growing_arms(self.prior, band), _MOST_EVALUATIONS)
 
     def ringing(self, bands: Counts) -> Floats:

@@ -45,7 +45,7 @@ class Transform(ABC):
         """Return the highest frequency at which a total may oscillate visibly, or 0, shaped (total, band)."""
 
     @abstractmethod
-    def terms_per_point(self, band: int) -> float: ...
+    def terms_per_point(self, band: int, points: int) -> float: ...
 
     def series(self, band: int, points: int) -> Series:
         return series(band, points)
@@ -85,7 +85,7 @@ class Transform(ABC):
 
     def _is_affordable(self, band: int, points: int, counts: int) -> bool:
         size = self.size(band, points)
-        terms = size * self.terms_per_point(band)
+        terms = size * self.terms_per_point(band, points)
         return size <= _MOST_POINTS and terms <= MOST_TERMS + _TERMS_A_COUNT * counts
 
     def _sum(self, n: Counts, count: int) -> tuple[Floats, Floats]:

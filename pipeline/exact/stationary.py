@@ -6,17 +6,20 @@ import numpy as np
 
 from pipeline.exact.arguments import Counts
 from pipeline.exact.batches import BATCH, Complexes
+from pipeline.exact.gauss import ORDER
 from pipeline.exact.inversion import Transform, bands_of
 from pipeline.exact.nodes import ALL, Nodes, Spread, nodes_for, terms_a_run
 from pipeline.exact.rhythm import Resonances, if_visible, ripples
 from pipeline.exact.run_rules import longest_run, run_rules
 from pipeline.exact.series import DAMPING, Series, series, series_at_harmonics
-from pipeline.exact.stationary_kernel import stationary_transform
+from pipeline.exact.stationary_kernel import TURN, stationary_transform
 from pipeline.policies.failure_runs import RunLengths
 from pipeline.priors.base import Floats, Prior
 
 # Kinks are taken out where runs are too long for the whole circle, and while their sum stays of modest size.
 _KINKED_RUN, _KINKED_PERIODS = 100, 4096
+# A run length's sum from moments costs about as much as this many nodes.
+_TERMS_BY_MOMENTS = 16
 
 
 def stationary(prior: Prior, law: RunLengths, poor_up_to: float | None, horizon: int) -> Transform:
@@ -33,9 +36,11 @@ class _Stationary(Transform):
             self.nodes, self.rules, DAMPING / bands, points.frequencies / bands[:, None]
         )
 
-    def terms_per_point(self, band: int) -> float:
+    def terms_per_point(self, band: int, points: int) -> float:
         runs = np.arange(self.law.first, min(self.law.last, 2 * band) + 1.0)
-        return float(np.sum(terms_a_run(self.nodes, runs)))
+        # Far below the whole circle, a Gauss rule takes one run for several.
+        share = min(2 * ORDER * math.pi * points / (TURN * band), 1)
+        return share * float(np.sum(np.minimum(terms_a_run(self.nodes, runs), _TERMS_BY_MOMENTS)))
 
 
 class _ManyRuns(_Stationary):

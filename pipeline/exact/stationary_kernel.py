@@ -29,7 +29,7 @@ from pipeline.jit import helper, kernel, macro
 from pipeline.priors.base import Floats
 
 # The most that zᴺ may turn, in radians, across one Gauss rule in N, at the frequency where a series ends.
-_TURN = 9.0
+TURN = 9.0
 
 
 class Records(NamedTuple):
@@ -86,7 +86,7 @@ def _add_all(batch: Batch, nodes: Nodes, rules: RunRules, top_frequency: float, 
     count_size(batch, scaled(nodes.from_here, 0, 0.5), shortest)
     for rule in range(len(rules.starts) - 1):
         wider = ORDER * 2.0 ** (rule + 1)
-        is_widest = rule == len(rules.starts) - 2 or wider * top_frequency > _TURN
+        is_widest = rule == len(rules.starts) - 2 or wider * top_frequency > TURN
         first = 0 if is_widest else count_up_to(nodes.rate, STRIDE / wider)
         if first < end:
             _add_rule(batch, nodes, first, end, rules, rule, records)

@@ -188,6 +188,16 @@ def test_shortcuts_for_long_rhythms_match_the_plain_series(policy, plain, monkey
     assert_allclose(short, exact_curves(prior, policy, n), rtol=RELATIVE_ERROR)
 
 
+def test_thousands_of_nearly_periodic_run_lengths_converge():
+    prior, policy, n = Beta(0.017, 9590, 0.698), RandomRun(Tail(0.914)), np.array([10**5, 10**7])
+    regret, arms, _ = exact_curves(prior, policy, n)
+    # Arms all but never succeed, so they are renewals of N, and the regret is nearly c·n.
+    law = policy.run_lengths(prior)
+    runs = np.arange(law.first, law.last + 1.0)
+    assert_allclose(arms, n / (law.pmf @ runs), rtol=0.1)
+    assert_allclose(regret, prior.c * n, rtol=1e-4)
+
+
 @pytest.mark.parametrize("rule", [NARROWEST, 9, 16])
 def test_panel_rules_sum_polynomials_exactly(rule):
     rules, width = panel_rules(), 2**rule
