@@ -15,9 +15,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.exact.arguments import Counts
 from pipeline.exact.nodes import Nodes
-from pipeline.jit import helper, inline, kernel, macro
+from pipeline.jit import helper, inline, macro
 from pipeline.priors.base import Floats
 
 Complexes = NDArray[np.complex128]
@@ -67,13 +66,6 @@ def read_sum(batch: Batch, total: int, point: int) -> complex:
 @inline
 def scaled(rows: Floats, row: int, factor: float) -> Amounts:
     return factor * rows[row, 0], factor * rows[row, 1], factor * rows[row, 2]
-
-
-@macro
-def nodes_at(octaves: Nodes, run: int) -> Nodes:
-    """Return the nodes for this run, from a stack with one set for the runs from each power of two on."""
-    at = min(int(math.log2(run)), len(octaves.rate) - 1)
-    return Nodes(octaves.theta[at], octaves.rate[at], octaves.amounts[at], octaves.from_here[at])
 
 
 @helper
@@ -130,15 +122,13 @@ def write_powers(batch: Batch, run: float) -> None:
 
 @macro
 def start_batch(damping: float, frequencies: Floats, nodes: int) -> Batch:
-    batch = Batch(np.empty(_RUN + 1), damping, frequencies, np.empty((EXITS + 1, nodes)))
+    batch = Batch(np.zeros(_RUN + 1), damping, frequencies, np.empty((EXITS + 1, nodes)))
     _start(batch)
     return batch
 
 
 @helper
 def _start(batch: Batch) -> None:
-    for at in range(len(batch.work)):
-        batch.work[at] = 0.0
     write_powers(batch, 1.0)
     for j in range(BATCH):
         write(batch, ONE_MINUS_Z + j, read(batch, ONE_MINUS_POWER + j))
@@ -237,40 +227,3 @@ def add_listed(batch: Batch, run: float, count: int) -> None:
         add_arm(
             batch, arms[HITS, at], arms[FAILS, at], arms[EXITS, at], (arms[0, at], arms[1, at], arms[2, at])
         )
-
-
-@partial(helper, fastmath={"contract", "reassoc"})
-def add_waves(
-    sums: Complexes, at: int, terms: Complexes, first: complex, turn: float, waves: Complexes
-) -> None:
-    """Add first·Σⱼ terms[row, j]·exp(2πi·j·turn) to sums[row, at], for a batch. `waves` is scratch."""
-    step, stride = np.exp(2j * math.pi * turn), 1 + 0j
-    for j in range(GROUP):
-        waves[j], stride = first * stride, stride * step
-    for j in range(GROUP, BATCH):
-        waves[j] = waves[j - GROUP] * stride
-    for row in range(len(terms)):
-        real = imag = 0.0
-        for j in range(BATCH):
-            product = terms[row, j] * waves[j]
-            real, imag = real + product.real, imag + product.imag
-        sums[row, at] += complex(real, imag)
-
-
-@kernel
-def fourier_sums(
-    terms: Complexes, firsts: Counts, which: Counts, times: Counts, circles: Counts
-) -> Complexes:
-    """Return Σⱼ terms[which[at], row, j]·exp(2πi·j·times[at]/circles[at]), shaped (row, at).
-
-    The terms come in batches, whose j count on from `firsts`. A circle is a power of two.
-    """
-    sums, waves = np.zeros((terms.shape[1], len(times)), np.complex128), np.empty(BATCH, np.complex128)
-    for batch, first in enumerate(firsts):
-        these = terms[:, :, batch * BATCH : (batch + 1) * BATCH].copy()
-        for at in range(len(times)):
-            # The product may wrap around, which keeps the bits that count.
-            turned = np.uint64(first) * np.uint64(times[at]) & np.uint64(circles[at] - 1)
-            phase = np.exp(2j * math.pi * turned / circles[at]) if first else 1 + 0j
-            add_waves(sums, at, these[which[at]], phase, times[at] / circles[at], waves)
-    return sums

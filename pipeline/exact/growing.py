@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable, Iterator
-from functools import partial, reduce
+from functools import lru_cache, partial, reduce
 
 import numpy as np
 
+from pipeline.checks import MAX_HORIZON
 from pipeline.exact.arguments import Counts
 from pipeline.exact.batches import BATCH, GROUP, Complexes
-from pipeline.exact.cost import most_growing_arms
 from pipeline.exact.growing_kernels import Route, Times, delayed_sums, growing_transform
 from pipeline.exact.inversion import MOST_TERMS, TOLERANCE, Transform, bands_of
 from pipeline.exact.nodes import Spread, coarsened, nodes_for, stacked, terms_a_run
@@ -25,6 +25,19 @@ _MOST_EVALUATIONS = 5000
 _ROUGH_BAND = 512
 # The radians across which a Gauss rule of 16 nodes is exact, and those that it may have where terms fade out.
 _TURN, _FADED_TURN = 14.0, 32.0
+_RANKS = np.geomspace(1e-7, 0.9, 24)
+
+
+@lru_cache(maxsize=256)
+def _rates_by_rank(prior: Prior) -> Floats:
+    return prior.quantile(_RANKS, 1 - _RANKS).failure_rate(prior.c)
+
+
+@lru_cache(maxsize=256)
+def _most_growing_arms(prior: Prior, horizon: int = MAX_HORIZON) -> float:
+    """Return about the most arms that growing_run sees: enough for one of some rank to come and to last."""
+    lasting = (math.log(horizon) + 5) / np.maximum(_rates_by_rank(prior), 1e-300)
+    return min(float(np.min(lasting + 20 / _RANKS)), 3 * math.sqrt(horizon))
 
 
 class Growing(Transform):
@@ -35,19 +48,20 @@ class Growing(Transform):
     """
 
     def __init__(self, prior: Prior, poor_up_to: float | None, horizon: int) -> None:
-        self.prior, most = prior, most_growing_arms(prior)
+        self.prior, most = prior, _most_growing_arms(prior)
         nodes = nodes_for(prior, Spread(1, most), poor_up_to)
         self.arms = np.geomspace(1, most, 200)
         log_chances = log_no_success(nodes, self.arms)
         self.log_unbroken = np.cumsum(np.append(0, log_chances[:-1] * np.diff(self.arms)))
         # Runs within a factor of two need far fewer nodes than all runs do.
-        shortest = 2.0 ** np.arange(int(most_growing_arms(prior, int(bands_of(horizon)))).bit_length())
-        self.node_sets = [coarsened(nodes, prior.c, Spread(run, min(2 * run, most))) for run in shortest]
-        self.octaves = stacked(self.node_sets)
+        shortest = 2.0 ** np.arange(int(_most_growing_arms(prior, int(bands_of(horizon)))).bit_length())
+        self.octaves = stacked(
+            [coarsened(nodes, prior.c, Spread(run, min(2 * run, most))) for run in shortest]
+        )
 
     def _terms_an_arm(self, band: int) -> int:
-        run = max(most_growing_arms(self.prior, band) / 6, 1)
-        return int(terms_a_run(self.node_sets[int(math.log2(run))], run))
+        run = max(_most_growing_arms(self.prior, band) / 6, 1)
+        return int(terms_a_run(self.octaves.rate[int(math.log2(run))], run))
 
     def values(self, bands: Counts, points: Series) -> Complexes:
         # The sums rise from band to band, so each band's are lower bounds for the next.
@@ -55,7 +69,7 @@ class Growing(Transform):
         return np.array([np.hstack(list(_in_batches(walk, points, band))) for band in bands.tolist()])
 
     def terms_per_point(self, band: int, points: int) -> float:
-        return self._terms_an_arm(band) * min(most_growing_arms(self.prior, band), _MOST_EVALUATIONS)
+        return self._terms_an_arm(band) * min(_most_growing_arms(self.prior, band), _MOST_EVALUATIONS)
 
     def ringing(self, bands: Counts) -> Floats:
         arms = np.sqrt(bands)

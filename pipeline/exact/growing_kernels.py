@@ -15,10 +15,8 @@ from pipeline.exact.batches import (
     ONE_MINUS_Z,
     TOO_SMALL,
     Complexes,
-    add_waves,
     count_left,
     count_up_to,
-    nodes_at,
     read,
     start_batch,
 )
@@ -34,7 +32,8 @@ from pipeline.exact.growing_walk import (
 )
 from pipeline.exact.nodes import ALL, Nodes
 from pipeline.exact.panel_rules import SAMPLES, PanelRules
-from pipeline.jit import helper, inline, kernel
+from pipeline.exact.waves import add_waves
+from pipeline.jit import helper, inline, kernel, macro
 from pipeline.priors.base import Floats
 
 # With so small a product before it, no switch shows at any time in the band.
@@ -57,6 +56,13 @@ class Times(NamedTuple):
     rising: Floats
     span: tuple[int, int]  # the own times that the series serves, which end at the band
     fades: Floats
+
+
+@macro
+def _nodes_at(octaves: Nodes, run: int) -> Nodes:
+    """Return the nodes for this run, from a stack with one set for the runs from each power of two on."""
+    at = min(int(math.log2(run)), len(octaves.rate) - 1)
+    return Nodes(octaves.theta[at], octaves.rate[at], octaves.amounts[at], octaves.from_here[at])
 
 
 @helper
@@ -103,7 +109,7 @@ def growing_transform(
     values, stake = np.zeros((3, BATCH), np.complex128), 1.0
     plan, (run, widest) = [0], _first_step()
     while stake > TOO_SMALL and len(plan) != len(route.plan):
-        nodes = nodes_at(octaves, run)
+        nodes = _nodes_at(octaves, run)
         widest = route.plan[len(plan)] if is_planned else widest
         rule, pace, widest = fit_step(walk, nodes, rules, run, widest, is_planned)
         piece = _widest_piece(1 << rule, pace, route.turn)
@@ -171,7 +177,7 @@ def delayed_sums(octaves: Nodes, rules: PanelRules, times: Times, route: Route) 
     _read_switch(walk, route, times, run - 1, 0.0, terms, sums)
     while _readers(times, run)[0] < len(times.rising) and len(plan) != len(route.plan):
         widest = route.plan[len(plan)] if is_planned else widest
-        rule, pace, widest = fit_step(walk, nodes_at(octaves, run), rules, run, widest, is_planned)
+        rule, pace, widest = fit_step(walk, _nodes_at(octaves, run), rules, run, widest, is_planned)
         at, end = run, run + (1 << rule)
         while at < end:
             start, stop = _readers(times, at)

@@ -4,7 +4,7 @@ The counts n fall in bands (H/2, H], with H a power of two. A band's values come
 2H equally spaced points of a circle of radius exp(−σ). The whole circle gives f exactly, but for aliasing of
 relative size exp(−2σH). Where f is smooth, the first 80 points are enough, if their terms are faded out
 smoothly. What f still holds near n at the frequencies where they fade estimates the error, and each n doubles
-its points until that is small. So a value does not depend on which other counts are asked for.
+its points until that is small. So other counts in a call move a value by far less than its error.
 """
 
 import math
@@ -14,8 +14,9 @@ import numpy as np
 from scipy import fft
 
 from pipeline.exact.arguments import Counts
-from pipeline.exact.batches import BATCH, Complexes, fourier_sums
+from pipeline.exact.batches import BATCH, Complexes
 from pipeline.exact.series import DAMPING, Series, series
+from pipeline.exact.waves import fourier_sums
 from pipeline.priors.base import Floats
 
 # The largest relative estimate that passes. At a kink, the worst case, the error is 3.3 times the estimate.

@@ -57,9 +57,9 @@ class Spread:
         return (0.7 + 10 * self.tail_shape) * (linear + smoothed) + _OUTLASTS / STRIDE * (e_folds - smoothed)
 
 
-def terms_a_run(nodes: Nodes, runs: Floats | float) -> Counts | np.intp:
+def terms_a_run(rates: Floats, runs: Floats | float) -> Counts | np.intp:
     """Return about what a run length costs at one point: the nodes that can be left, and a little more."""
-    return np.searchsorted(nodes.rate, _OUTLASTS / runs) + 8
+    return np.searchsorted(rates, _OUTLASTS / runs) + 8
 
 
 @lru_cache(maxsize=256)

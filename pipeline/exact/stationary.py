@@ -40,7 +40,7 @@ class _Stationary(Transform):
         runs = np.arange(self.law.first, min(self.law.last, 2 * band) + 1.0)
         # Far below the whole circle, a Gauss rule takes one run for several.
         share = min(2 * ORDER * math.pi * points / (TURN * band), 1)
-        return share * float(np.sum(np.minimum(terms_a_run(self.nodes, runs), _TERMS_BY_MOMENTS)))
+        return share * float(np.sum(np.minimum(terms_a_run(self.nodes.rate, runs), _TERMS_BY_MOMENTS)))
 
 
 class _ManyRuns(_Stationary):
