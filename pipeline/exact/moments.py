@@ -67,7 +67,8 @@ def record_moments(batch: Batch, record: Floats) -> None:
             record[first + total], record[first + 3 + total] = hits, fails
 
 
-@partial(helper, fastmath={"contract"})
+# No fastmath: numba would hand it on to whatever routines this is the first to compile.
+@helper
 def add_moments(batch: Batch, run: float, record: Floats, terms: int) -> None:
     """Add amounts × S for the recorded arms."""
     set_run(batch, run)

@@ -1,5 +1,9 @@
 """The exact curves against the reference values, a recursion in time, and Euler summation."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -252,6 +256,26 @@ def test_a_value_does_not_depend_on_the_other_counts(policy):
     together = expected_regret(prior, policy, GRID)
     assert_allclose([expected_regret(prior, policy, n) for n in GRID[::7]], together[::7], rtol=1e-10)
     assert_array_equal(expected_regret(prior, policy, GRID), together)
+
+
+@pytest.mark.heavy
+def test_values_do_not_depend_on_which_kernel_was_compiled_first(tmp_path):
+    script = """
+from pipeline.exact import exact_curves
+from pipeline.policies import FixedRun, GrowingRun
+from pipeline.priors import Beta
+policies, n = [FixedRun(70), GrowingRun()], [10**power for power in range(16)]
+found = {{p.name: exact_curves(Beta(0.03, 18000), p, n) for p in policies[::{step}]}}
+print([[curve.tolist() for curve in found[name]] for name in sorted(found)])
+"""
+    forward, backward = (
+        subprocess.check_output(
+            [sys.executable, "-c", script.format(step=step)],
+            env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / str(step))},
+        )
+        for step in (1, -1)
+    )
+    assert forward == backward
 
 
 def test_counts_keep_their_shape_and_order():
