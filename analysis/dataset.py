@@ -10,8 +10,8 @@ import xarray as xr
 
 from analysis import direct
 from pipeline.checks import InputError, whole_number
-from pipeline.sweeps.location import Location, latest_store
-from pipeline.sweeps.words import natural_key
+from pipeline.formatting import natural_key
+from pipeline.store.location import Location, latest_store
 
 CELL = ("prior", "policy")
 CURVE = (*CELL, "n")

@@ -16,11 +16,11 @@ from xarray.backends import BackendArray
 from xarray.core import indexing
 
 from pipeline.priors.base import Floats
-from pipeline.sweeps import schema
-from pipeline.sweeps.chunks import Chunked, DamagedStore
-from pipeline.sweeps.integrity import Owed
-from pipeline.sweeps.layout import layout_of, read_root
-from pipeline.sweeps.location import Location
+from pipeline.store import schema
+from pipeline.store.chunks import Chunked, DamagedStore
+from pipeline.store.integrity import Owed
+from pipeline.store.layout import layout_of, read_root
+from pipeline.store.location import Location
 
 _KEY = "direct_readers"
 _THREADS = 4

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.harness import Row, Timing, time_call, time_command
-from pipeline.sweeps.grid.expansion import read_sweep
-from pipeline.sweeps.grid.folders import BUILT_IN
+from pipeline.grid.expansion import read_sweep
+from pipeline.grid.folders import BUILT_IN
 
 # It builds each job's prior and policy, and nothing more. It runs at two sizes, so that start-up counts once.
 HYDRA_APP = f"""

@@ -4,11 +4,11 @@ import numpy as np
 
 from benchmarks.harness import Row, Timing, time_call
 from pipeline import expected_regret, simulate
+from pipeline.grid.expansion import read_sweep
 from pipeline.policies import FixedRun, GrowingRun, HeavyRun, RandomRun
 from pipeline.policies.m_dist import Constant, Mass, Poisson, Tail
 from pipeline.priors import Beta, Discrete, LogitNormal, Uniform, WeibullOdds
 from pipeline.simulation import checkpoint_grid
-from pipeline.sweeps.grid.expansion import read_sweep
 from tests.simulation.plain_loop import pull_by_pull
 
 FAR = 10**15

@@ -14,10 +14,10 @@ import numpy as np
 from benchmarks.bench_grid import hydra_multirun
 from benchmarks.harness import Row, Timing, time_call, time_command
 from pipeline import simulate, sweep
+from pipeline.clusters.on_dask import OnDask
 from pipeline.policies import FixedRun
 from pipeline.priors import Beta
 from pipeline.sweeps import Request, dispatch, open_store
-from pipeline.sweeps.clusters.on_dask import OnDask
 from pipeline.sweeps.plan import make_plans
 
 SAMPLES = ("successes", "arms", "pseudo_regret")

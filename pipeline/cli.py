@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pipeline.checks import InputError
-from pipeline.sweeps.grid.folders import BUILT_IN, config_folders, option_files
+from pipeline.grid.folders import BUILT_IN, config_folders, option_files
 
 if TYPE_CHECKING:
-    from pipeline.sweeps.request import Request
+    from pipeline.store.request import Request
 
 _GROUPS = ("prior", "policy", "m_dist", "cluster")
 _EXAMPLES = """\
@@ -71,7 +71,7 @@ def _help(parser: argparse.ArgumentParser, folders: Sequence[Path]) -> str:
 
 def _list_stores(requests: Sequence["Request"], file: Path) -> None:
     """Leave out a URL that has storage_options: without them, a reader would take it to another server."""
-    from pipeline.sweeps.location import Location
+    from pipeline.store.location import Location
 
     lines = []
     for location in (Location(request.target, request.storage_options) for request in requests):
@@ -91,7 +91,7 @@ def _run(parser: argparse.ArgumentParser, given: argparse.Namespace) -> int:
         print(_help(parser, config_folders(given.config_dir)))
         return 0
 
-    from pipeline.sweeps.grid.expansion import config_text, read_sweep
+    from pipeline.grid.expansion import config_text, read_sweep
 
     if given.cfg:
         print(config_text(given.overrides, given.config_dir, given.resolve), end="")

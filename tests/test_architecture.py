@@ -6,7 +6,18 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-LAYERS = {"priors": 1, "gittins": 2, "policies": 3, "simulation": 4, "exact": 4, "sweeps": 5, "cli": 6}
+LAYERS = {
+    "priors": 1,
+    "gittins": 2,
+    "policies": 3,
+    "simulation": 4,
+    "exact": 4,
+    "store": 5,
+    "grid": 6,
+    "clusters": 6,
+    "sweeps": 7,
+    "cli": 8,
+}
 SWEEP_LIBRARIES = {"hydra", "omegaconf", "dask", "distributed", "dask_jobqueue", "zarr"}
 
 
@@ -24,7 +35,7 @@ def test_pipeline_imports_only_downwards(part):
     for file in part.rglob("*.py") if part.is_dir() else [part]:
         for package, *inside in imports(file):
             assert package != "analysis", file
-            assert package not in SWEEP_LIBRARIES or part.stem == "sweeps", file
+            assert package not in SWEEP_LIBRARIES or layer >= LAYERS["store"], file
             if package == "pipeline" and inside[0] in LAYERS.keys() - {part.stem}:
                 assert LAYERS[inside[0]] < layer, file
 

@@ -49,7 +49,7 @@ def _stores(named: Sequence[str], sweep: Sequence[str] | None) -> dict[str, Mapp
         return dict.fromkeys(named or [latest_store()])
 
     from pipeline.cli import sweep_parser
-    from pipeline.sweeps.grid.expansion import read_sweep
+    from pipeline.grid.expansion import read_sweep
 
     given, unknown = sweep_parser().parse_known_intermixed_args(sweep)
     if unknown:
@@ -61,7 +61,7 @@ def _stores(named: Sequence[str], sweep: Sequence[str] | None) -> dict[str, Mapp
 
 def _name_and_home(store: str) -> tuple[str, Path]:
     """Return a store's name, without a URL's credentials, and where its report goes by default."""
-    from pipeline.sweeps.location import RESULTS_FOLDER, Location
+    from pipeline.store.location import RESULTS_FOLDER, Location
 
     location = Location(store)
     if location.is_local:

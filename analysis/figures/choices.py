@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 from matplotlib.ticker import MaxNLocator
 
-from analysis import comparisons, words
+from analysis import comparisons, typography
 from analysis.curves import estimate
 from analysis.dataset import labels, thinned
 from analysis.figures import layout
@@ -152,7 +152,7 @@ def limits(ds: xr.Dataset) -> Figure:
     lines: dict[str, Look] = {
         "c, the best possible": {"color": INK, "linewidth": 1, "linestyle": (0, (4, 2))},
         "wₖ, the limit": {"color": _BLUE, "linewidth": 1.6, "marker": "o", "markersize": 4},
-        f"mean after {words.pulls(horizon)} pulls": {
+        f"mean after {typography.pulls(horizon)} pulls": {
             "color": _RED,
             "linestyle": "",
             "marker": "x",

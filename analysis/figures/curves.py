@@ -13,8 +13,8 @@ from analysis.dataset import labels, thinned
 from analysis.figures.layout import FAINT, INK, MOST_PANELS, Key, NothingToDraw, log_axis, panels, say, spread
 from analysis.figures.palette import OTHERS, Look, key, looks, named_policies
 from analysis.rates import slopes_by_decade
+from pipeline.formatting import counted
 from pipeline.priors.base import Floats
-from pipeline.sweeps.words import counted
 
 PULLS = "pulls, n"
 _BOUND: Look = {"color": INK, "linewidth": 3, "alpha": 0.35, "zorder": 1.6}

@@ -12,7 +12,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
 
-from analysis import words
+from analysis import typography
 from pipeline.checks import InputError
 
 MOST_PANELS = 12
@@ -119,7 +119,7 @@ def _log_ticks(low: float, high: float) -> np.ndarray:
 
 
 def _tick_label(value: float, _: int) -> str:
-    return {1e3: "10³", 1e4: "10⁴", 1e-3: "10⁻³"}.get(float(f"{value:.6g}"), words.number(value, 6))
+    return {1e3: "10³", 1e4: "10⁴", 1e-3: "10⁻³"}.get(float(f"{value:.6g}"), typography.number(value, 6))
 
 
 def log_axis(axes: Axes, which: str, values: np.ndarray, margin: float = 0.04) -> None:

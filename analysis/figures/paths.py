@@ -4,13 +4,13 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
-from analysis import words
+from analysis import typography
 from analysis.dataset import labels, thinned
 from analysis.figures.curves import PULLS
 from analysis.figures.layout import INK, NothingToDraw, log_axis, panels, spread
 from analysis.figures.palette import COLOURS, Look, key
 from pipeline.checks import whole_number
-from pipeline.sweeps.words import counted
+from pipeline.formatting import counted
 
 _MOST_CELLS = 6
 _PATH: Look = {"color": COLOURS[-1], "linewidth": 0.7, "alpha": 0.45}
@@ -22,7 +22,7 @@ def _cells_with_paths(sweep: xr.Dataset) -> np.ndarray:
     single = sweep["policy_single_path"].values.astype(bool)
     if not single.any():
         raise NothingToDraw(
-            f"a single path, but each checkpoint of {words.listed(labels(sweep, 'policy'))} comes from a run "
+            f"a single path, but each checkpoint of {typography.listed(labels(sweep, 'policy'))} comes from a run "
             "tuned to it. Sweep with policy.tuned_for=1e6, say, to fix the tuning"
         )
     cells = np.argwhere((sweep["status"].values == "done") & single)

@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from analysis.report.sentences import LAWS, code, names, say, together
 from analysis.report.study import Study
-from analysis.words import number, pulls
+from analysis.typography import number, pulls
 
 _MEMORYLESS = ("fixed_run", "growing_run", "random_run", "heavy_run")
 

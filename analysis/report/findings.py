@@ -12,8 +12,8 @@ from analysis.dataset import labels, unfinished
 from analysis.intervals import FEWEST_REPLICATES
 from analysis.report.sentences import LAWS, code, is_or_are, names, out_of, say, together
 from analysis.report.study import Study
-from analysis.words import listed, number, pulls
-from pipeline.sweeps.words import counted
+from analysis.typography import listed, number, pulls
+from pipeline.formatting import counted
 
 
 class Finding(NamedTuple):

@@ -11,14 +11,14 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from analysis import words
+from analysis import typography
 from analysis.agreement import OUTCOMES
 from analysis.curves import exact_error
 from analysis.dataset import labels
 from analysis.figures.layout import MOST_PANELS, spread
 from analysis.report import by_prior, findings
 from analysis.report.study import Study
-from pipeline.sweeps.words import counted
+from pipeline.formatting import counted
 
 MOST_ROWS = 60
 GENERATOR = "longrun-report"
@@ -53,13 +53,13 @@ def _facts(provenance: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[st
         if isinstance(value, Mapping):
             yield from _facts(value, f"{name}: ")
         elif isinstance(value, list):
-            short = ", ".join(words.number(v, 4) if isinstance(v, float) else str(v) for v in value[:12])
+            short = ", ".join(typography.number(v, 4) if isinstance(v, float) else str(v) for v in value[:12])
             yield (
                 name,
                 short if len(value) <= 12 else f"{len(value):,} values, in the store's prior_provenance",
             )
         else:
-            yield name, words.number(value, 6) if isinstance(value, float) else str(value)
+            yield name, typography.number(value, 6) if isinstance(value, float) else str(value)
 
 
 def _sections(study: Study) -> Iterator[_PriorSection]:
@@ -93,9 +93,9 @@ def render(study: Study, title: str, pictures: list[Picture]) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {
-        "number": words.number,
-        "span": words.span,
-        "pulls": words.pulls,
+        "number": typography.number,
+        "span": typography.span,
+        "pulls": typography.pulls,
         "counted": counted,
     }
     environment.tests["known"] = lambda value: not math.isnan(value)

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from markupsafe import Markup
 
-from analysis.words import listed
-from pipeline.sweeps.words import counted
+from analysis.typography import listed
+from pipeline.formatting import counted
 
 LAWS = {
     "power": "falls as a power of n",

@@ -6,8 +6,8 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from itertools import groupby
 from typing import NamedTuple
 
-from pipeline.sweeps.clusters.base import Cluster, WorkerDied
-from pipeline.sweeps.interrupts import uninterrupted
+from pipeline.clusters.base import Cluster, WorkerDied
+from pipeline.interrupts import uninterrupted
 from pipeline.sweeps.pieces import Failed, Piece, Report, Rows, RowsDone
 from pipeline.sweeps.progress import Progress
 from pipeline.sweeps.schedule import Schedule, job_of

@@ -11,14 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.checks import InputError
+from pipeline.formatting import roughly
 from pipeline.priors.base import Floats
 from pipeline.simulation import seconds_per_replicate
-from pipeline.sweeps import schema
-from pipeline.sweeps.contents import Contents, existing_layout, read_contents
-from pipeline.sweeps.integrity import find_damage
-from pipeline.sweeps.location import Location
-from pipeline.sweeps.request import Request
-from pipeline.sweeps.words import roughly
+from pipeline.store import schema
+from pipeline.store.contents import Contents, existing_layout, read_contents
+from pipeline.store.integrity import find_damage
+from pipeline.store.location import Location
+from pipeline.store.request import Request
 
 Counts = NDArray[np.int64]
 

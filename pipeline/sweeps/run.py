@@ -7,19 +7,20 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from pipeline.clusters import choose_cluster
+from pipeline.clusters.base import Cluster, Inline, SweepFailed
+from pipeline.interrupts import interruptible, uninterrupted
 from pipeline.policies.base import Policy
 from pipeline.priors.base import Prior
 from pipeline.simulation.checkpoints import CheckpointSpec
-from pipeline.sweeps.clusters import choose_cluster
-from pipeline.sweeps.clusters.base import Cluster, Inline, SweepFailed
+from pipeline.store.lease import sole_writer
+from pipeline.store.location import StoreError, note_latest
+from pipeline.store.request import Request
+from pipeline.sweeps.closing_table import closing_text
 from pipeline.sweeps.dispatch import Dispatcher
-from pipeline.sweeps.display import closing_text, failure_text, plan_text
-from pipeline.sweeps.interrupts import interruptible, uninterrupted
-from pipeline.sweeps.lease import sole_writer
-from pipeline.sweeps.location import StoreError, note_latest
+from pipeline.sweeps.display import failure_text, plan_text
 from pipeline.sweeps.plan import Plan, make_plans
 from pipeline.sweeps.progress import Progress
-from pipeline.sweeps.request import Request
 from pipeline.sweeps.schedule import Schedule
 from pipeline.sweeps.writer import Writer
 
@@ -76,7 +77,7 @@ def sweep(
     settings, as in {"name": "slurm", "jobs": 50}. `options` are Request's others, such as `exact`.
     Raise SweepFailed, once the rest is done, if any cell failed.
     """
-    from pipeline.sweeps.reading import open_store
+    from pipeline.store.reading import open_store
 
     request = Request(priors, policies, horizon, replicates, seed, checkpoints, store=store, **options)  # type: ignore[arg-type]
     chosen = choose_cluster({"name": cluster} if isinstance(cluster, str) else cluster, client)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pipeline.sweeps import schema
+from pipeline.store import schema
 from pipeline.sweeps.pieces import Cell, Piece, Rows, Theory
 from pipeline.sweeps.plan import SECONDS_PER_BLOCK
 from pipeline.sweeps.work import Task

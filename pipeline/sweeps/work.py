@@ -10,14 +10,14 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from pipeline.checks import InputError
+from pipeline.clusters.shipping import unpacked
 from pipeline.policies.base import Policy
 from pipeline.priors.base import Floats, Prior
 from pipeline.simulation import checkpoint_grid, sample_paths
-from pipeline.sweeps.chunks import Chunked, DamagedStore
-from pipeline.sweeps.lease import Lease
-from pipeline.sweeps.location import StoreError
+from pipeline.store.chunks import Chunked, DamagedStore
+from pipeline.store.lease import Lease
+from pipeline.store.location import StoreError
 from pipeline.sweeps.pieces import Failed, Outcome, Piece, Report, Rows, RowsDone, Theory, TheoryDone
-from pipeline.sweeps.shipping import unpacked
 
 # A block that takes longer is saved as far as it got, so that a short wall time cannot starve it.
 LONGEST_PIECE_SECONDS = 60.0

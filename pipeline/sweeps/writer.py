@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.priors.base import Floats
-from pipeline.sweeps import schema
-from pipeline.sweeps.chunks import Chunked, Index, blank
-from pipeline.sweeps.contents import CREATING, EXTENDING
-from pipeline.sweeps.growth import grown
-from pipeline.sweeps.integrity import parse_key
-from pipeline.sweeps.lease import Lease
+from pipeline.store import schema
+from pipeline.store.chunks import Chunked, Index, blank
+from pipeline.store.contents import CREATING, EXTENDING
+from pipeline.store.growth import grown
+from pipeline.store.integrity import parse_key
+from pipeline.store.lease import Lease
 from pipeline.sweeps.pieces import Cell, Failed, Outcome, RowsDone, TheoryDone
 from pipeline.sweeps.plan import Plan
 

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 import analysis
 from analysis import direct
-from pipeline.sweeps import schema
-from pipeline.sweeps.chunks import Chunked, DamagedStore
-from pipeline.sweeps.location import Location
+from pipeline.store import schema
+from pipeline.store.chunks import Chunked, DamagedStore
+from pipeline.store.location import Location
 
 SHAPE, CHUNK = (2, 3, 11, 7), (1, 1, 4, 3)
 

@@ -10,9 +10,9 @@ import xarray as xr
 
 from pipeline import simulate
 from pipeline.cli import main
+from pipeline.grid.expansion import read_sweep
 from pipeline.policies import FixedRun
 from pipeline.priors import Beta
-from pipeline.sweeps.grid.expansion import read_sweep
 
 CUSTOM = "pipeline.policies.Custom"
 BAD_INPUT = [

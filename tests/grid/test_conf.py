@@ -10,10 +10,10 @@ from omegaconf import OmegaConf
 
 from pipeline import simulate
 from pipeline.cli import main
+from pipeline.grid.folders import BUILT_IN, option_files
 from pipeline.policies import FixedRun
 from pipeline.priors import Uniform
 from pipeline.sweeps import Request
-from pipeline.sweeps.grid.folders import BUILT_IN, option_files
 from tests.grid.test_grammar import only
 
 # What an option needs beside its name.

@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 
 from pipeline.checks import InputError
+from pipeline.clusters.shipping import packed
+from pipeline.grid.expansion import read_sweep
 from pipeline.policies import FixedRun, GrowingRun, RandomRun, m_dist
 from pipeline.priors import Beta, Discrete, Uniform, WeibullOdds
-from pipeline.sweeps.grid.expansion import read_sweep
-from pipeline.sweeps.shipping import packed
 from tests.grid.test_grammar import fixed_runs, only, requests
 
 LISTED = """

@@ -11,12 +11,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from omegaconf import OmegaConf
 
+from pipeline.grid.axes import parse
+from pipeline.grid.expansion import config_text, read_sweep
+from pipeline.grid.folders import BUILT_IN
 from pipeline.policies import FixedRun, GrowingRun, RandomRun, m_dist
 from pipeline.priors import Beta, Discrete, Uniform
 from pipeline.sweeps import Request
-from pipeline.sweeps.grid.axes import parse
-from pipeline.sweeps.grid.expansion import config_text, read_sweep
-from pipeline.sweeps.grid.folders import BUILT_IN
 
 
 def requests(line, *folders):

@@ -13,10 +13,10 @@ from distributed import Client, LocalCluster, Security
 from distributed.comm import connect
 
 from pipeline import InputError
+from pipeline.clusters import KINDS, local, shipping
 from pipeline.model import NOT_IDENTITY
 from pipeline.policies import Custom, FixedRun
-from pipeline.sweeps import SweepFailed, dispatch, open_store, shipping
-from pipeline.sweeps.clusters import KINDS, local
+from pipeline.sweeps import SweepFailed, dispatch, open_store
 from tests.sweeps.support import (
     POLICIES,
     PRIORS,

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from pipeline import simulate
 from pipeline.policies import FixedRun, HeavyRun
 from pipeline.priors import Beta, Discrete, Uniform
+from pipeline.store.location import Location
 from pipeline.sweeps import Request, open_store, run_requests, work
-from pipeline.sweeps.location import Location
 from tests.sweeps.support import (
     HORIZON,
     POLICIES,

@@ -9,10 +9,11 @@ import pytest
 import xarray as xr
 
 from pipeline import InputError, exact
-from pipeline.sweeps import Request, SweepFailed, lease, open_store, run_requests, work
-from pipeline.sweeps.chunks import DamagedStore
-from pipeline.sweeps.lease import WRITERS, sole_writer
-from pipeline.sweeps.location import Location, StoreError
+from pipeline.store import lease
+from pipeline.store.chunks import DamagedStore
+from pipeline.store.lease import WRITERS, sole_writer
+from pipeline.store.location import Location, StoreError
+from pipeline.sweeps import Request, SweepFailed, open_store, run_requests, work
 from tests.sweeps.support import (
     HORIZON,
     POLICIES,

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from pipeline import InputError
+from pipeline.clusters import choose_cluster, jobs
+from pipeline.clusters.queues import QUEUES
 from pipeline.sweeps import SweepFailed
-from pipeline.sweeps.clusters import choose_cluster, jobs
-from pipeline.sweeps.clusters.queues import QUEUES
 from tests.sweeps.support import assert_simulated, run
 
 SETTINGS = {

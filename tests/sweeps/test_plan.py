@@ -7,8 +7,8 @@ import pytest
 from pipeline import InputError, exact, simulate
 from pipeline.policies import FixedRun
 from pipeline.priors import Beta, Uniform
+from pipeline.store.lease import sole_writer
 from pipeline.sweeps import Request, open_store, plan, progress, run_requests
-from pipeline.sweeps.lease import sole_writer
 from pipeline.sweeps.pieces import Rows
 from pipeline.sweeps.schedule import Schedule
 from pipeline.sweeps.writer import Writer

@@ -13,10 +13,10 @@ import xarray as xr
 
 from analysis.cli.report import main as report
 from pipeline import InputError
+from pipeline.store.chunks import DamagedStore
+from pipeline.store.lease import sole_writer
+from pipeline.store.location import Location
 from pipeline.sweeps import open_store
-from pipeline.sweeps.chunks import DamagedStore
-from pipeline.sweeps.lease import sole_writer
-from pipeline.sweeps.location import Location
 from tests.sweeps.support import (
     LONG_SWEEP,
     PRIORS,

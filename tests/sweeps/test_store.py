@@ -13,7 +13,8 @@ from pipeline import InputError, exact, sweep
 from pipeline.policies import FixedRun, RandomRun
 from pipeline.policies.m_dist import Mass
 from pipeline.priors import Beta, Discrete, Uniform
-from pipeline.sweeps import Request, latest_store, open_store, run_requests, schema
+from pipeline.store import schema
+from pipeline.sweeps import Request, latest_store, open_store, run_requests
 from tests.sweeps.support import (
     HORIZON,
     POLICIES,

@@ -23,8 +23,8 @@ from dataclasses import dataclass
 
 import psutil
 
-from pipeline.sweeps.location import Location, StoreError
-from pipeline.sweeps.schema import BOOKKEEPING
+from pipeline.store.location import Location, StoreError
+from pipeline.store.schema import BOOKKEEPING
 
 WRITERS = f"{BOOKKEEPING}/writers"
 HEARTBEAT_SECONDS = 3.0

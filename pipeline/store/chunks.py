@@ -15,8 +15,8 @@ import numpy as np
 from numcodecs.checksum32 import CRC32C
 from numpy.typing import NDArray
 
-from pipeline.sweeps.location import Location, StoreError
-from pipeline.sweeps.schema import Variable
+from pipeline.store.location import Location, StoreError
+from pipeline.store.schema import Variable
 
 Index = tuple[int, ...]
 _DTYPES = {"float64": "<f8", "int64": "<i8", "bool": "?", "string": "O"}

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.sweeps import schema
-from pipeline.sweeps.chunks import Chunked, Index, is_intact
-from pipeline.sweeps.layout import Layout
-from pipeline.sweeps.location import Location
+from pipeline.store import schema
+from pipeline.store.chunks import Chunked, Index, is_intact
+from pipeline.store.layout import Layout
+from pipeline.store.location import Location
 
 _FILES_PER_ROUND = 1024
 

@@ -24,11 +24,11 @@ from typing import Any
 import psutil
 
 from pipeline.checks import InputError, whole_number
-from pipeline.sweeps.clusters.base import SweepFailed
-from pipeline.sweeps.clusters.on_dask import WORKER_ENVIRONMENT, OnDask, checked_port, checked_text
-from pipeline.sweeps.clusters.queues import QUEUES, Resources, call
-from pipeline.sweeps.interrupts import uninterrupted
-from pipeline.sweeps.lease import Lease
+from pipeline.clusters.base import SweepFailed
+from pipeline.clusters.on_dask import WORKER_ENVIRONMENT, OnDask, checked_port, checked_text
+from pipeline.clusters.queues import QUEUES, Resources, call
+from pipeline.interrupts import uninterrupted
+from pipeline.store.lease import Lease
 
 MAX_JOBS = 10_000
 SECONDS_BETWEEN_LISTINGS = 10.0

@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.checks import InputError
+from pipeline.formatting import in_short
 from pipeline.simulation import SAMPLER_VERSION
-from pipeline.sweeps import schema
-from pipeline.sweeps.integrity import parse_key
-from pipeline.sweeps.layout import Layout, layout_of, read_root
-from pipeline.sweeps.lease import WRITERS
-from pipeline.sweeps.location import Location, StoreError
-from pipeline.sweeps.request import Request
-from pipeline.sweeps.words import in_short
+from pipeline.store import schema
+from pipeline.store.integrity import parse_key
+from pipeline.store.layout import Layout, layout_of, read_root
+from pipeline.store.lease import WRITERS
+from pipeline.store.location import Location, StoreError
+from pipeline.store.request import Request
 
 # Present while a store is being created, so that what a kill leaves is not taken for someone else's folder.
 CREATING = f"{schema.BOOKKEEPING}/creating"

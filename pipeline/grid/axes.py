@@ -12,7 +12,7 @@ from hydra.core.override_parser.types import ChoiceSweep, Glob, IntervalSweep, O
 from hydra.errors import HydraException
 
 from pipeline.checks import InputError
-from pipeline.sweeps.grid.tree import ABSENT, tidied
+from pipeline.grid.tree import ABSENT, tidied
 
 COMMAND_LINE = "the command line"
 PARAMS = "hydra.sweeper.params"

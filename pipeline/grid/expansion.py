@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 from omegaconf import OmegaConf
 
 from pipeline.checks import InputError, whole_number
-from pipeline.sweeps.grid.axes import parse
-from pipeline.sweeps.grid.building import build, users_code
-from pipeline.sweeps.grid.composer import Composer
-from pipeline.sweeps.grid.folders import config_folders
-from pipeline.sweeps.grid.layout import Layout, lay_out
-from pipeline.sweeps.grid.mistakes import REQUEST_KEYS
-from pipeline.sweeps.grid.product import CELL_GROUPS
-from pipeline.sweeps.grid.tree import Tree, resolved
-from pipeline.sweeps.request import Request
+from pipeline.grid.axes import parse
+from pipeline.grid.building import build, users_code
+from pipeline.grid.composer import Composer
+from pipeline.grid.folders import config_folders
+from pipeline.grid.layout import Layout, lay_out
+from pipeline.grid.mistakes import REQUEST_KEYS
+from pipeline.grid.product import CELL_GROUPS
+from pipeline.grid.tree import Tree, resolved
+from pipeline.store.request import Request
 
 MAX_STORES = 10_000
 

@@ -6,11 +6,11 @@ from dataclasses import fields
 from typing import Any
 
 from pipeline.checks import InputError
-from pipeline.sweeps.clusters.base import Cluster, Inline
-from pipeline.sweeps.clusters.jobs import Jobs
-from pipeline.sweeps.clusters.local import Local
-from pipeline.sweeps.clusters.queues import QUEUES
-from pipeline.sweeps.clusters.remote import Borrowed, Remote
+from pipeline.clusters.base import Cluster, Inline
+from pipeline.clusters.jobs import Jobs
+from pipeline.clusters.local import Local
+from pipeline.clusters.queues import QUEUES
+from pipeline.clusters.remote import Borrowed, Remote
 
 KINDS: dict[str, Any] = {"inline": Inline, "local": Local, "remote": Remote, **dict.fromkeys(QUEUES, Jobs)}
 

@@ -9,9 +9,9 @@ import warnings
 from dataclasses import dataclass
 from typing import Any
 
-from pipeline.sweeps import schema
-from pipeline.sweeps.chunks import Chunked
-from pipeline.sweeps.location import Location, StoreError
+from pipeline.store import schema
+from pipeline.store.chunks import Chunked
+from pipeline.store.location import Location, StoreError
 
 
 @dataclass(frozen=True)

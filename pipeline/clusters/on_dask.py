@@ -11,12 +11,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from pipeline.checks import InputError, whole_number
-from pipeline.sweeps import shipping
-from pipeline.sweeps.clusters.base import Cluster, SweepFailed, WorkerDied
-from pipeline.sweeps.lease import Lease
+from pipeline.clusters import shipping
+from pipeline.clusters.base import Cluster, SweepFailed, WorkerDied
+from pipeline.formatting import counted
+from pipeline.store.lease import Lease
 from pipeline.sweeps.pieces import Report
 from pipeline.sweeps.plan import Plan
-from pipeline.sweeps.words import counted
 from pipeline.sweeps.work import Task
 
 # Dask watches itself so closely by default that it takes a few percent of each core.

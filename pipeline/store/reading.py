@@ -8,10 +8,10 @@ import xarray as xr
 from zarr.abc.store import Store
 from zarr.storage import FsspecStore, LocalStore, WrapperStore
 
-from pipeline.sweeps.chunks import DamagedStore, is_intact
-from pipeline.sweeps.integrity import Owed, parse_key
-from pipeline.sweeps.layout import Layout, layout_of, read_root
-from pipeline.sweeps.location import Location, StoreError
+from pipeline.store.chunks import DamagedStore, is_intact
+from pipeline.store.integrity import Owed, parse_key
+from pipeline.store.layout import Layout, layout_of, read_root
+from pipeline.store.location import Location, StoreError
 
 
 class _CheckedStore(WrapperStore[Store]):

@@ -15,7 +15,7 @@ import cloudpickle
 
 from pipeline.checks import InputError
 from pipeline.model import Model
-from pipeline.sweeps.lease import Lease
+from pipeline.store.lease import Lease
 
 _PACKAGE = Path(__file__).parent.parent
 
@@ -97,7 +97,7 @@ def envelope(lease: Lease, call: Callable[[], Any] | None, expected: str | None)
         worker = f"The worker on {socket.gethostname()}"
         install = "Install the same version there."
         try:
-            from pipeline.sweeps import shipping
+            from pipeline.clusters import shipping
 
             found = expected and shipping.release()
         except ImportError as error:

@@ -9,14 +9,14 @@ from functools import cached_property
 from typing import Any
 
 from pipeline.checks import InputError, real_number, whole_number
+from pipeline.formatting import natural_key
 from pipeline.model import Model, canonical
 from pipeline.policies.base import Policy
 from pipeline.priors.base import Prior
 from pipeline.simulation import SAMPLER_VERSION, checkpoint_grid
 from pipeline.simulation.checkpoints import Checkpoints, CheckpointSpec
 from pipeline.simulation.driver import MAX_REPLICATES, MAX_SEED
-from pipeline.sweeps.location import RESULTS_FOLDER
-from pipeline.sweeps.words import natural_key
+from pipeline.store.location import RESULTS_FOLDER
 
 
 @dataclass(frozen=True, eq=False)

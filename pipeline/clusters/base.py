@@ -5,7 +5,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any
 
-from pipeline.sweeps.lease import Lease
+from pipeline.store.lease import Lease
 from pipeline.sweeps.pieces import Report
 from pipeline.sweeps.plan import Plan
 from pipeline.sweeps.work import Task

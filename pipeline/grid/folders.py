@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pipeline.checks import InputError
 
-_PACKAGE = Path(__file__).parents[2]
+_PACKAGE = Path(__file__).parents[1]
 # The wheel carries conf/ inside the package; a checkout has it beside the package.
 BUILT_IN = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
 

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import fields
 
 from pipeline.checks import InputError
-from pipeline.sweeps.grid.axes import Axis
-from pipeline.sweeps.grid.composer import OPTION_GROUPS, Composer, suggestion
-from pipeline.sweeps.grid.folders import option_files
-from pipeline.sweeps.grid.product import Product
-from pipeline.sweeps.grid.tree import ABSENT, leaves, lookup
-from pipeline.sweeps.request import Request
+from pipeline.grid.axes import Axis
+from pipeline.grid.composer import OPTION_GROUPS, Composer, suggestion
+from pipeline.grid.folders import option_files
+from pipeline.grid.product import Product
+from pipeline.grid.tree import ABSENT, leaves, lookup
+from pipeline.store.request import Request
 
 REQUEST_KEYS = {field.name for field in fields(Request)}
 _TOP_LEVEL_KEYS = REQUEST_KEYS | {"dry_run", *OPTION_GROUPS}

@@ -9,9 +9,9 @@ from typing import Any
 from hydra.core.override_parser.types import Glob
 
 from pipeline.checks import InputError
-from pipeline.sweeps.grid.axes import COMMAND_LINE, Axis
-from pipeline.sweeps.grid.building import accepts, keywords
-from pipeline.sweeps.grid.tree import ABSENT, Tree, assigned, lookup, mentions
+from pipeline.grid.axes import COMMAND_LINE, Axis
+from pipeline.grid.building import accepts, keywords
+from pipeline.grid.tree import ABSENT, Tree, assigned, lookup, mentions
 
 CELL_GROUPS = ("prior", "policy", "m_dist")
 

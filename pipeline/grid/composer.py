@@ -22,9 +22,9 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from pipeline.checks import InputError
-from pipeline.sweeps.grid.axes import Axis, from_yaml
-from pipeline.sweeps.grid.folders import find_file, option_files
-from pipeline.sweeps.grid.tree import Tree, assigned, leaves, merged, tidied
+from pipeline.grid.axes import Axis, from_yaml
+from pipeline.grid.folders import find_file, option_files
+from pipeline.grid.tree import Tree, assigned, leaves, merged, tidied
 
 # The groups whose options differ in their keys.
 OPTION_GROUPS = ("prior", "policy", "m_dist", "cluster")

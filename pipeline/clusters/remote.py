@@ -6,9 +6,9 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from pipeline.checks import InputError
-from pipeline.sweeps import shipping
-from pipeline.sweeps.clusters.on_dask import OnDask, checked_text, close_quietly
-from pipeline.sweeps.lease import Lease
+from pipeline.clusters import shipping
+from pipeline.clusters.on_dask import OnDask, checked_text, close_quietly
+from pipeline.store.lease import Lease
 
 _SECONDS_TO_CONNECT = 15
 

@@ -10,11 +10,11 @@ from typing import Any
 
 from pipeline.model import Model, canonical
 from pipeline.simulation import SAMPLER_VERSION
-from pipeline.sweeps import schema
-from pipeline.sweeps.chunks import Chunked, Index, blank, tile_shape
-from pipeline.sweeps.contents import Contents, table_names
-from pipeline.sweeps.layout import Layout
-from pipeline.sweeps.request import Request
+from pipeline.store import schema
+from pipeline.store.chunks import Chunked, Index, blank, tile_shape
+from pipeline.store.contents import Contents, table_names
+from pipeline.store.layout import Layout
+from pipeline.store.request import Request
 
 _TABLE_TILE = 4096
 _BULK_TILE = 65_536

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from pipeline.checks import InputError
-from pipeline.sweeps.grid.axes import PARAMS, Axis, from_yaml, overlaid
-from pipeline.sweeps.grid.composer import Choices, Composer
-from pipeline.sweeps.grid.mistakes import refuse_unknown_settings, refuse_unused
-from pipeline.sweeps.grid.product import CELL_GROUPS, Product
-from pipeline.sweeps.grid.tree import Tree, leaves, lookup
+from pipeline.grid.axes import PARAMS, Axis, from_yaml, overlaid
+from pipeline.grid.composer import Choices, Composer
+from pipeline.grid.mistakes import refuse_unknown_settings, refuse_unused
+from pipeline.grid.product import CELL_GROUPS, Product
+from pipeline.grid.tree import Tree, leaves, lookup
 
 _LISTS = {"prior": "priors", "policy": "policies"}
 

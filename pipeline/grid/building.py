@@ -13,9 +13,9 @@ from hydra._internal.utils import _locate
 from hydra.utils import instantiate
 
 from pipeline.checks import InputError
+from pipeline.grid.folders import BUILT_IN
+from pipeline.grid.tree import Tree
 from pipeline.policies import Custom
-from pipeline.sweeps.grid.folders import BUILT_IN
-from pipeline.sweeps.grid.tree import Tree
 
 _HYDRA_KEYS = {"_partial_", "_args_", "_recursive_", "_convert_"}
 

@@ -18,10 +18,10 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.checks import whole_number
-from pipeline.sweeps.clusters.base import SweepFailed
-from pipeline.sweeps.clusters.on_dask import WORKER_ENVIRONMENT, OnDask, checked_port
-from pipeline.sweeps.interrupts import uninterrupted
-from pipeline.sweeps.lease import Lease
+from pipeline.clusters.base import SweepFailed
+from pipeline.clusters.on_dask import WORKER_ENVIRONMENT, OnDask, checked_port
+from pipeline.interrupts import uninterrupted
+from pipeline.store.lease import Lease
 from pipeline.sweeps.work import Task
 
 MAX_WORKERS = 1024

@@ -1,0 +1,1 @@
+"""Zarr stores: what they hold, and how they are read and written."""
