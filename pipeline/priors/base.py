@@ -95,6 +95,14 @@ class Prior(Model, ABC):
         """The tail at c, or None where it is an atom or thinner than every power."""
         return None
 
+    @property
+    def rank_breaks(self) -> Floats:
+        """The log-odds of each rank where `quantile` jumps or bends: a hole, or a step in the density.
+
+        Quadrature finds these by itself, but it is quicker and surer when told.
+        """
+        return np.empty(0)
+
     def along_line(self, x: Floats) -> tuple[Floats, Floats]:
         """Return log(θ/(c − θ)), and the log-density give or take a constant, as x runs from θ = 0 to c.
 
@@ -111,8 +119,14 @@ class Prior(Model, ABC):
 
 
 def check_prior(prior: object) -> None:
-    if not isinstance(prior, Prior):
-        raise InputError(f"prior={prior!r} is no prior. Use one from pipeline.priors, such as Beta(1, 3).")
+    """Refuse anything but a `Prior`, and say how to make one."""
+    if isinstance(prior, Prior):
+        return
+    if hasattr(prior, "cdf") and hasattr(prior, "support"):
+        raise InputError(
+            "prior is a scipy.stats law, which is not yet a prior. Wrap it as pipeline.priors.Scipy(law)."
+        )
+    raise InputError(f"prior={prior!r} is no prior. Use one from pipeline.priors, such as Beta(1, 3).")
 
 
 def log_moment_from_odds(m: int, log_odds_moments: Callable[[Floats], Floats]) -> float:

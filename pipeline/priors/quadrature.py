@@ -89,3 +89,19 @@ def quadrature(
     weight = radius[:, None] * _WEIGHTS * expit(log_odds) * expit(-log_odds)
     rank_edges = np.concatenate([[0.0], expit(centre + radius)[:-1], [1.0]])
     return Quadrature(theta, shortfall, Arms(theta, shortfall).failure_rate(prior.c), weight, rank_edges)
+
+
+@lru_cache(maxsize=4096)
+def _means(prior: Prior) -> tuple[float, float]:
+    rule = quadrature(prior)
+    return float(np.sum(rule.weight * rule.theta)), float(np.sum(rule.weight * rule.shortfall))
+
+
+def mean_theta(prior: Prior) -> float:
+    """Return E[θ], the reward of a pull on a new arm. It keeps its digits however small θ is."""
+    return _means(prior)[0]
+
+
+def mean_shortfall(prior: Prior) -> float:
+    """Return E[c − θ], the regret of a pull on a new arm. It keeps its digits however close θ is to c."""
+    return _means(prior)[1]
