@@ -1,8 +1,6 @@
 """longrun-sweep: simulates a grid of priors and policies into a store."""
 
 import argparse
-import signal
-import sys
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +8,8 @@ from typing import TYPE_CHECKING
 
 from pipeline.checks import InputError
 from pipeline.grid.folders import BUILT_IN, config_folders, option_files
+from pipeline.interrupts import interruptibly
+from pipeline.terminal import remark, run_command, say
 
 if TYPE_CHECKING:
     from pipeline.store.request import Request
@@ -79,24 +79,29 @@ def _list_stores(requests: Sequence["Request"], file: Path) -> None:
             lines.append(f"{location}\n")
         else:
             remedy = "longrun-report takes them from this command's arguments, after --sweep."
-            print(f"{location} needs storage_options: {remedy}", file=sys.stderr)
+            remark(f"{location} needs storage_options: {remedy}")
     try:
         file.write_text("".join(lines), encoding="utf-8")
     except OSError as error:
         raise InputError(f"Cannot write --list-stores {file}: {error.strerror}. Name another file.") from None
 
 
-def _run(parser: argparse.ArgumentParser, given: argparse.Namespace) -> int:
+def _command(words: list[str]) -> int:
+    parser = sweep_parser()
+    given, unknown = parser.parse_known_intermixed_args(words)
+    if unknown:
+        raise InputError(f"{unknown[0]} is no option. Write a setting as key=value, or see --help.")
     if given.help:
-        print(_help(parser, config_folders(given.config_dir)))
+        say(_help(parser, config_folders(given.config_dir)))
         return 0
 
     from pipeline.grid.expansion import config_text, read_sweep
 
     if given.cfg:
-        print(config_text(given.overrides, given.config_dir, given.resolve), end="")
+        say(config_text(given.overrides, given.config_dir, given.resolve).removesuffix("\n"))
         return 0
-    sweep = read_sweep(given.overrides, given.config_dir)
+    # Building a prior can mean fitting one, and building a policy can run the user's code.
+    sweep = interruptibly(lambda: read_sweep(given.overrides, given.config_dir))
 
     from pipeline.sweeps import run_requests
 
@@ -108,14 +113,4 @@ def _run(parser: argparse.ArgumentParser, given: argparse.Namespace) -> int:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status: 2 for bad input."""
-    parser = sweep_parser()
-    given, unknown = parser.parse_known_intermixed_args(arguments)
-    try:
-        if unknown:
-            raise InputError(f"{unknown[0]} is no option. Write a setting as key=value, or see --help.")
-        return _run(parser, given)
-    except InputError as error:
-        print(error, file=sys.stderr)
-        return 2
-    except KeyboardInterrupt:
-        return 128 + signal.SIGINT
+    return run_command(_command, arguments)

@@ -5,7 +5,6 @@ import csv
 import math
 import os
 import re
-import signal
 import sys
 import tempfile
 import warnings
@@ -15,6 +14,8 @@ from pathlib import Path
 from typing import Any, NoReturn, TextIO
 
 from pipeline.checks import InputError, real_number
+from pipeline.interrupts import interruptibly
+from pipeline.terminal import remark, run_command
 
 _EXAMPLES = """\
 examples:
@@ -77,7 +78,7 @@ def _save(path: Path, write: Callable[[Path], object]) -> None:
             draft.replace(path)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
-    print(f"Wrote {path}", file=sys.stderr)
+    remark(f"Wrote {path}")
 
 
 def _write_csv(header: Sequence[str], rows: Iterable[Iterable[object]], out: Path | None) -> None:
@@ -104,9 +105,7 @@ def _one_index(
     # The index is within half of tol, and rounding it to these places takes no more than the rest.
     index, places = bernoulli_index(a, b, discount, tol), max(math.ceil(-math.log10(tol)), 1)
     print(f"{index:.{places}f}", flush=True)
-    print(
-        f"That is Beta({a:.15g}, {b:.15g})'s index at discount {discount!r}, within {tol:g}.", file=sys.stderr
-    )
+    remark(f"That is Beta({a:.15g}, {b:.15g})'s index at discount {discount!r}, within {tol:g}.")
 
 
 def _table(
@@ -161,17 +160,11 @@ def _run(discount: float, overwrite: bool = False, **options: Any) -> None:
     jobs[job](discount, **options)
 
 
+def _command(words: list[str]) -> None:
+    options = vars(_parser().parse_args(words))
+    interruptibly(partial(_run, **options))
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status: 2 for bad input."""
-    try:
-        _run(**vars(_parser().parse_args(arguments)))
-        sys.stdout.flush()
-    except InputError as error:
-        print(error, file=sys.stderr)
-        return 2
-    except BrokenPipeError:  # as under `| head`; Python would complain again at exit
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 128 + signal.SIGPIPE
-    except KeyboardInterrupt:
-        return 128 + signal.SIGINT
-    return 0
+    return run_command(_command, arguments)

@@ -2,8 +2,6 @@
 
 import argparse
 import re
-import signal
-import sys
 import textwrap
 import warnings
 from collections.abc import Mapping, Sequence
@@ -11,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.checks import InputError
+from pipeline.interrupts import interruptibly
+from pipeline.terminal import run_command, say
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -100,20 +100,17 @@ def _run(given: argparse.Namespace, sweep: Sequence[str]) -> None:
         page = files.save(found, folder, title, given.format or files.DEFAULT_FORMATS)
         answers = (f"{topic} " + text for topic, text in findings.overall(found))
         for text in [*findings.cautions(found), *answers]:
-            print(textwrap.fill(text.striptags(), 110, initial_indent="- ", subsequent_indent="  "))
-        print(f"Report: {page}")
+            say(textwrap.fill(text.striptags(), 110, initial_indent="- ", subsequent_indent="  "))
+        say(f"Report: {page}")
+
+
+def _command(words: list[str]) -> None:
+    # argparse cannot take the rest of the line while it lets stores and options mix.
+    end = words.index("--sweep") + 1 if "--sweep" in words else len(words)
+    given = _parser().parse_intermixed_args(words[:end])
+    interruptibly(lambda: _run(given, words[end:]))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status: 2 for bad input."""
-    words = list(sys.argv[1:] if arguments is None else arguments)
-    # argparse cannot take the rest of the line while it lets stores and options mix.
-    end = words.index("--sweep") + 1 if "--sweep" in words else len(words)
-    try:
-        _run(_parser().parse_intermixed_args(words[:end]), words[end:])
-    except InputError as error:
-        print(error, file=sys.stderr)
-        return 2
-    except KeyboardInterrupt:
-        return 128 + signal.SIGINT
-    return 0
+    return run_command(_command, arguments)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from pipeline.clusters import choose_cluster
 from pipeline.clusters.base import Cluster, Inline, SweepFailed
-from pipeline.interrupts import interruptible, uninterrupted
+from pipeline.interrupts import signals_interrupt, uninterrupted
 from pipeline.policies.base import Policy
 from pipeline.priors.base import Prior
 from pipeline.simulation.checkpoints import CheckpointSpec
@@ -99,7 +99,7 @@ def _failures(writers: Sequence[Writer]) -> str:
 
 def _execute(plans: Sequence[Plan], cluster: Cluster, show_progress: bool, is_latest: bool) -> list[Writer]:
     """Take the stores and vet the workers, which may still refuse the sweep; then do the work."""
-    with interruptible():
+    with signals_interrupt():
         held = contextlib.ExitStack()
         try:
             leases = [held.enter_context(sole_writer(plan.location)) for plan in plans]

@@ -13,7 +13,8 @@ CALLEE = "from pipeline.jit import helper\n@helper\ndef value():\n    return {}\
 def test_editing_a_callee_in_another_file_recompiles(tmp_path):
     package = tmp_path / "pipeline"
     package.mkdir()
-    shutil.copy(Path(pipeline.__file__).with_name("jit.py"), package)
+    for module in Path(pipeline.__file__).parent.glob("*.py"):
+        shutil.copy(module, package)
     (package / "__init__.py").touch()
     (package / "caller.py").write_text(CALLER)
 
