@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 # Raise this whenever a cell's draws change, so that no store mixes two samplers.
-SAMPLER_VERSION = 2
+SAMPLER_VERSION = 3
 MAX_SEED = 2**64 - 1
 MAX_REPLICATES = 10**9
 MAX_BYTES_IN_MEMORY = 16 * 2**30

@@ -82,6 +82,7 @@ def _one_path(
                 end = math.inf if safe else _leave_at(boundary, successes)
         paths.successes[row, column], paths.arms[row, column] = total, arms
         paths.pseudo_regret[row, column] = past_regret + shortfall * pulls
+        paths.arm_gap[row, column] = shortfall
 
 
 @kernel

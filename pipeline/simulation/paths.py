@@ -21,3 +21,4 @@ class Paths(NamedTuple):
     successes: Floats
     arms: Floats
     pseudo_regret: Floats
+    arm_gap: Floats  # no total: c − θ of the arm that makes the checkpoint's pull

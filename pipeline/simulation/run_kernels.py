@@ -250,3 +250,4 @@ def fill_paths(
             paths.successes[row, column] = walk.successes
             paths.arms[row, column] = walk.arms
             paths.pseudo_regret[row, column] = walk.pseudo_regret
+            paths.arm_gap[row, column] = walk.shortfall

@@ -56,14 +56,14 @@ def loop(rng, prior, c, values, ends, policy, m_ends, checkpoints, totals):
                     successes, run, played = successes + success, (run + 1) & (success - 1), played + 1
                 pseudo_regret += (c - theta) * (played - start)
             totals[0, row, column], totals[1, row, column] = successes, arms
-            totals[2, row, column] = pseudo_regret
+            totals[2, row, column], totals[3, row, column] = pseudo_regret, c - theta
 
 
 def pull_by_pull(prior, policy, checkpoints, replicates, seed=0):
     finite = prior.name == "discrete"
     x, y = (0, 0) if finite else list(prior.parameters().values())[:2]
     m_pmf = policy.m_dist.pmf(prior) if isinstance(policy, RandomRun) else np.ones(1)
-    totals = np.empty((3, replicates, len(checkpoints)))
+    totals = np.empty((4, replicates, len(checkpoints)))
     loop(
         np.random.Generator(np.random.SFC64(seed)),
         (PRIORS.index(prior.name), float(x), float(y)),

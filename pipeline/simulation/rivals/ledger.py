@@ -12,7 +12,7 @@ from pipeline.simulation.stream import Stream, uniform
 
 # Counts are floats, which are exact below 2^53.
 ARM = np.dtype([(name, "f8") for name in ("theta", "shortfall", "streak_rate", "successes", "failures")])
-_SPARE = ("spare_theta", "spare_shortfall")
+_SPARE = ("shortfall", "spare_theta", "spare_shortfall")
 TOTALS = np.dtype([(name, "f8") for name in ("pulls", "successes", "arms", "pseudo_regret", "c", *_SPARE)])
 # One row of a structured array, whose fields numba gives as attributes.
 Record = Any
@@ -38,6 +38,7 @@ def record(totals: Totals, paths: Paths, row: int, column: int) -> None:
     paths.successes[row, column] = totals.successes
     paths.arms[row, column] = totals.arms
     paths.pseudo_regret[row, column] = totals.pseudo_regret
+    paths.arm_gap[row, column] = totals.shortfall
 
 
 @inline
@@ -58,6 +59,7 @@ def open_arm(arm: Arm, table: ArmTable, totals: Totals, rng: Stream) -> None:
 def credit(arm: Arm, totals: Totals, successes: float, failures: float) -> None:
     arm.successes += successes
     arm.failures += failures
+    totals.shortfall = arm.shortfall
     totals.successes += successes
     totals.pulls += successes + failures
     totals.pseudo_regret += arm.shortfall * (successes + failures)

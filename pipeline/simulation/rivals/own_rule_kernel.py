@@ -88,3 +88,4 @@ def fill_paths(
             paths.successes[row, column] = total
             paths.arms[row, column] = arm
             paths.pseudo_regret[row, column] = pseudo_regret
+            paths.arm_gap[row, column] = shortfall

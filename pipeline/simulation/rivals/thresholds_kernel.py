@@ -170,7 +170,7 @@ def _play_tabulated(
 ) -> int:
     """Draw short stays one by one from their table, while any of them would fit, or until an arm is long."""
     pool, arm.successes = short.levels[level], -1.0
-    while totals.pulls + pool.span <= end and totals.arms < most_arms:
+    while totals.pulls + pool.span < end and totals.arms < most_arms:
         totals.arms += 1
         chance = uniform(rng) - pool.long
         if chance < 0:
