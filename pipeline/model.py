@@ -3,14 +3,17 @@
 import hashlib
 from dataclasses import dataclass, field, fields
 from functools import cached_property
+from numbers import Number
 from operator import attrgetter
 from typing import Any, ClassVar
 
 from pipeline.checks import InputError
-from pipeline.user_code import describe_class
+from pipeline.user_code import digest
 
 # Field metadata for a setting that does not change the mathematics, such as a file's path.
 NOT_IDENTITY = {"identity": False}
+# Field metadata for a setting that many models share, which their labels give after their own.
+LAST_IN_LABEL = {"last": True}
 _LONGEST_LIST_IN_LABEL = 8
 
 
@@ -30,12 +33,15 @@ def canonical(value: Any) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float):
-        return repr(value).removesuffix(".0")
+        return repr(float(value)).removesuffix(".0")
     if isinstance(value, tuple):
         listed = f"[{', '.join(map(canonical, value))}]"
         short = len(value) <= _LONGEST_LIST_IN_LABEL
         return listed if short else f"[{len(value)} numbers #{content_hash(listed)}]"
-    return str(value)
+    if value is None or isinstance(value, str | Number):
+        return str(value)
+    # Printing any other object could leave out what tells it from another.
+    return f"{type(value).__name__} #{digest(value)}"
 
 
 class _KnownByLabel:
@@ -58,6 +64,9 @@ class Model(_KnownByLabel):
     # As a field, the label enters every subclass's equality, and so the key of every cached table.
     _identity: str = field(init=False, repr=False, metadata=NOT_IDENTITY)
 
+    def __post_init__(self) -> None:
+        pass
+
     def _set(self, **checked: Any) -> None:
         """Replace fields with their checked, canonical values."""
         for name, value in checked.items():
@@ -65,7 +74,8 @@ class Model(_KnownByLabel):
 
     def parameters(self) -> dict[str, Any]:
         """Return the mathematical parameters. One that is None is left out."""
-        named = ((f.name, getattr(self, f.name)) for f in fields(self) if f.metadata.get("identity", True))
+        ordered = sorted(fields(self), key=lambda f: f.metadata.get("last", False))
+        named = ((f.name, getattr(self, f.name)) for f in ordered if f.metadata.get("identity", True))
         return {name: value for name, value in named if value is not None}
 
     @cached_property
@@ -73,6 +83,6 @@ class Model(_KnownByLabel):
         """The readable identity, which also keys the random streams. A user's class adds its code's hash."""
         named = self.parameters()
         if not type(self).__module__.startswith("pipeline."):
-            named = named | {"class": content_hash("\n".join(describe_class(type(self))))}
+            named = named | {"class": digest(type(self))}
         listed = ", ".join(f"{name}={canonical(value)}" for name, value in named.items())
         return f"{self.name}({listed})" if listed else self.name

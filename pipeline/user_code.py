@@ -1,36 +1,54 @@
-"""Describes a user's code, so that an edit to it changes its label and never reuses old results.
+"""Digests a user's code and all that it reads, so that an edit changes its label and reuses no old result.
 
-It reads bytecode, which is what was loaded, and not source, which may have been edited since.
+It reads bytecode, which is what was loaded, and not source, which may have been edited since. An object is
+read as pickle would read it, and one that pickle cannot read is refused.
 """
 
 import dis
+import hashlib
 import os
+import random
 import sys
 from collections.abc import Iterator
 from functools import cached_property
-from types import CodeType, FunctionType, ModuleType
+from importlib import import_module
+from importlib.util import find_spec
+from types import BuiltinMethodType, CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
+from pipeline.checks import InputError
+
 SCALARS = (bool, int, float, complex, str, bytes, type(None), type(...), np.generic)
-_LIBRARIES = {"numpy", "numba", "scipy"}
-_PLAIN = (*SCALARS, np.ndarray, list, tuple)
-# What a property or a decorated function wraps, the parameters of a SciPy law, and the knots of a spline.
-_CONTENTS = ("fget", "func", "__wrapped__", "keywords", "args", "kwds", "dist", "name", "x", "y", "t", "c")
+_LIBRARIES = {"numpy", "numba", "scipy", "pandas", "xarray", "mpmath", "sympy", "omegaconf"}
+# A generator's state moves with every draw, and every SciPy law holds one.
+_GENERATORS = (random.Random, np.random.RandomState, np.random.Generator)
+_DATACLASS_WRITES = ("__repr__", "__eq__", "__hash__", "__setattr__", "__delattr__", "__replace__")
+
+
+def _package(value: object) -> str:
+    home = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None)
+    return str(home or type(getattr(value, "__self__", value)).__module__).partition(".")[0]
+
+
+def _is_bound_to_data(value: object) -> bool:
+    """Say whether this is a method of an object that has contents of its own, such as a dict's `get`."""
+    owner = value.__self__ if isinstance(value, MethodType | BuiltinMethodType) else None
+    return not isinstance(owner, (type(None), ModuleType, *_GENERATORS))
 
 
 def is_library(value: object) -> bool:
     """Say whether this is a library's module, function or class, which its name identifies."""
-    if isinstance(value, np.ufunc | property):  # from Python 3.13, a property has its function's name
-        return isinstance(value, np.ufunc)
-    home = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None)
-    # The functions of `random` and `numpy.random` are methods of a hidden generator.
-    package = (home or type(getattr(value, "__self__", value)).__module__).partition(".")[0]
+    if isinstance(value, np.ufunc | ModuleType | type):
+        is_named = True
+    else:  # a wrapper or a property takes the name of the user's function
+        is_named = callable(value) and hasattr(value, "__name__") and not _is_bound_to_data(value)
+    package = "numpy" if isinstance(value, np.ufunc) else _package(value) if is_named else ""
     # A user's own statistics.py is no part of the standard library.
     file = getattr(sys.modules.get(package), "__file__", os.__file__)
     is_standard = package in sys.stdlib_module_names and file.startswith(os.path.dirname(os.__file__))
-    return hasattr(value, "__name__") and (is_standard or package in _LIBRARIES)
+    return is_standard or package in _LIBRARIES
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:
@@ -41,90 +59,168 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
 
 
 def loaded_names(code: CodeType, *loads: str) -> list[str]:
-    found = {op.argval for part in _nested(code) for op in dis.get_instructions(part) if op.opname in loads}
-    return sorted(found)
+    """Return the names, or the strings, that these instructions take."""
+    found = (op.argval for part in _nested(code) for op in dis.get_instructions(part) if op.opname in loads)
+    return sorted({name for name in found if isinstance(name, str)})
 
 
-def describe_code(constant: Any) -> str:
+def _describe_code(constant: Any) -> str:
     if isinstance(constant, frozenset):
         return repr(sorted(map(repr, constant)))
     if not isinstance(constant, CodeType):
         return repr(constant)
     # Constants are named by value, so that a docstring, a comment or a move changes nothing.
     steps = [
-        (op.opname, describe_code(constant.co_consts[op.arg]) if op.opcode in dis.hasconst else op.argval)  # type: ignore[index]
+        (op.opname, _describe_code(constant.co_consts[op.arg]) if op.opcode in dis.hasconst else op.argval)  # type: ignore[index]
         for op in dis.get_instructions(constant)
     ]
     arguments = constant.co_varnames[: constant.co_argcount + constant.co_kwonlyargcount]
     return repr((arguments, steps, constant.co_exceptiontable))
 
 
-def describe_class(model: type) -> Iterator[str]:
-    """Describe a class's methods and attributes, and the user's functions and constants that they name."""
-    return _describe(model, [], {})
+def digest(value: object) -> str:
+    """Return a short digest of a class, a function or any other value, with everything that it reads."""
+    walk = _Walk()
+    walk.add(value, getattr(value, "__name__", type(value).__name__))
+    walk.add_modules()
+    return walk.hash.hexdigest()[:12]
 
 
-def _describe(value: Any, attributes: list[str], seen: dict[int, tuple[int, Any]]) -> Iterator[str]:
-    """`seen` numbers the objects described so far, and holds them so that no id is reused."""
-    home = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None)
-    is_ours = str(home).partition(".")[0] == "pipeline"
-    if isinstance(value, (*SCALARS, range)):
-        yield repr(value)
-    elif isinstance(value, set | frozenset):
-        yield describe_code(frozenset(value))
-    elif is_library(value) or (is_ours and hasattr(value, "__name__")):
-        yield value.__name__
-    elif is_ours and hasattr(value, "label"):
-        yield value.label
-    elif hasattr(type(value), "__array__"):
-        yield repr(np.asarray(value).tolist())
-    elif id(value) in seen:
-        yield f"object {seen[id(value)][0]}"
-    else:
-        # Each function names its own parts of a module, and Python may share equal tuples.
-        if not isinstance(value, ModuleType | tuple):
-            seen[id(value)] = len(seen), value
+class _Walk:
+    def __init__(self) -> None:
+        self.hash = hashlib.sha256()
+        # Numbers the objects met so far, and holds them so that no id is reused.
+        self._seen: dict[int, tuple[int, Any]] = {}
+        self._modules: list[ModuleType] = []
+        self._attributes: set[str] = set()
+
+    def _write(self, text: str) -> None:
+        self.hash.update(f"{len(text)} {text}".encode(errors="backslashreplace"))
+
+    def add(self, value: Any, name: str) -> None:
+        """Add a value, which an error would call `name`."""
+        if (text := _in_words(value)) is not None:
+            self._write(text)
+        elif id(value) in self._seen:
+            self._write(f"object {self._seen[id(value)][0]}")
+        else:
+            if type(value) is not tuple:  # Python may share equal tuples
+                self._seen[id(value)] = len(self._seen), value
+            parts = self._parts(value, name)
+            self._write(f"{len(parts)} parts")
+            for label, part in parts:
+                self._write(label)
+                self.add(part, label if label.isidentifier() else name)
+
+    def add_modules(self) -> None:
+        """Add what the code names of the user's modules. A module can be handed on, so any name counts."""
+        added: set[tuple[int, str]] = set()
+        while new := [
+            (place, name)
+            for place, module in enumerate(self._modules)
+            for name in sorted(self._attributes & vars(module).keys())
+            if (place, name) not in added and not name.startswith("__")
+        ]:
+            for place, name in new:
+                added.add((place, name))
+                self._write(f"{place} {name}")
+                self.add(vars(self._modules[place])[name], name)
+
+    def _parts(self, value: Any, name: str) -> list[tuple[str, Any]]:
+        if isinstance(value, ModuleType):
+            self._modules.append(value)
+            return []
         if isinstance(value, FunctionType):
-            yield describe_code(value.__code__)
-            attributes = loaded_names(value.__code__, "LOAD_ATTR", "LOAD_METHOD")
-        for name, part in _parts(value, attributes).items():
-            yield str(name)
-            # Packages can hold one another, so a name is followed once.
-            rest = [other for other in attributes if other != name or not isinstance(value, ModuleType)]
-            yield from _describe(part, rest, seen)
+            return self._function_parts(value)
+        if isinstance(value, type):
+            return [*_written_parts(value), ("<bases>", value.__bases__)]
+        if type(value) in (list, tuple):
+            return [("<item>", item) for item in value]
+        if type(value) in (dict, MappingProxyType):
+            return [part for key, item in value.items() for part in (("<key>", key), (_hint(key), item))]
+        if type(value) in (set, frozenset):
+            return [("<member>", member) for member in sorted(map(digest, value))]
+        if isinstance(value, MethodType):
+            return [("<method>", value.__func__), ("<of>", value.__self__)]
+        if isinstance(value, property):
+            return [("<getter>", value.fget)]
+        if isinstance(value, cached_property):
+            return [("<getter>", value.func)]
+        if is_library(type(value)) and hasattr(type(value), "__get__") and hasattr(value, "__wrapped__"):
+            return [("<wrapped>", value.__wrapped__)]  # a static method, a cache, or a numba function
+        return _pickled_parts(value, name)
+
+    def _function_parts(self, function: FunctionType) -> list[tuple[str, Any]]:
+        code, scope = function.__code__, function.__globals__
+        self._write(_describe_code(code))
+        self._attributes.update(loaded_names(code, "LOAD_ATTR", "LOAD_METHOD", "IMPORT_FROM", "LOAD_CONST"))
+        named = [(name, scope[name]) for name in loaded_names(code, "LOAD_GLOBAL") if name in scope]
+        if dynamic := {"globals", "eval", "exec"} & set(loaded_names(code, "LOAD_GLOBAL")) - scope.keys():
+            raise _refusal(f"{min(dynamic)}()", f"in {function.__name__}")
+        imported = [import_module(name) for name in loaded_names(code, "IMPORT_NAME") if _is_importable(name)]
+        closed = zip(
+            code.co_freevars, (cell.cell_contents for cell in function.__closure__ or ()), strict=True
+        )
+        others = (function.__defaults__, function.__kwdefaults__ or {}, vars(function), imported)
+        return [*named, *closed, ("<others>", others)]
 
 
-def _parts(value: Any, attributes: list[str]) -> dict[Any, Any]:
-    if isinstance(value, FunctionType):
-        named = {name: value.__globals__.get(name) for name in loaded_names(value.__code__, "LOAD_GLOBAL")}
-        closed = [cell.cell_contents for cell in value.__closure__ or ()]
-        return named | {"<outside>": (closed, value.__defaults__, value.__kwdefaults__)}
-    if isinstance(value, type):
-        return _written_parts(value) | {"<bases>": value.__bases__}
-    if isinstance(value, dict):
-        return value
-    if isinstance(value, list | tuple):
-        return dict(enumerate(value))
-    if isinstance(value, ModuleType):
-        return {name: getattr(value, name) for name in attributes if hasattr(value, name)}
-    parts = {name: getattr(value, name) for name in _CONTENTS if hasattr(value, name)}
-    if is_library(type(value)):
-        return parts
-    return parts | _settings(value) | {"<class>": type(value)}
+def _is_importable(module: str) -> bool:
+    return bool(module) and find_spec(module.partition(".")[0]) is not None
 
 
-def _written_parts(cls: type) -> dict[str, Any]:
-    """Return a class's own attributes, but for the special ones that Python and `dataclass` write."""
-    has_generated_init = getattr(vars(cls).get("__dataclass_params__"), "init", False)
-    special = ("__post_init__", "__call__", *(() if has_generated_init else ("__init__",)))
-    return {n: part for n, part in vars(cls).items() if not n.startswith(("__", "_abc")) or n in special}
+def _hint(key: object) -> str:
+    return key if isinstance(key, str) else "<value>"
 
 
-def _settings(instance: object) -> dict[str, Any]:
-    """Return an object's plain public attributes. A cached property fills later, and so is left out."""
-    cached = {n for n in dir(type(instance)) if isinstance(getattr(type(instance), n, None), cached_property)}
-    return {
-        name: part
-        for name, part in getattr(instance, "__dict__", {}).items()
-        if isinstance(part, _PLAIN) and name[0] != "_" and name not in cached
-    }
+def _in_words(value: Any) -> str | None:
+    """Return the text that identifies a value with no parts to look into, or else None."""
+    if type(value) in (*SCALARS, range) or isinstance(value, np.generic):
+        return repr(value)
+    if type(value) is np.ndarray and not value.dtype.hasobject:
+        return f"{value.dtype} {value.shape} {hashlib.sha256(value.tobytes()).hexdigest()}"
+    if isinstance(value, _GENERATORS):
+        return type(value).__name__
+    is_ours = isinstance(value, ModuleType | FunctionType | type) and _package(value) == "pipeline"
+    if is_ours or (is_library(value) and "<locals>" not in getattr(value, "__qualname__", "")):
+        return f"{_package(value)} {getattr(value, '__qualname__', value.__name__)}"
+    return value.label if _package(type(value)) == "pipeline" and hasattr(value, "label") else None
+
+
+def _written_parts(cls: type) -> list[tuple[str, Any]]:
+    """Return a class's own attributes, but for those that Python and `dataclass` write."""
+    options = vars(cls).get("__dataclass_params__")
+    generated = (*_DATACLASS_WRITES, "__init__" * options.init) if options else ()
+    return [
+        (name, part)
+        for name, part in vars(cls).items()
+        if (isinstance(part, FunctionType) and name not in generated and not name.startswith("__annotate"))
+        or not (name.startswith(("__", "_abc")) or _is_slot(part))
+    ]
+
+
+def _is_slot(part: object) -> bool:
+    return type(part).__name__ in ("member_descriptor", "_tuplegetter")
+
+
+def _pickled_parts(value: Any, name: str) -> list[tuple[str, Any]]:
+    try:
+        recipe = value.__reduce_ex__(4)
+    except Exception:  # each type refuses in its own way
+        raise _refusal(name, f"a {type(value).__name__}") from None
+    if isinstance(recipe, str):  # a global's name, which says nothing of what it holds
+        return [("<class>", type(value)), ("<name>", recipe), ("<state>", getattr(value, "__dict__", None))]
+    maker, arguments, state, items, entries = (*recipe, None, None, None)[:5]
+    if isinstance(state, dict):  # a cached property fills later
+        state = {
+            n: v for n, v in state.items() if not isinstance(getattr(type(value), str(n), 0), cached_property)
+        }
+    parts = (type(value), maker, arguments, state or None if isinstance(state, dict) else state)
+    return [("<object>", parts), ("<items>", list(items or ())), ("<entries>", list(entries or ()))]
+
+
+def _refusal(name: str, what: str) -> InputError:
+    return InputError(
+        f"Your code uses {name}, {what}, whose contents cannot go into a label, so an edit could reuse old "
+        "results. Pass the values that it needs as fields or settings."
+    )

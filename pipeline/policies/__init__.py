@@ -2,15 +2,18 @@
 
 from pipeline.policies import m_dist
 from pipeline.policies.base import Policy
+from pipeline.policies.boundary import Boundary
 from pipeline.policies.custom import Custom
-from pipeline.policies.failure_runs import FixedRun, GrowingRun, HeavyRun, RandomRun
+from pipeline.policies.failure_runs import FixedRun, HeavyRun, RandomRun
 from pipeline.policies.gittins import Gittins
 from pipeline.policies.recalling import EmpiricalCBT, ForcedSampling, Greedy, Thompson, UCBAir
-from pipeline.policies.thresholds import CBT, AlphaRate, KFailure, SuccessRun, TwoTarget
+from pipeline.policies.rival_boundaries import CBT, AlphaRate, KFailure, SuccessRun, TwoTarget
+from pipeline.policies.schedules import GrowingRun
 
 __all__ = [
     "CBT",
     "AlphaRate",
+    "Boundary",
     "Custom",
     "EmpiricalCBT",
     "FixedRun",

@@ -1,35 +1,134 @@
 """What the rest of the project asks of a policy."""
 
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import lru_cache
 from typing import ClassVar
 
+import numpy as np
+
 from pipeline.checks import InputError
-from pipeline.model import Model
-from pipeline.priors.base import Prior, check_prior
+from pipeline.model import LAST_IN_LABEL, Model
+from pipeline.policies.theory import LimitKind, Rate, Verdict, is_one_point, optimal, unknown
+from pipeline.priors.base import Floats, Prior, check_prior
+
+PAPER = "Herschkorn, Peköz and Ross, Policies without memory for the infinite-armed Bernoulli bandit"
+
+
+class Kind(StrEnum):
+    """How a rule ends an arm's stay. The kind picks the sampler and the exact method."""
+
+    RUN = "run"  # after N failures in a row
+    BOUNDARY = "boundary"  # at a failure, if it has too few successes
+    FUNCTION = "function"  # when the user's function says so
+    RECALL = "recall"  # only for a while, or to go back to an earlier arm
+
+
+class Fidelity(StrEnum):
+    """Where the rule, as implemented, comes from."""
+
+    PAPER = "paper"
+    PUBLISHED_CODE = "published code"
+    RECONSTRUCTED = "reconstructed"  # written without its source at hand
+    PROJECT = "project"
+    USER = "user"
 
 
 class Policy(Model):
-    """A rule for choosing the next arm."""
+    """A rule for choosing the next arm, with the facts about it."""
 
-    # The module of `pipeline.simulation` that simulates it.
-    family: ClassVar[str]
+    @property
+    def kind(self) -> Kind:
+        raise NotImplementedError
 
-    def undefined_reason(self, prior: Prior) -> str | None:
-        """Say why the rule has no meaning on this prior, or return None if it has."""
-        return None
+    @property
+    def description(self) -> str:
+        """The rule in one line, for a reader who has not met it."""
+        return "A rule of the user's own."
 
-    def last_pull(self, horizon: int) -> int:
-        """Return how far a run to `horizon` goes. Later checkpoints stay NaN."""
-        return horizon
+    source: ClassVar[str] = ""
+    fidelity: ClassVar[Fidelity] = Fidelity.USER
+
+    @property
+    def told_horizon(self) -> bool:
+        """Whether the rule contains a horizon n."""
+        return False
+
+    @property
+    def told_prior(self) -> bool:
+        """Whether the rule is built from a prior: the true one, or an assumed one."""
+        return False
 
     @property
     def single_path(self) -> bool:
         """Whether a replicate's checkpoints lie on one path, and not on runs tuned to each."""
         return True
 
+    def tunings(self, checkpoints: np.ndarray) -> Floats:
+        """Return the rule's n for each run of a replicate: one run in all, or one a checkpoint."""
+        return np.ones(1)
+
+    def last_pull(self, horizon: int) -> int:
+        """Return how far a replicate goes. Later checkpoints stay NaN."""
+        return horizon
+
+    def undefined_reason(self, prior: Prior) -> str | None:
+        """Say why the rule has no meaning on this prior, or return None if it has."""
+        return None
+
+    def verdict(self, prior: Prior) -> Verdict:
+        """Say whether the average reward tends to c: on one path, or along runs tuned to each n."""
+        return _verdict(self, prior)
+
+    def limit_kind(self, prior: Prior) -> LimitKind:
+        return self.verdict(prior).limit_kind
+
+    def predicted_rate(self, prior: Prior) -> Rate:
+        """Return the law that the gap follows as n grows."""
+        outcome = self.verdict(prior).verdict
+        if outcome == "unknown":
+            return Rate("")
+        if is_one_point(prior):
+            return Rate("zero")
+        if outcome == "optimal":
+            return self.rate_when_optimal(prior)
+        return Rate("plateau", 0.0) if self.single_path else Rate("")
+
+    def long_run(self, prior: Prior) -> Verdict:
+        """Return the verdict on a prior of more than one point, on which the rule is defined."""
+        return unknown("No theorem here covers this policy.")
+
+    def rate_when_optimal(self, prior: Prior) -> Rate:
+        return Rate("")
+
+
+@lru_cache(maxsize=4096)
+def _verdict(policy: Policy, prior: Prior) -> Verdict:
+    if reason := policy.undefined_reason(prior):
+        return unknown(reason)
+    return optimal(prior, "Every arm has θ = c.") if is_one_point(prior) else policy.long_run(prior)
+
+
+@dataclass(frozen=True)
+class ReadsPrior(Policy):
+    """A policy that is built from a prior. `assumed` builds it from another than the true one."""
+
+    assumed: Prior | None = field(default=None, kw_only=True, metadata=LAST_IN_LABEL)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.assumed, Prior | None):
+            raise InputError(
+                f"assumed={self.assumed!r} is no prior. Use one from pipeline.priors, such as Beta(1, 3)."
+            )
+
     @property
-    def settles(self) -> bool:
-        """Whether it can keep an arm below c for good, which makes its long-run average random."""
-        return False
+    def told_prior(self) -> bool:
+        return True
+
+    def believed(self, prior: Prior) -> Prior:
+        """Return the prior that the rule is built from, given the true one."""
+        return prior if self.assumed is None else self.assumed
 
 
 def check_cell(prior: object, policy: object) -> None:

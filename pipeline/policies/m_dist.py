@@ -10,14 +10,21 @@ import numpy as np
 
 from pipeline.checks import InputError, probabilities, real_number, whole_number
 from pipeline.model import Model
+from pipeline.policies.long_run_gap import MAX_M, constant_m_gap, generating_gap, moment_gap
+from pipeline.policies.theory import has_finite_moment
 from pipeline.priors.base import NEGLIGIBLE, Floats, Prior
 
-MAX_M = 10_000
 _MANY_TERMS = 500
 
 
 class MDist(Model, ABC):
+    """A law of M. A subclass gives `pmf` and `is_optimal`."""
+
+    description: ClassVar[str] = "M has a law of the user's own."
+    # Whether it is built from the moments of ξ, as the Proposition's laws are.
     needs_moments: ClassVar[bool] = False
+    # What decides the verdict if `is_optimal` holds.
+    theorem: ClassVar[str] = "Theorem 3"
 
     @abstractmethod
     def pmf(self, prior: Prior) -> Floats:
@@ -26,6 +33,19 @@ class MDist(Model, ABC):
     @abstractmethod
     def is_optimal(self, prior: Prior) -> bool:
         """Say whether E ζ(ξ) is infinite, which is Theorem 3's condition."""
+
+    @property
+    def fixed_value(self) -> int | None:
+        """M, if it is a constant."""
+        return None
+
+    def deciding_mean(self, prior: Prior) -> tuple[str, bool | None]:
+        """Return E ζ(ξ), or what is finite just when it is, and whether it is: None if that is not known."""
+        return "E[ζ(ξ)]", None if has_finite_moment(prior, 1) is None else not self.is_optimal(prior)
+
+    def long_run_gap(self, prior: Prior) -> float:
+        """Return c less the limit, where E ζ(ξ) is finite."""
+        return moment_gap(prior, self.pmf(prior))
 
     def _concave_logs(self, log_term: Callable[[int], float], prior: Prior) -> Floats:
         """Return a concave sequence at m = 1, 2, …, until it has fallen negligibly far below its peak."""
@@ -54,6 +74,7 @@ class Constant(MDist):
     """M = k."""
 
     name = "constant"
+    description = "M is k."
     k: int = 1
 
     def __post_init__(self) -> None:
@@ -65,12 +86,23 @@ class Constant(MDist):
     def is_optimal(self, prior: Prior) -> bool:
         return math.isinf(prior.log_xi_moment(self.k))
 
+    @property
+    def fixed_value(self) -> int:
+        return self.k
+
+    def deciding_mean(self, prior: Prior) -> tuple[str, bool | None]:
+        return f"E[ξ^{self.k}]", has_finite_moment(prior, self.k)
+
+    def long_run_gap(self, prior: Prior) -> float:
+        return constant_m_gap(prior, self.k)
+
 
 @dataclass(frozen=True)
 class Poisson(MDist):
     """M − 1 is Poisson with mean s."""
 
     name = "poisson"
+    description = "M − 1 is Poisson with mean s."
     s: float = 1.0
 
     def __post_init__(self) -> None:
@@ -82,12 +114,21 @@ class Poisson(MDist):
     def is_optimal(self, prior: Prior) -> bool:
         return not prior.has_xi_exponential_moment(self.s)
 
+    def deciding_mean(self, prior: Prior) -> tuple[str, bool | None]:
+        return f"E[exp({self.s:g}·ξ)]", super().deciding_mean(prior)[1]
+
+    def long_run_gap(self, prior: Prior) -> float:
+        # Its table of M ends before the moments stop mattering.
+        return generating_gap(prior, lambda t: np.logaddexp(0, t) + self.s * np.exp(t))
+
 
 @dataclass(frozen=True)
 class Tail(MDist):
     """P(M > m) = min(alpha / E ξ^m, 1) for m ≥ 1: the Proposition's (a)."""
 
     name = "tail"
+    description = "P(M > m) is min(alpha / E ξ^m, 1)."
+    theorem = "Proposition (a)"
     needs_moments = True
     alpha: float = 1.0
 
@@ -110,6 +151,8 @@ class Mass(MDist):
     """P(M = m) ∝ alpha^m / E ξ^(m−1): the Proposition's (b)."""
 
     name = "mass"
+    description = "P(M = m) is in proportion to alpha^m / E ξ^(m−1)."
+    theorem = "Proposition (b)"
     needs_moments = True
     alpha: float = 1.0
 
@@ -128,6 +171,7 @@ class Table(MDist):
     """P(M = m) is `weights[m − 1]`."""
 
     name = "table"
+    description = "M is 1, 2, … with the given weights."
     weights: tuple[float, ...] = (0.5, 0.5)
 
     def __post_init__(self) -> None:
@@ -140,3 +184,6 @@ class Table(MDist):
 
     def is_optimal(self, prior: Prior) -> bool:
         return math.isinf(prior.log_xi_moment(len(self.weights)))
+
+    def deciding_mean(self, prior: Prior) -> tuple[str, bool | None]:
+        return Constant(len(self.weights)).deciding_mean(prior)

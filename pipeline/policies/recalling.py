@@ -1,26 +1,58 @@
 """Rivals that keep every arm open, and pull the one that looks best. Ties go to the earliest arm."""
 
+import math
 from dataclasses import dataclass
+from typing import ClassVar
 
 from pipeline.checks import real_number
-from pipeline.policies.horizons import Stoppable, Tuned, optional_count
+from pipeline.policies.base import Fidelity, Kind
+from pipeline.policies.horizons import TUNED_LIMIT, Stoppable, Tuned, optimal_when_tuned, optional_count
+from pipeline.policies.theory import RANDOM_LIMIT, Verdict, not_optimal, optimal
+from pipeline.priors.base import Prior
+
+_EVER_MORE_ARMS = "Strong law: it opens ever more arms, yet poor ones get a vanishing share."
+
+
+class RecallPolicy(Stoppable):
+    kind = Kind.RECALL
+    # Its module in `pipeline.simulation`.
+    sampler: ClassVar[str]
+
+    @property
+    def family(self) -> str:  # TRANSITIONAL
+        return f"rivals.{self.sampler}"
 
 
 @dataclass(frozen=True)
-class EmpiricalCBT(Tuned):
+class EmpiricalCBT(Tuned, RecallPolicy):
     """Pull the arm with the least L if L ≤ (all failures so far)/n, and else a new arm (Chan and Hu).
 
     L is `cbt`'s lower confidence bound on an arm's chance of failure. The rule needs nothing of the prior.
     """
 
     name = "empirical_cbt"
-    family = "rivals.least_bound"
+    sampler = "least_bound"
+    description = (
+        "Pulls the arm with the least lower confidence bound on its chance of failure, or a new arm if that "
+        "bound exceeds all the failures so far over the horizon."
+    )
+    source, fidelity = "Chan and Hu", Fidelity.PUBLISHED_CODE
+
+    def long_run_of_one_path(self, prior: Prior) -> Verdict:
+        return RANDOM_LIMIT
+
+    def long_run_when_tuned(self, prior: Prior) -> Verdict:
+        if prior.c == 1:
+            return optimal_when_tuned(prior, "After εn failures it soon keeps an arm with 1 − θ < ε.")
+        reason = "As c < 1, it keeps no arm before (1 − c)·n failures, which cost a fixed share of the pulls."
+        return not_optimal(prior, math.nan, f"{TUNED_LIMIT} {reason}")
 
 
 @dataclass(frozen=True)
-class Subsampled(Tuned):
+class Subsampled(Tuned, RecallPolicy):
     """A policy that uses only its first `arms` arms: ⌊√n⌋ of them unless given (Bayati et al. 2020)."""
 
+    source, fidelity = "Bayati et al. 2020", Fidelity.PUBLISHED_CODE
     arms: int | None = None
 
     def __post_init__(self) -> None:
@@ -28,8 +60,18 @@ class Subsampled(Tuned):
         self._set(arms=optional_count("arms", self.arms))
 
     @property
-    def needs_horizon(self) -> bool:
+    def told_horizon(self) -> bool:
         return self.arms is None
+
+    @property
+    def _subsample(self) -> str:
+        return "⌊√n⌋ arms" if self.told_horizon else "a fixed number of arms"
+
+    def long_run_of_one_path(self, prior: Prior) -> Verdict:
+        return RANDOM_LIMIT
+
+    def long_run_when_tuned(self, prior: Prior) -> Verdict:
+        return optimal_when_tuned(prior, "The best of √n arms nears c, and poor ones get o(n) pulls.")
 
 
 @dataclass(frozen=True)
@@ -37,7 +79,11 @@ class Greedy(Subsampled):
     """Pull each arm of the subsample once, and then always the best mean so far."""
 
     name = "greedy"
-    family = "rivals.least_bound"
+    sampler = "least_bound"
+
+    @property
+    def description(self) -> str:
+        return f"Pulls each of {self._subsample} once, and then always the one with the best mean so far."
 
 
 @dataclass(frozen=True)
@@ -45,11 +91,15 @@ class Thompson(Subsampled):
     """Pull the arm of the subsample with the largest draw from Beta(1 + successes, 1 + failures)."""
 
     name = "thompson"
-    family = "rivals.thompson"
+    sampler = "thompson"
+
+    @property
+    def description(self) -> str:
+        return f"Among {self._subsample}, pulls the one with the largest draw from its Beta posterior."
 
 
 @dataclass(frozen=True)
-class UCBAir(Stoppable):
+class UCBAir(RecallPolicy):
     """UCB-V on a growing set of arms (Wang, Audibert and Munos 2008).
 
     Pull t goes to a new arm while fewer than t^(β/(β+1)) are open. Otherwise it goes to the largest
@@ -57,17 +107,32 @@ class UCBAir(Stoppable):
     """
 
     name = "ucb_air"
-    family = "rivals.ucb_air"
+    sampler = "ucb_air"
+    description = (
+        "Keeps about t^(beta/(beta + 1)) arms open at pull t, and pulls the one with the largest upper "
+        "confidence bound."
+    )
+    source, fidelity = "Wang, Audibert and Munos 2008", Fidelity.RECONSTRUCTED
     beta: float = 1.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._set(beta=real_number("beta", self.beta, 0, 1000, "(]"))
 
+    def long_run(self, prior: Prior) -> Verdict:
+        return optimal(prior, _EVER_MORE_ARMS)
+
 
 @dataclass(frozen=True)
-class ForcedSampling(Stoppable):
+class ForcedSampling(RecallPolicy):
     """Pulls 1, 4, 9, … go to arms 1; 1, 2; 1, 2, 3; …, and every other pull to the best mean so far."""
 
     name = "forced_sampling"
-    family = "rivals.forced_sampling"
+    sampler = "forced_sampling"
+    description = (
+        "Gives pulls 1, 4, 9, … to arms 1; 1, 2; 1, 2, 3; …, and every other pull to the best mean so far."
+    )
+    source, fidelity = "in the manner of Mallows–Robbins and Yakowitz–Lowe", Fidelity.RECONSTRUCTED
+
+    def long_run(self, prior: Prior) -> Verdict:
+        return optimal(prior, _EVER_MORE_ARMS)

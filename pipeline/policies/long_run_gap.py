@@ -14,14 +14,14 @@ from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logsumexp
 
-from pipeline.policies.m_dist import MAX_M, Constant, MDist, Poisson
 from pipeline.priors.base import Arms, Floats, Prior
 
 # Maps t = log(θ/(c − θ)) to log μ, give or take a constant.
 LogStay = Callable[[Floats], Floats]
 
+MAX_M = 10_000
 # A moment of order m costs m terms, so higher ones are integrated.
 FEW_MOMENTS = 32
 _NEGLIGIBLE_LOG = 45.0
@@ -37,7 +37,7 @@ def log_xi_moment(prior: Prior, m: int) -> float:
 
 def fixed_run_gap(prior: Prior, k: int) -> float:
     if prior.c == 1:
-        return _constant_m_gap(prior, k)
+        return constant_m_gap(prior, k)
     c = prior.c
 
     def log_stay(t: Floats) -> Floats:
@@ -49,26 +49,42 @@ def fixed_run_gap(prior: Prior, k: int) -> float:
     return _tilted_gap(prior, log_stay)
 
 
-def random_run_gap(prior: Prior, m_dist: MDist) -> float:
-    if isinstance(m_dist, Constant):
-        return _constant_m_gap(prior, m_dist.k)
-    if isinstance(m_dist, Poisson):  # its table of M ends before the moments stop mattering
-        return _generating_gap(prior, lambda t: np.logaddexp(0, t) + m_dist.s * np.exp(t))
-    return _moment_gap(prior, np.cumsum(m_dist.pmf(prior)[::-1])[::-1])
+def run_law_gap(prior: Prior, first: int, pmf: Floats) -> float:
+    """Return the gap where P(N = first + i) is `pmf[i]`. An arm's mean stay is E[v^−N − 1]/θ."""
+    lengths = first + np.flatnonzero(pmf)
+    if len(lengths) == 1:
+        return fixed_run_gap(prior, int(lengths[0]))
+    if prior.c == 1 and lengths[-1] <= FEW_MOMENTS:
+        return moment_gap(prior, np.append(np.zeros(first - 1), pmf)[: lengths[-1]])
+    return mixed_power_gap(prior, 1.0, lengths, np.log(pmf[pmf > 0]))
 
 
-def _constant_m_gap(prior: Prior, m: int) -> float:
-    gap = math.nan if m <= FEW_MOMENTS else _generating_gap(prior, lambda t: m * np.logaddexp(0, t))
-    return _moment_gap(prior, np.ones(m)) if math.isnan(gap) and m <= MAX_M else gap
+def mixed_power_gap(prior: Prior, top: float, powers: Floats, log_weights: Floats) -> float:
+    """Return the gap where an arm's mean stay is Σ weight · ((top/(top − θ))^power − 1)/θ, for top ≥ c."""
+
+    def log_stay(t: Floats) -> Floats:
+        theta, below_top = np.maximum(prior.c * expit(t), 1e-300), top - prior.c + prior.c * expit(-t)
+        with np.errstate(divide="ignore"):
+            rates = np.where(theta < top / 2, -np.log1p(-theta / top), np.log(top / below_top))
+        sums = [logsumexp(log_weights + x + np.log(-np.expm1(-x))) for x in map(powers.__mul__, rates)]
+        return np.array(sums) - np.log(theta)
+
+    return _tilted_gap(prior, log_stay)
 
 
-def _moment_gap(prior: Prior, at_least: Floats) -> float:
+def constant_m_gap(prior: Prior, m: int) -> float:
+    gap = math.nan if m <= FEW_MOMENTS else generating_gap(prior, lambda t: m * np.logaddexp(0, t))
+    return moment_gap(prior, np.append(np.zeros(m - 1), 1)) if math.isnan(gap) and m <= MAX_M else gap
+
+
+def moment_gap(prior: Prior, m_pmf: Floats) -> float:
+    at_least = np.cumsum(m_pmf[::-1])[::-1]
     logs = np.array([log_xi_moment(prior, m) for m in range(len(at_least) + 1)])
     moments = np.exp(logs - logs[-1])
     return prior.c * float(at_least @ moments[:-1] / (at_least @ moments[1:]))
 
 
-def _generating_gap(prior: Prior, log_zeta: LogStay) -> float:
+def generating_gap(prior: Prior, log_zeta: LogStay) -> float:
     def log_stay(t: Floats) -> Floats:
         t = np.maximum(t, -600)  # μ has reached its value at θ = 0
         logs = log_zeta(t)

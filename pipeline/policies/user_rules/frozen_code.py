@@ -1,6 +1,6 @@
-"""Copies a user's function with all that it uses, digests the copy, and compiles it.
+"""Copies a user's function with all that it uses.
 
-The copy is what runs, so a later edit to a constant or helper cannot slip under the old digest.
+The copy is what is digested and what runs, so a later edit to a constant cannot slip under the old label.
 """
 
 from collections.abc import Callable
@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.checks import InputError
-from pipeline.model import content_hash
-from pipeline.user_code import SCALARS, describe_code, is_library, loaded_names
+from pipeline.user_code import SCALARS, is_library, loaded_names
 
 # No module has this name, so cloudpickle sends the copies by value.
 _NO_MODULE = "<the user's code>"
@@ -26,55 +25,37 @@ class Copy:
         self._convert = convert
         self._copies: dict[FunctionType, Any] = {}
         self._modules: list[ModuleType] = []
-        self._content: list[str] = []
         self.is_random = False
         self.function = self._value(function, "The rule", [])
-        self.digest = content_hash("\n".join(self._content))
 
     def _value(self, value: Any, name: str, attributes: list[str]) -> Any:
         value = getattr(value, "py_func", value)
         if is_library(value):
-            return self._library(value, attributes)
+            home = (
+                f"{getattr(value, '__module__', '')}.{value.__name__} {type(getattr(value, '__self__', 0))}"
+            )
+            self.is_random |= "random" in home or "random" in attributes
+            return value
         if isinstance(value, FunctionType):
             return self._function(value)
         if isinstance(value, ModuleType):
             return self._module(value, name, attributes)
         if isinstance(value, tuple):
-            self._content.append(f"tuple {len(value)} {getattr(value, '_fields', '')}")
-            items = [self._value(item, name, attributes) for item in value]
-            return getattr(value, "_make", tuple)(items)
+            return getattr(value, "_make", tuple)([self._value(item, name, attributes) for item in value])
         if isinstance(value, list | np.ndarray):
-            return self._array(value, name)
+            return _array(value, name)
         if isinstance(value, SCALARS):
-            self._content.append(repr(value))
             return value
         raise InputError(
             f"The rule uses {name}, a {type(value).__name__}, which cannot be compiled. "
             "Use numbers, tuples, lists or arrays of numbers, and plain functions."
         )
 
-    def _library(self, value: Any, attributes: list[str]) -> Any:
-        name = f"{getattr(value, '__module__', '')}.{value.__name__} {type(getattr(value, '__self__', None))}"
-        self._content.append(name)
-        self.is_random |= "random" in name or "random" in attributes
-        return value
-
-    def _array(self, value: Any, name: str) -> np.ndarray:
-        try:
-            array = np.array(value, order="C")
-        except ValueError:
-            array = np.empty(0, object)
-        if array.dtype.kind not in "biuf":
-            raise InputError(f"The rule uses {name}, which is no regular table of numbers. Use a tuple.")
-        self._content.append(f"{array.dtype} {array.shape} {array.tobytes().hex()}")
-        return array
-
     def _module(self, module: ModuleType, name: str, attributes: list[str]) -> ModuleType:
         copy = ModuleType(_NO_MODULE)
         if module not in self._modules:  # packages can hold one another
             self._modules.append(module)
             for attribute in (attribute for attribute in attributes if attribute in vars(module)):
-                self._content.append(attribute)
                 setattr(
                     copy, attribute, self._value(vars(module)[attribute], f"{name}.{attribute}", attributes)
                 )
@@ -83,13 +64,11 @@ class Copy:
 
     def _function(self, function: FunctionType) -> Any:
         if function in self._copies:
-            self._content.append(f"function {list(self._copies).index(function)}")
             return self._copies[function]
         code, outer_modules, self._modules = function.__code__, self._modules, []
         cells = tuple(CellType() for _ in code.co_freevars)
         copy = FunctionType(code, {"__name__": _NO_MODULE}, function.__name__, None, cells)
         self._copies[function] = None
-        self._content.append(describe_code(code))
         attributes = loaded_names(code, "LOAD_ATTR", "LOAD_METHOD")
         copy.__defaults__ = self._value(function.__defaults__, "a default", attributes)
         keywords = (function.__kwdefaults__ or {}).items()
@@ -97,9 +76,18 @@ class Copy:
         self._copies[function] = converted = self._convert(copy)
         for name in loaded_names(code, "LOAD_GLOBAL"):
             if name in function.__globals__:
-                self._content.append(name)
                 copy.__globals__[name] = self._value(function.__globals__[name], name, attributes)
         for name, cell, original in zip(code.co_freevars, cells, function.__closure__ or (), strict=True):
             cell.cell_contents = self._value(original.cell_contents, name, attributes)
         self._modules = outer_modules
         return converted
+
+
+def _array(value: Any, name: str) -> np.ndarray:
+    try:
+        array = np.array(value, order="C")
+    except ValueError:
+        array = np.empty(0, object)
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"The rule uses {name}, which is no regular table of numbers. Use a tuple.")
+    return array

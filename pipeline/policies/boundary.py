@@ -1,0 +1,129 @@
+"""Policies that leave an arm at its f-th failure if it has fewer than needed(f) successes.
+
+needed never falls. If needed(f)/(needed(f) + f) tends to a bar, the law of large numbers decides the long
+run: an arm with θ above the bar may be kept for good, and one below it has a finite mean stay.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pipeline.checks import MAX_HORIZON
+from pipeline.policies.base import Kind
+from pipeline.policies.horizons import Stoppable
+from pipeline.policies.theory import (
+    RANDOM_LIMIT,
+    Verdict,
+    has_finite_stay,
+    not_optimal,
+    optimal,
+    unknown,
+    unknown_moment,
+)
+from pipeline.policies.user_rules.tuned_rule import TunedRule
+from pipeline.policies.user_rules.user_function import Setting
+from pipeline.priors.base import Prior
+
+if TYPE_CHECKING:
+    from pipeline.policies.step_function import StepFunction
+
+# A boundary's slope is taken to have settled if it changes by less than this between these failures.
+_FAR_FAILURES = np.array([1e10, MAX_HORIZON])
+_SETTLED = 0.01
+
+
+def keeps_above(prior: Prior, bar: float) -> Verdict:
+    """Decide for a policy that leaves every arm with θ ≤ bar < c, and may keep any other for good."""
+    if prior.atoms is not None and prior.atoms.theta[1] <= bar:
+        return optimal(prior, "The only arms that it can keep for good have θ = c, and it finds one.")
+    return RANDOM_LIMIT
+
+
+def finite_mean_stay(prior: Prior) -> Verdict:
+    """Return the verdict whose limit `pipeline.exact` fills in from the stay's law."""
+    return not_optimal(prior, math.nan, "Renewal reward theorem: the mean stay is finite.")
+
+
+class BoundaryPolicy(Stoppable, ABC):
+    """A subclass states `needed`, and so gets the sampler, the exact curves and a verdict."""
+
+    kind = Kind.BOUNDARY
+    family = "rivals.thresholds"  # TRANSITIONAL
+
+    @abstractmethod
+    def needed(self, prior: Prior, horizon: float) -> "StepFunction":
+        """Return the successes needed to stay at each failure, for the true prior and one of `tunings`."""
+
+    def boundary(self, prior: Prior, horizon: Any) -> Any:
+        if isinstance(horizon, np.ndarray) and horizon.ndim:  # TRANSITIONAL
+            from pipeline.policies.thresholds import old_boundary
+
+            return old_boundary(self, prior, horizon)
+        return self.needed(prior, float(horizon))
+
+    def last_failure(self, successes: Any) -> Any:  # TRANSITIONAL
+        from pipeline.policies.thresholds import last_failure
+
+        return last_failure(self, successes)
+
+    def long_run(self, prior: Prior) -> Verdict:
+        return self.long_run_of_one_path(prior)
+
+    def long_run_of_one_path(self, prior: Prior) -> Verdict:
+        """Decide from the boundary's slope far out."""
+        needed = self.boundary(prior, self.tunings(np.ones(1))[0]).at(_FAR_FAILURES)
+        if math.isinf(needed[-1]):
+            return _few_failures(prior)
+        slopes = needed / _FAR_FAILURES
+        earlier, last = (slopes / (1 + slopes)).tolist()
+        if needed[0] == needed[-1]:
+            return keeps_above(prior, 0.0)
+        # The bar lies from `low` to `high`. A slope that still moves may go on to either end.
+        margin = 2 * abs(last - earlier) + 1e-14
+        low = 0.0 if slopes[-1] < (1 - _SETTLED) * slopes[0] else last - margin
+        high = 1.0 if slopes[-1] > (1 + _SETTLED) * slopes[0] else last + margin
+        if prior.c < low:
+            return finite_mean_stay(prior)
+        if prior.c > high and (found := keeps_above(prior, low)) == keeps_above(prior, high):
+            return found
+        return unknown("Its boundary's slope, up to 1e15 failures, does not settle which arms it can keep.")
+
+
+def _few_failures(prior: Prior) -> Verdict:
+    """Every arm is left by some failure, so its mean stay is of the order of 1/(1 − θ)."""
+    finite = has_finite_stay(prior, 1)
+    if finite is None:
+        return unknown_moment("E[1/(1 − θ)]")
+    if finite:
+        return finite_mean_stay(prior)
+    return optimal(prior, "Strong law: E[1/(1 − θ)] is infinite, and only poor arms have a finite mean stay.")
+
+
+@dataclass(frozen=True, init=False)
+class Boundary(TunedRule, BoundaryPolicy):
+    """Leave an arm at its f-th failure if it has fewer than `needed(failures, **settings)` successes.
+
+    `needed` is a function or its dotted name. It must never fall, and may return `math.inf`. Its further
+    arguments are settings, which a sweep can vary. If one is `horizon`, with no default and no value, the
+    rule is tuned to each checkpoint, or once to `tuned_for`. `max_horizon` stops the replicates early.
+    """
+
+    name = "boundary"
+    description = "Leaves an arm at a failure if it has fewer successes than the user's function asks for."
+
+    def __init__(
+        self, needed: Callable[..., Any] | str, *, max_horizon: int | None = None, **settings: Setting | None
+    ) -> None:
+        self._adopt("needed", needed, ("failures",), max_horizon, settings)
+        for horizon in self._trial_horizons():
+            self.function.step_function(horizon)
+
+    def needed(self, prior: Prior, horizon: float) -> "StepFunction":
+        return self.function.step_function(int(horizon))
+
+    def long_run_of_one_path(self, prior: Prior) -> Verdict:
+        return BoundaryPolicy.long_run_of_one_path(self, prior)

@@ -1,0 +1,1 @@
+"""Turns a function of the user into a rule: freezes it, checks its settings, and compiles it."""

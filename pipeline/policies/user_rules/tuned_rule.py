@@ -1,0 +1,45 @@
+"""What `Custom` and `Boundary` share: a user's function, which may be told the horizon."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from pipeline.policies.horizons import Tuned
+from pipeline.policies.user_rules.user_function import Setting, UserFunction
+
+_TRIAL_HORIZONS = (1000, 10**6)
+
+
+@dataclass(frozen=True, init=False)
+class TunedRule(Tuned):
+    function: UserFunction
+
+    def _adopt(
+        self,
+        role: str,
+        function: Callable[..., Any] | str,
+        counts: tuple[str, ...],
+        max_horizon: int | None,
+        settings: dict[str, Setting | None],
+    ) -> None:
+        tuned_for = settings.pop("tuned_for", None)
+        adopted = UserFunction.adopt(role, function, counts, settings, {"tuned_for": tuned_for})
+        self._set(function=adopted, max_horizon=max_horizon)
+        self._set(tuned_for=None if adopted.has_setting("tuned_for") else tuned_for)
+        self.__post_init__()
+
+    def _trial_horizons(self) -> tuple[int, ...]:
+        return (self.tuned_for or 1,) if self.single_path else _TRIAL_HORIZONS
+
+    @property
+    def rule(self) -> str:
+        """The function's name."""
+        return self.function.name
+
+    @property
+    def told_horizon(self) -> bool:
+        return self.function.takes_horizon
+
+    def parameters(self) -> dict[str, Any]:
+        tuning = {"tuned_for": self.tuned_for} if self.tuned_for else {}
+        return {"rule": self.rule, **dict(self.function.settings), **tuning, "code": self.function.code}

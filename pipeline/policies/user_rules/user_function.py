@@ -1,0 +1,159 @@
+"""A user's function with its settings: frozen, checked, and known by a digest of its code."""
+
+import inspect
+import pkgutil
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from types import FunctionType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pipeline.checks import InputError, real_number
+from pipeline.policies.user_rules.frozen_code import Copy
+from pipeline.user_code import digest
+
+if TYPE_CHECKING:
+    from pipeline.policies.step_function import StepFunction
+
+Setting = bool | int | float
+
+# A store has the coordinate policy_<name> for each of these already.
+_RESERVED = {"name", "rule", "code", "single_path", "last_pull", "max_horizon"}
+
+
+@dataclass(frozen=True)
+class UserFunction:
+    """A function of some counts, and then of settings. One of those may be left open: the horizon."""
+
+    frozen: FunctionType = field(compare=False)
+    name: str
+    code: str
+    counts: tuple[str, ...]
+    settings: tuple[tuple[str, Setting], ...]
+    # The horizon's place among the settings, if it is left open.
+    horizon_place: int | None
+    is_random: bool
+
+    @classmethod
+    def adopt(
+        cls,
+        role: str,
+        given: Callable[..., Any] | str,
+        counts: tuple[str, ...],
+        settings: Mapping[str, Any],
+        if_taken: Mapping[str, Any],
+    ) -> "UserFunction":
+        """Check and freeze the policy's argument `role`. Those of `if_taken` that it names are settings."""
+        function = _resolved(role, given, counts)
+        named = _defaults(function, counts)
+        if unknown := sorted(settings.keys() - named.keys()):
+            has = ", ".join(named) or "none"
+            raise InputError(f"{function.__name__} has no setting {unknown[0]}. It has: {has}.")
+        named |= {name: value for name, value in if_taken.items() if name in named and value is not None}
+        named |= settings
+        horizon_place = None
+        if named.get("horizon", 0) in (inspect.Parameter.empty, None):
+            horizon_place = list(named).index("horizon")
+            del named["horizon"]
+        checked = tuple((name, _checked(function, role, name, value)) for name, value in named.items())
+        copy = Copy(_without_defaults(function))
+        name = function.__name__.strip("<>")
+        return cls(copy.function, name, digest(copy.function), counts, checked, horizon_place, copy.is_random)
+
+    @property
+    def takes_horizon(self) -> bool:
+        return self.horizon_place is not None
+
+    def has_setting(self, name: str) -> bool:
+        return name in dict(self.settings)
+
+    def arguments(self, horizon: int) -> tuple[Setting, ...]:
+        """Return the values that follow the counts."""
+        values = [value for _, value in self.settings]
+        if self.horizon_place is not None:
+            values.insert(self.horizon_place, horizon)
+        return tuple(values)
+
+    def call_text(self, counts: tuple[int, ...], horizon: int) -> str:
+        named = [*zip(self.counts, counts, strict=True), *[("horizon", horizon)] * self.takes_horizon]
+        return f"{self.name}({', '.join(f'{name}={value}' for name, value in named)})"
+
+    def in_python(self, counts: tuple[int, ...], horizon: int) -> Any:
+        """Return plain Python's answer."""
+        try:
+            return self.frozen(*counts, *self.arguments(horizon))
+        except Exception as error:  # the user's code can raise anything
+            raise InputError(
+                f"{self.call_text(counts, horizon)} raises {type(error).__name__}: {error}. "
+                "Make it answer there too."
+            ) from None
+
+    def compiled(self) -> tuple[Any, str]:
+        """Return it compiled, with integers that raise on overflow, and the name of its answer's type."""
+        from pipeline.policies.user_rules.compiling import compiled
+
+        return compiled(self)
+
+    def step_function(self, horizon: int = 1, scale: float = 1.0, least: float = 0.0) -> "StepFunction":
+        """Return max(least, ⌈scale · function(count)⌉), or refuse a function that falls or raises."""
+        from pipeline.policies.user_rules.compiling import step_function
+
+        return step_function(self, horizon, scale, least)
+
+
+def _resolved(role: str, function: object, counts: tuple[str, ...]) -> FunctionType:
+    if isinstance(function, str):
+        try:
+            function = pkgutil.resolve_name(function)
+        except Exception as error:  # importing runs the user's module
+            raise InputError(
+                f"{role}={function} cannot be loaded: {type(error).__name__}: {error}. Use module.function, "
+                "for a file in the working folder or the config folder."
+            ) from None
+    function = getattr(function, "py_func", function)
+    if not isinstance(function, FunctionType):
+        raise InputError(
+            f"{role}={function!r} is no plain function. Use def {role}({', '.join(counts)}): ..."
+        )
+    return function
+
+
+def _defaults(function: FunctionType, counts: tuple[str, ...]) -> dict[str, Any]:
+    """Return the default of each argument that follows the counts, in the function's order."""
+    arguments = list(inspect.signature(function, follow_wrapped=False).parameters.values())
+    names = [argument.name for argument in arguments]
+    misplaced = any(name in counts and counts.index(name) != i for i, name in enumerate(names))
+    starred = any(a.kind in (a.VAR_POSITIONAL, a.VAR_KEYWORD) for a in arguments)
+    if (
+        function.__code__.co_argcount < len(counts)
+        or misplaced
+        or starred
+        or "horizon" in names[: len(counts)]
+    ):
+        raise InputError(
+            f"{function.__name__}({', '.join(map(str, arguments))}) has the wrong arguments. "
+            f"Use ({', '.join(counts)}){' in that order' * (len(counts) > 1)}, and then any settings by name."
+        )
+    return {argument.name: argument.default for argument in arguments[len(counts) :]}
+
+
+def _checked(function: FunctionType, role: str, name: str, value: object) -> Setting:
+    rule = function.__name__
+    if name in _RESERVED or name == role:
+        raise InputError(f"{rule} has a setting called {name}, which is reserved. Rename it.")
+    if value is inspect.Parameter.empty:
+        raise InputError(f"{rule} needs a value for {name}. Give {name}=..., or a default in the function.")
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    # 2 and 2.0 share a label, so they must share a type.
+    number = real_number(name, value)
+    return int(number) if number.is_integer() and abs(number) < 2**53 else number
+
+
+def _without_defaults(function: FunctionType) -> FunctionType:
+    """Return the function with every argument positional. The label holds the settings' values."""
+    code = function.__code__
+    count = code.co_argcount + code.co_kwonlyargcount
+    code = code.replace(co_argcount=count, co_posonlyargcount=0, co_kwonlyargcount=0)
+    return FunctionType(code, function.__globals__, function.__name__, None, function.__closure__)
