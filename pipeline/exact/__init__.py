@@ -3,6 +3,7 @@
 from pipeline.exact.cost import seconds_for_curves
 from pipeline.exact.curves import (
     RELATIVE_ERROR,
+    THEORY_VERSION,
     Curves,
     exact_curves,
     expected_arms,
@@ -14,6 +15,7 @@ from pipeline.exact.verdicts import Verdict, limit, smallest_k, verdict
 
 __all__ = [
     "RELATIVE_ERROR",
+    "THEORY_VERSION",
     "Curves",
     "Rate",
     "Verdict",

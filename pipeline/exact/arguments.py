@@ -10,8 +10,16 @@ Counts = NDArray[np.int64]
 
 
 def pull_counts(n: ArrayLike) -> Counts:
-    """Return a count of pulls, or an array of them, as whole numbers from 1 to the longest horizon."""
+    """Return a count of pulls, or an array of them, rounded to whole numbers from 1 to the longest horizon.
+
+    >>> pull_counts(np.logspace(1, 2, 3)).tolist()
+    [10, 32, 100]
+    """
     counts = np.asarray(n)
+    if counts.dtype.kind == "f":
+        # A logarithmic grid can miss its own ends by a rounding error, which at 1e15 is several pulls.
+        inside = (counts >= 1 - 1e-12) & (counts <= MAX_HORIZON * (1 + 1e-12))
+        counts = np.where(inside, np.minimum(counts.astype(float).round(), MAX_HORIZON), counts)
     suspects = counts.ravel()
     if counts.dtype.kind in "iuf":
         suspects = suspects[~((suspects >= 1) & (suspects <= MAX_HORIZON) & (suspects == suspects.round()))]

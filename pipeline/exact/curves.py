@@ -14,6 +14,8 @@ from pipeline.priors.base import Floats, Prior
 
 # The curves' own error. A share also has an absolute error of 1e-16.
 RELATIVE_ERROR = 1e-7
+# Raised whenever stored limits, verdicts or curves would come out otherwise, or exist for more cells.
+THEORY_VERSION = 2
 
 
 class Curves(NamedTuple):
@@ -22,6 +24,7 @@ class Curves(NamedTuple):
     expected_regret: Floats
     expected_arms: Floats
     expected_poor_share: Floats
+    expected_regret_error: Floats
 
 
 def exact_curves(prior: Prior, policy: Policy, checkpoints: ArrayLike) -> Curves:
@@ -29,9 +32,9 @@ def exact_curves(prior: Prior, policy: Policy, checkpoints: ArrayLike) -> Curves
     check_cell(prior, policy)
     n = np.atleast_1d(pull_counts(checkpoints))
     if not isinstance(policy, StationaryRun | GrowingRun):
-        return Curves(*np.full((3, *n.shape), np.nan))
+        return Curves(*np.full((4, *n.shape), np.nan))
     totals = _totals(prior, policy, n, prior.c / 2, (REGRET, POOR, ALL)).reshape(3, *n.shape)
-    return Curves(totals[REGRET], totals[ALL], totals[POOR] / n)
+    return Curves(totals[REGRET], totals[ALL], totals[POOR] / n, RELATIVE_ERROR * totals[REGRET])
 
 
 def expected_regret(prior: Prior, policy: Policy, n: ArrayLike) -> float | Floats:

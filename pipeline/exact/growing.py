@@ -10,10 +10,10 @@ from pipeline.checks import MAX_HORIZON
 from pipeline.exact.arguments import Counts
 from pipeline.exact.batches import BATCH, GROUP, Complexes
 from pipeline.exact.growing_kernels import Route, Times, delayed_sums, growing_transform
-from pipeline.exact.inversion import MOST_TERMS, TOLERANCE, Transform, bands_of
 from pipeline.exact.nodes import Spread, coarsened, nodes_for, stacked, terms_a_run
 from pipeline.exact.panel_rules import panel_rules
 from pipeline.exact.rhythm import if_visible, log_no_success
+from pipeline.exact.run_inversion import MOST_TERMS, TOLERANCE, Transform, bands_of
 from pipeline.exact.series import DAMPING, Series, series
 from pipeline.priors.base import Floats, Prior
 

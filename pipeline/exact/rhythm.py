@@ -10,8 +10,8 @@ import numpy as np
 from numpy.polynomial import Chebyshev
 from scipy import fft
 
-from pipeline.exact.inversion import TOLERANCE
 from pipeline.exact.nodes import ALL, Nodes
+from pipeline.exact.run_inversion import TOLERANCE
 from pipeline.policies.failure_runs import RunLengths
 from pipeline.priors.base import Floats
 

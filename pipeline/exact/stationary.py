@@ -7,9 +7,9 @@ import numpy as np
 from pipeline.exact.arguments import Counts
 from pipeline.exact.batches import BATCH, Complexes
 from pipeline.exact.gauss import ORDER
-from pipeline.exact.inversion import Transform, bands_of
 from pipeline.exact.nodes import ALL, Nodes, Spread, nodes_for, terms_a_run
 from pipeline.exact.rhythm import Resonances, if_visible, ripples
+from pipeline.exact.run_inversion import Transform, bands_of
 from pipeline.exact.run_rules import longest_run, run_rules
 from pipeline.exact.series import DAMPING, Series, series, series_at_harmonics
 from pipeline.exact.stationary_kernel import TURN, stationary_transform

@@ -19,9 +19,9 @@ from pipeline.exact import (
     expected_arms,
     expected_regret,
     expected_share_below,
-    inversion,
     seconds_for_curves,
 )
+from pipeline.exact import run_inversion as inversion
 from pipeline.exact.panel_rules import NARROWEST, panel_rules
 from pipeline.policies import FixedRun, GrowingRun, HeavyRun, KFailure, RandomRun
 from pipeline.policies.m_dist import Constant, Mass, Poisson, Table, Tail
