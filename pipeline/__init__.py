@@ -12,6 +12,7 @@ __getattr__, __dir__, __all__ = lazy_names(
             "expected_regret",
             "expected_arms",
             "expected_share_below",
+            "least_regret",
             "limit",
             "smallest_k",
             "verdict",

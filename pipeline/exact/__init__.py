@@ -10,6 +10,7 @@ from pipeline.exact.curves import (
     expected_regret,
     expected_share_below,
 )
+from pipeline.exact.least_regrets import least_regret, no_recall_regret, seconds_for_least_regret
 from pipeline.exact.rates import Rate, lower_bound, predicted_rate
 from pipeline.exact.verdicts import Verdict, limit, smallest_k, verdict
 
@@ -23,10 +24,13 @@ __all__ = [
     "expected_arms",
     "expected_regret",
     "expected_share_below",
+    "least_regret",
     "limit",
     "lower_bound",
+    "no_recall_regret",
     "predicted_rate",
     "seconds_for_curves",
+    "seconds_for_least_regret",
     "smallest_k",
     "verdict",
 ]

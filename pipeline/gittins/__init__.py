@@ -10,6 +10,7 @@ __getattr__, __dir__, __all__ = lazy_names(
         "arms": ["BetaArm", "Chain"],
         "beliefs": ["Belief"],
         "bandits": ["next_arm", "index_value", "greedy_value", "optimal_value", "greedy_counterexample"],
+        "finite_horizon": ["finite_horizon_index"],
         "boundary": ["prior_index", "stopping_boundary"],
     },
 )
