@@ -86,9 +86,9 @@ def task_row(folder, prior):
     """The driver's CPU time, its scheduler's included, while each task is one piece."""
     moments, submit = [], OnDask.submit
 
-    def timed(cluster, task):
+    def timed(cluster, *task):
         moments.append(time.process_time())
-        return submit(cluster, task)
+        return submit(cluster, *task)
 
     with mock.patch.object(dispatch, "LONGEST_TASK_SECONDS", 0), mock.patch.object(OnDask, "submit", timed):
         options = {"exact": False, "cluster": {"name": "local", "workers": 2}, "progress": False}

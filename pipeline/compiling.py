@@ -11,11 +11,8 @@ from numba.core import event
 from numba.core.compiler_lock import global_compiler_lock
 
 from pipeline.kernel_cache import KernelCache, source_of
-from pipeline.progress import warming_up
+from pipeline.progress import cache_is_cold, warming_up
 from pipeline.terminal import remark
-
-# Set once this process has missed a built-in kernel in the cache.
-cache_is_cold = threading.Event()
 
 
 def cached(function: Callable[..., Any], **options: Any) -> Any:

@@ -13,30 +13,38 @@ _SECONDS_BEFORE_A_BAR = 1
 _SECONDS_BETWEEN_LINES = 10
 
 
-class _Pauses(threading.local):
-    seconds = 0.0
-    depth = 0
+class _Clock:
+    """A clock that stands still while anything in this process warms up."""
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self.pauses = 0
+        self.lost = self.stopped_at = 0.0
 
 
-_pauses = _Pauses()
+_clock = _Clock()
+# Set once this process has had to compile a built-in kernel, so that more warming up is to be expected.
+cache_is_cold = threading.Event()
 
 
 def working_time() -> float:
-    """Read this thread's clock for measuring pace, in seconds. It leaves out the time spent `warming_up`."""
-    return time.monotonic() - _pauses.seconds
+    """Read the clock for measuring pace, in seconds. It leaves out the time spent `warming_up`."""
+    with _clock.lock:
+        return _clock.stopped_at if _clock.pauses else time.monotonic() - _clock.lost
 
 
 @contextmanager
 def warming_up() -> Iterator[None]:
     """Mark what a process does only once, such as compiling a kernel, and so says nothing of its pace."""
-    began = time.monotonic()
-    _pauses.depth += 1
+    with _clock.lock:
+        _clock.stopped_at = working_time()
+        _clock.pauses += 1
     try:
         yield
     finally:
-        _pauses.depth -= 1
-        if not _pauses.depth:
-            _pauses.seconds += time.monotonic() - began
+        with _clock.lock:
+            _clock.pauses -= 1
+            _clock.lost = time.monotonic() - _clock.stopped_at
 
 
 def duration(seconds: float) -> str:
@@ -104,15 +112,14 @@ class Progress(Display):
     def __init__(self, steps: float, shown: bool = True) -> None:
         super().__init__(shown)
         self._steps, self._done = steps, 0.0
-        self._expected_end: float | None = None
+        self._working_since = self._last_step = working_time()
 
     def advance(self, steps: float) -> None:
-        """Count steps as done. Call this from the thread that took them, which began with this object."""
-        self._done += steps
-        if self._done:
-            pace = (working_time() - self._began) / self._done
-            self._expected_end = time.monotonic() + pace * (self._steps - self._done)
+        """Count steps as done."""
+        self._done, self._last_step = self._done + steps, working_time()
 
     def refresh(self) -> None:
-        left = self._expected_end and self._expected_end - time.monotonic()
-        self.show(self._done / (self._steps or 1), left if left and left > 0 else None)
+        share, left = self._done / (self._steps or 1), 0.0
+        if share:
+            left = (self._last_step - self._working_since) / share - (working_time() - self._working_since)
+        self.show(share, left if left > 0 else None)

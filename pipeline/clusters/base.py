@@ -1,14 +1,13 @@
 """What the run asks of a cluster, and the one that needs no workers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
+from pipeline.interrupts import Computation
+from pipeline.model import Model
 from pipeline.store.lease import Lease
-from pipeline.sweeps.pieces import Report
-from pipeline.sweeps.plan import Plan
-from pipeline.sweeps.work import Task
 
 
 class SweepFailed(RuntimeError):
@@ -19,6 +18,16 @@ class WorkerDied(Exception):
     """The workers that had a task died with it, several times over."""
 
 
+class Workload(NamedTuple):
+    """What a cluster is told before its first task."""
+
+    models: Sequence[Model]
+    leases: Sequence[Lease]
+    seconds: float  # the plan's rough estimate
+    # Returns calls that between them compile the kernels, in the order in which the tasks will need them.
+    rehearsals: Callable[[], list[Callable[[], object]]]
+
+
 @dataclass
 class Cluster:
     """Its fields are its settings, which it checks when it is made. It does nothing until `start`."""
@@ -26,26 +35,35 @@ class Cluster:
     name: str = ""
 
     @property
+    def threads(self) -> int:
+        """How many tasks can run at this moment."""
+        return 1
+
+    @property
     def window(self) -> int:
         """How many tasks to have under way."""
         return 1
 
-    def start(self, plans: Sequence[Plan], leases: Sequence[Lease]) -> None:
-        """Raise InputError if the workers cannot do these sweeps."""
+    def start(self, workload: Workload) -> None:
+        """Raise InputError if the workers cannot do this work."""
 
-    def submit(self, task: Task) -> Future[Any]:
+    def packed(self, model: Model) -> Model | bytes:
+        """Return one of the workload's models in the form that a task carries."""
+        return model
+
+    def submit(self, task: Callable[[], Any], lease: Lease) -> Future[Any]:
+        """Start a task, which writes under this lease."""
         raise NotImplementedError
 
-    def result(self, future: Future[Any]) -> Report:
-        report: Report = future.result()
-        return report
+    def result(self, future: Future[Any]) -> Any:
+        return future.result()
 
     def is_short_handed(self) -> bool:
         """Say whether a worker may arrive at any moment."""
         return False
 
-    def tend(self) -> str:
-        """Replace lost workers, and say in a few words how things stand."""
+    def tend(self, seconds_waiting: float) -> str:
+        """Replace lost workers, or add some for the work that is waiting. Say briefly how things stand."""
         return ""
 
     def close(self) -> None:
@@ -54,9 +72,20 @@ class Cluster:
 
 @dataclass
 class Inline(Cluster):
-    """Runs each task in this process, as it is submitted."""
+    """Runs one task at a time in this process."""
 
-    def submit(self, task: Task) -> Future[Any]:
-        future: Future[Any] = Future()
-        future.set_result(task())
-        return future
+    def __post_init__(self) -> None:
+        self._latest: Computation[Any] | None = None
+
+    @property
+    def is_busy(self) -> bool:
+        return self._latest is not None and not self._latest.done()
+
+    def submit(self, task: Callable[[], Any], lease: Lease) -> Future[Any]:
+        self._latest = Computation(task)
+        self._latest.start()
+        return self._latest
+
+    def close(self) -> None:
+        if self._latest is not None:
+            self._latest.abandon()

@@ -24,11 +24,10 @@ from typing import Any
 import psutil
 
 from pipeline.checks import InputError, whole_number
-from pipeline.clusters.base import SweepFailed
+from pipeline.clusters.base import SweepFailed, Workload
 from pipeline.clusters.on_dask import WORKER_ENVIRONMENT, OnDask, checked_port, checked_text
 from pipeline.clusters.queues import QUEUES, Resources, call
 from pipeline.interrupts import uninterrupted
-from pipeline.store.lease import Lease
 
 MAX_JOBS = 10_000
 SECONDS_BETWEEN_LISTINGS = 10.0
@@ -111,7 +110,7 @@ class Jobs(OnDask):
             **queue.options(self._resources),
         )
 
-    def _connect(self, leases: Sequence[Lease]) -> None:
+    def _connect(self, workload: Workload) -> None:
         self._example = self.job("example", "", Path())
         if not shutil.which(submit := self._example.submit_command):
             raise InputError(
@@ -177,8 +176,8 @@ class Jobs(OnDask):
         if self._false_starts > _FALSE_STARTS_ALLOWED + self.jobs and not self._workers:
             raise SweepFailed(f"Jobs keep ending before their workers connect. {explanation}")
 
-    def tend(self) -> str:
-        workers = super().tend()
+    def tend(self, seconds_waiting: float) -> str:
+        workers = super().tend(seconds_waiting)
         working = {
             str(worker["name"]).partition("-")[0] for worker in self._workers.values()
         } & self._ids.keys()

@@ -7,35 +7,36 @@ users of the machine can reach loopback too, so every connection needs this swee
 import contextlib
 import json
 import os
+import pickle
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Sequence
+from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from pipeline.checks import whole_number
-from pipeline.clusters.base import SweepFailed
+from pipeline.clusters.base import Inline, SweepFailed, Workload
 from pipeline.clusters.on_dask import WORKER_ENVIRONMENT, OnDask, checked_port
-from pipeline.interrupts import uninterrupted
+from pipeline.interrupts import Computation, uninterrupted
+from pipeline.progress import cache_is_cold, working_time
 from pipeline.store.lease import Lease
-from pipeline.sweeps.work import Task
 
 MAX_WORKERS = 1024
 # About what it costs to start a worker.
 _SECONDS_WORTH_A_WORKER = 3.0
 _SURELY_LONG_SECONDS = 20
-_SHORTEST_TRIAL_SECONDS = 0.3
-_TRIAL_TASKS = 4
 _FALSE_STARTS_ALLOWED = 3
 _PROGRAM = Path(__file__).with_name("local_worker.py")
 
 
 @dataclass
 class Local(OnDask):
+    """Runs tasks in this process until their measured pace shows that workers will pay."""
+
     workers: int | None = None
     dashboard_port: int | None = None
 
@@ -45,40 +46,43 @@ class Local(OnDask):
             self.workers = whole_number("cluster.workers", self.workers, 1, MAX_WORKERS)
         self.dashboard_port = checked_port(self.dashboard_port)
         self._processes: list[subprocess.Popen[str]] = []
+        self._compiler: subprocess.Popen[str] | None = None
         self._false_starts = 0
-        self._trials: list[tuple[float, float]] = []  # seconds taken, and estimated
+        self._here = Inline()
+        self._task_began = working_time()
 
     @property
     def _release(self) -> None:
         return None
 
     @property
+    def threads(self) -> int:
+        return super().threads if self._client else 1
+
+    @property
     def window(self) -> int:
-        return super().window if self._client else _TRIAL_TASKS
+        return super().window + self._here.is_busy if self._client else 1
 
-    def _connect(self, leases: Sequence[Lease]) -> None:
-        if self.workers or self.dashboard_port is not None or self._seconds > _SURELY_LONG_SECONDS:
-            self._start_workers(self.workers or _workers_for(self._seconds))
+    @cached_property
+    def _scratch(self) -> str:
+        return self._closers.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
 
-    def submit(self, task: Task) -> Future[Any]:
-        """Until there are workers, run the task here, and start them if its pace says that they will pay."""
+    def _connect(self, workload: Workload) -> None:
+        self._rehearsals = workload.rehearsals()
+        if self.workers or self.dashboard_port is not None or workload.seconds > _SURELY_LONG_SECONDS:
+            self._start_workers(self.workers or _workers_for(workload.seconds))
+
+    def submit(self, task: Callable[[], Any], lease: Lease) -> Future[Any]:
         if self._client:
-            return super().submit(task)
-        began, future = time.monotonic(), Future[Any]()
-        report = task()
-        estimate = sum(outcome.piece.seconds for outcome in report.outcomes)
-        self._seconds -= estimate
-        self._trials.append((time.monotonic() - began, estimate))
-        if warm := self._trials[1:]:  # the first also loads the kernels
-            taken, estimated = map(sum, zip(*warm, strict=True))
-            left = self._seconds * taken / estimated
-            if taken > _SHORTEST_TRIAL_SECONDS and (workers := _workers_for(left)) > 1:
-                self._start_workers(workers)
-        future.set_result(("", report))
-        return future
+            return super().submit(task, lease)
+        self._task_began = working_time()
+        return self._here.submit(task, lease)
+
+    def result(self, future: Future[Any]) -> Any:
+        return self._here.result(future) if isinstance(future, Computation) else super().result(future)
 
     def _start_workers(self, workers: int) -> None:
-        self._scratch = self._closers.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+        self._end_compiler()
         for _ in range(workers):
             self._spawn()
         from distributed import Security  # slow, so the workers start first
@@ -91,26 +95,51 @@ class Local(OnDask):
 
     def _spawn(self) -> subprocess.Popen[str]:
         with uninterrupted():
-            process = subprocess.Popen(
-                [sys.executable, str(_PROGRAM), self._scratch, str(_PROGRAM.parents[3])],
-                stdin=subprocess.PIPE,
-                text=True,
-                env=os.environ | WORKER_ENVIRONMENT,
-                process_group=0,  # Ctrl-C is the driver's to handle
-            )
-            self._processes.append(process)
-        return process
+            self._processes.append(self._popen("work"))
+        return self._processes[-1]
+
+    def _popen(self, role: str, **streams: Any) -> subprocess.Popen[str]:
+        return subprocess.Popen(
+            [sys.executable, str(_PROGRAM), role, self._scratch, str(_PROGRAM.parents[2])],
+            stdin=subprocess.PIPE,
+            text=True,
+            env=os.environ | WORKER_ENVIRONMENT,
+            process_group=0,  # Ctrl-C is the driver's to handle
+            **streams,
+        )
 
     def _introduce(self, process: subprocess.Popen[str]) -> None:
         with contextlib.suppress(BrokenPipeError):
             print(self._introduction, file=process.stdin, flush=True)
 
-    def is_short_handed(self) -> bool:
-        return len(self._workers) < len(self._processes)
+    def _share_compiling(self) -> None:
+        """On a first run, have a second core fill the cache, from the other end of the list of kernels."""
+        if cache_is_cold.is_set() and len(self._rehearsals) > 1 and _cores() > 1:
+            rehearsals, self._rehearsals = self._rehearsals[:0:-1], []
+            with contextlib.suppress(OSError), uninterrupted():
+                Path(self._scratch, "rehearsals").write_bytes(pickle.dumps(rehearsals))
+                self._compiler = self._popen("rehearse", stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
-    def tend(self) -> str:
+    def _end_compiler(self) -> None:
+        if self._compiler:
+            _end(self._compiler)
+            self._compiler = None
+
+    def is_short_handed(self) -> bool:
+        return len(self._workers) < len(self._processes) or not self._client
+
+    def tend(self, seconds_waiting: float) -> str:
+        wanted = self.workers or _workers_for(seconds_waiting)
         if not self._client:
-            return ""
+            # A task that takes this long, whatever its estimate, should not hold up the others.
+            if seconds_waiting and working_time() - self._task_began > _SECONDS_WORTH_A_WORKER:
+                wanted = max(wanted, min(2, _cores()))
+            if wanted == 1:
+                self._share_compiling()
+                return ""
+            self._start_workers(wanted)
+        while len(self._processes) < wanted:
+            self._introduce(self._spawn())
         for process in [process for process in self._processes if process.poll() is not None]:
             self._false_starts += process.returncode > 0
             if self._false_starts > _FALSE_STARTS_ALLOWED * len(self._processes) and not self._workers:
@@ -118,24 +147,30 @@ class Local(OnDask):
             self._processes.remove(process)
             _end(process)
             self._introduce(self._spawn())
-        standing = super().tend()
+        standing = super().tend(seconds_waiting)
         if self._workers:
             self._false_starts = 0
         return standing
 
     def close(self) -> None:
+        self._end_compiler()
+        for process in self._processes:
+            process.kill()
         while self._processes:
             _end(self._processes.pop())
+        self._here.close()
         super().close()
+
+
+def _cores() -> int:
+    from dask.system import CPU_COUNT
+
+    return int(CPU_COUNT)
 
 
 def _workers_for(seconds: float) -> int:
     workers = int(seconds / _SECONDS_WORTH_A_WORKER)
-    if workers <= 1:
-        return 1
-    from dask.system import CPU_COUNT
-
-    return int(min(workers, CPU_COUNT))
+    return min(workers, _cores()) if workers > 1 else 1
 
 
 def _end(process: subprocess.Popen[str]) -> None:

@@ -1,13 +1,16 @@
-"""The program of a local worker. It reads an address and a key from stdin, and ends when stdin closes."""
+"""The program of a local worker, and of the process that helps to compile. Both end when stdin closes."""
 
 import asyncio
+import contextlib
 import gc
 import json
 import logging
 import os
+import pickle
 import shutil
 import sys
 import threading
+from pathlib import Path
 from typing import Any
 
 
@@ -29,20 +32,32 @@ async def _serve(scratch: str, address: str, certificate: str, key: str) -> None
         await worker.finished()
 
 
-def main(scratch: str, package_folder: str) -> None:
-    # The driver's own copy of the package, however the driver came by it.
-    if package_folder not in sys.path:
-        sys.path.insert(0, package_folder)
+def _work(scratch: str) -> None:
+    """Serve the scheduler whose address and key arrive on stdin."""
     gc.disable()  # importing makes many objects and no garbage
     import distributed  # noqa: F401
 
-    import pipeline.sweeps.work  # noqa: F401
+    import pipeline.simulation.driver  # noqa: F401
 
     gc.freeze()
     gc.enable()
     if introduction := sys.stdin.readline().strip():
         threading.Thread(target=_end_with_driver, args=(scratch,), daemon=True).start()
         asyncio.run(_serve(scratch, *json.loads(introduction)))
+
+
+def _rehearse(scratch: str) -> None:
+    threading.Thread(target=_end_with_driver, args=(scratch,), daemon=True).start()
+    for rehearsal in pickle.loads(Path(scratch, "rehearsals").read_bytes()):
+        with contextlib.suppress(Exception):  # the driver meets the same fault, and reports it
+            rehearsal()
+
+
+def main(role: str, scratch: str, package_folder: str) -> None:
+    # The driver's own copy of the package, however the driver came by it.
+    if package_folder not in sys.path:
+        sys.path.insert(0, package_folder)
+    {"work": _work, "rehearse": _rehearse}[role](scratch)
     os._exit(0)
 
 

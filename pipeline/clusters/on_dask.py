@@ -3,21 +3,19 @@
 import contextlib
 import logging
 import re
-import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable
 from concurrent.futures import CancelledError, Future
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from pipeline.checks import InputError, whole_number
 from pipeline.clusters import shipping
-from pipeline.clusters.base import Cluster, SweepFailed, WorkerDied
+from pipeline.clusters.base import Cluster, SweepFailed, WorkerDied, Workload
 from pipeline.formatting import counted
+from pipeline.model import Model
 from pipeline.store.lease import Lease
-from pipeline.sweeps.pieces import Report
-from pipeline.sweeps.plan import Plan
-from pipeline.sweeps.work import Task
+from pipeline.terminal import remark
 
 # Dask watches itself so closely by default that it takes a few percent of each core.
 _QUIET = {
@@ -37,7 +35,7 @@ WORKER_ENVIRONMENT = {
     },
 }
 _SECONDS_BETWEEN_HEAD_COUNTS = 1.0
-_SECONDS_TO_CLOSE = 5
+_SECONDS_TO_CLOSE = 0.5
 
 
 @dataclass
@@ -50,40 +48,41 @@ class OnDask(Cluster):
         self._next_head_count = 0.0
 
     @property
+    def threads(self) -> int:
+        return sum(worker["nthreads"] for worker in self._workers.values())
+
+    @property
     def window(self) -> int:
         """Two tasks a thread, so that none waits for the driver."""
-        return max(1, 2 * sum(worker["nthreads"] for worker in self._workers.values()))
+        return max(1, 2 * self.threads)
 
     @property
     def _release(self) -> str | None:
         """The version that workers must have, or None if they are sure to."""
         return shipping.release()
 
-    def start(self, plans: Sequence[Plan], leases: Sequence[Lease]) -> None:
-        models = [model for plan in plans for model in (*plan.request.priors, *plan.request.policies)]
-        self._pickles = dict(zip(map(id, models), shipping.packed(models), strict=True))
-        self._seconds = sum(plan.seconds for plan in plans)
-        self._connect(leases)
+    def start(self, workload: Workload) -> None:
+        self._pickles = dict(zip(map(id, workload.models), shipping.packed(workload.models), strict=True))
+        self._connect(workload)
 
-    def _connect(self, leases: Sequence[Lease]) -> None:
+    def _connect(self, workload: Workload) -> None:
         raise NotImplementedError
 
-    def submit(self, task: Task) -> Future[Any]:
-        priors, policies = (
-            {place: self._pickles[id(model)] for place, model in models.items()}
-            for models in (task.priors, task.policies)
-        )
-        call = shipping.envelope(task.lease, replace(task, priors=priors, policies=policies), self._release)
+    def packed(self, model: Model) -> Model | bytes:
+        return self._pickles[id(model)]
+
+    def submit(self, task: Callable[[], Any], lease: Lease) -> Future[Any]:
+        call = shipping.envelope(lease, task, self._release)
         future: Future[Any] = self._client.get_executor(pure=False).submit(call)
         self._futures.add(future)
         return future
 
-    def result(self, future: Future[Any]) -> Report:
+    def result(self, future: Future[Any]) -> Any:
         from distributed import KilledWorker
 
         self._futures.discard(future)
         try:
-            complaint, report = future.result()
+            complaint, value = future.result()
         except KilledWorker:
             raise WorkerDied from None
         except CancelledError:
@@ -94,10 +93,9 @@ class OnDask(Cluster):
             ) from error
         if complaint:
             raise SweepFailed(complaint)
-        assert isinstance(report, Report)
-        return report
+        return value
 
-    def tend(self) -> str:
+    def tend(self, seconds_waiting: float) -> str:
         # Until every worker is there, each new one should get work at once.
         if time.monotonic() >= self._next_head_count or self.is_short_handed():
             try:
@@ -143,7 +141,7 @@ class OnDask(Cluster):
         self._closers.callback(close_quietly, self._client)
         if dashboard_port is not None:
             port = scheduler.scheduler.http_server.port
-            print(f"Dashboard: http://127.0.0.1:{port}/status", file=sys.stderr, flush=True)
+            remark(f"Dashboard: http://127.0.0.1:{port}/status")
         return str(scheduler.scheduler_address)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from pipeline.checks import InputError
 from pipeline.clusters import shipping
+from pipeline.clusters.base import Workload
 from pipeline.clusters.on_dask import OnDask, checked_text, close_quietly
 from pipeline.store.lease import Lease
 
@@ -22,7 +23,7 @@ class _Shared(OnDask):
             answers = self._client.run(shipping.envelope(lease, None, self._release))
             if complaint := next((complaint for complaint, _ in answers.values() if complaint), None):
                 raise InputError(complaint)
-        self.tend()
+        self.tend(0)
 
     def _withdraw_tasks(self) -> None:
         for future in self._futures:
@@ -44,9 +45,9 @@ class Borrowed(_Shared):
                 f"client={self.client!r} is not allowed. Use an open, blocking distributed.Client."
             )
 
-    def _connect(self, leases: Sequence[Lease]) -> None:
+    def _connect(self, workload: Workload) -> None:
         self._client = self.client
-        self._vet_workers(leases)
+        self._vet_workers(workload.leases)
 
 
 @dataclass
@@ -74,7 +75,7 @@ class Remote(_Shared):
                 "TLS needs both cluster.tls_ca_file and cluster.tls_cert. Give both, or neither."
             )
 
-    def _connect(self, leases: Sequence[Lease]) -> None:
+    def _connect(self, workload: Workload) -> None:
         from distributed import Client, Security
 
         files = {
@@ -96,4 +97,4 @@ class Remote(_Shared):
                 f"{' '.join(str(error).split()).rstrip('.')}. Check that it runs, and the TLS settings."
             ) from None
         self._closers.callback(close_quietly, self._client)
-        self._vet_workers(leases)
+        self._vet_workers(workload.leases)

@@ -1,22 +1,29 @@
-"""Keeps a cluster fed with a bounded window of tasks, and records their results."""
+"""Keeps a cluster fed with a bounded window of tasks, records their results, and shows the progress."""
 
+import time
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
 from pipeline.clusters.base import Cluster, WorkerDied
 from pipeline.interrupts import uninterrupted
-from pipeline.sweeps.pieces import Failed, Piece, Report, Rows, RowsDone
-from pipeline.sweeps.progress import Progress
-from pipeline.sweeps.schedule import Schedule, job_of
+from pipeline.progress import Display, working_time
+from pipeline.sweeps.pace import job_of
+from pipeline.sweeps.pieces import Failed, Piece, Report
+from pipeline.sweeps.schedule import Schedule
+from pipeline.sweeps.work import Task
 
 # Long tasks spare the scheduler. Short ones lose less to a kill, and let the workers finish together.
 LONGEST_TASK_SECONDS = 5.0
 _SHORTEST_TASK_SECONDS = 0.2
 # A new worker should not wait for work, and busy ones should not share their cores with the driver.
 _EAGER_POLL_SECONDS, _POLL_SECONDS = 0.1, 0.5
+_SHARE_OF_TIME_FORECASTING = 0.01
+# The plan's estimates can be so many times too high.
+_ROUGHNESS = 10
 
 
 class _Batch(NamedTuple):
@@ -25,17 +32,33 @@ class _Batch(NamedTuple):
     deaths: int = 0
 
 
+@dataclass(frozen=True, repr=False)
+class _Timed:
+    """A task whose report spreads the time that it spent on the store over its pieces."""
+
+    task: Task
+
+    def __call__(self) -> Report:
+        began = working_time()
+        report = self.task()
+        overhead = max(0.0, working_time() - began - sum(report.seconds)) / len(report.seconds)
+        return report._replace(seconds=[seconds + overhead for seconds in report.seconds])
+
+
 class Dispatcher:
     """A task that keeps killing workers is split by cell, and then tried alone before its cell is failed."""
 
-    def __init__(self, schedules: Sequence[Schedule], cluster: Cluster, progress: Progress) -> None:
-        self._schedules, self._cluster, self._progress = schedules, cluster, progress
+    def __init__(self, schedules: Sequence[Schedule], cluster: Cluster, display: Display) -> None:
+        self._schedules, self._cluster, self._display = schedules, cluster, display
         self._running: dict[Future[Report], _Batch] = {}
         self._retries: deque[_Batch] = deque()
         self._suspects: deque[_Batch] = deque()
-        self._seconds_left = sum(schedule.writer.plan.seconds for schedule in schedules)
+        self._seconds_done = self._seconds_left = 0.0
+        self._is_measured = False
+        self._last_result = self._next_forecast = time.monotonic()
 
     def run(self) -> None:
+        self._forecast()
         while True:
             self._fill_window()
             if not self._running:
@@ -47,12 +70,32 @@ class Dispatcher:
                     self._collect(future, self._running.pop(future))
                 for schedule in self._schedules:
                     schedule.writer.save_if_due()
-            self._progress.show(self._cluster.tend())
+            self._forecast()
+            self._show(self._cluster.tend(self._seconds_waiting()))
+
+    def _forecast(self) -> None:
+        if (began := time.monotonic()) >= self._next_forecast:
+            self._seconds_left = sum(schedule.pace.seconds_left for schedule in self._schedules)
+            self._is_measured = all(schedule.pace.is_measured for schedule in self._schedules)
+            self._next_forecast = began + (time.monotonic() - began) / _SHARE_OF_TIME_FORECASTING
+
+    def _seconds_waiting(self) -> float:
+        """Return the least work that more workers could take on."""
+        if not any(schedule.has_more for schedule in self._schedules):
+            return 0.0
+        return self._seconds_left / (1 if self._is_measured else _ROUGHNESS)
+
+    def _show(self, standing: str) -> None:
+        left = None
+        if self._is_measured and (threads := min(self._cluster.threads, max(1, len(self._running)))):
+            left = self._seconds_left / threads - (time.monotonic() - self._last_result)
+        share = self._seconds_done / (self._seconds_done + self._seconds_left or 1)
+        self._display.show(share, left if left and left > 0 else None, standing)
 
     def _fill_window(self) -> None:
         while len(self._running) < self._cluster.window and (batch := self._next_batch()):
-            future = self._cluster.submit(batch.schedule.task(batch.pieces))
-            self._running[future] = batch
+            task = batch.schedule.task(batch.pieces, self._cluster.packed)
+            self._running[self._cluster.submit(_Timed(task), task.lease)] = batch
 
     def _next_batch(self) -> _Batch | None:
         if self._retries:
@@ -72,19 +115,12 @@ class Dispatcher:
             report = self._cluster.result(future)
         except WorkerDied:
             report = self._after_death(batch)
-        schedule, advance = batch.schedule, 0.0
-        schedule.give_back(report.left)
-        for outcome in report.outcomes:
-            schedule.writer.record(outcome)
-            advance += outcome.piece.seconds
-            if isinstance(outcome, Failed):
-                schedule.abandoned.add(job_of(outcome.piece))
-            elif isinstance(outcome, RowsDone) and outcome.mark[0] < outcome.piece.stop:
-                rest = _rest(schedule, outcome)
-                schedule.give_back([rest])
-                advance -= rest.seconds
-        self._seconds_left -= advance
-        self._progress.advance(advance)
+        else:
+            batch.schedule.give_back(batch.pieces[len(report.outcomes) :])
+        for piece, outcome, seconds in zip(batch.pieces, report.outcomes, report.seconds, strict=False):
+            batch.schedule.record(piece, outcome, seconds)
+        self._seconds_done += sum(report.seconds)
+        self._last_result = time.monotonic()
 
     def _after_death(self, batch: _Batch) -> Report:
         if batch.deaths == 0:
@@ -95,10 +131,5 @@ class Dispatcher:
             self._suspects.append(batch._replace(deaths=2))
         else:
             reason = "it kept killing its worker, by a crash or for want of memory"
-            return Report([Failed(piece, reason) for piece in batch.pieces], [])
-        return Report([], [])
-
-
-def _rest(schedule: Schedule, done: RowsDone) -> Rows:
-    rows, reach, _ = done.mark
-    return schedule.rows(done.piece.cell, done.piece.block, rows, done.piece.stop, reach)
+            return Report([Failed(piece, reason) for piece in batch.pieces], [], [0.0] * len(batch.pieces))
+        return Report([], [], [])

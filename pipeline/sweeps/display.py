@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from pipeline.formatting import counted, in_short
+from pipeline.progress import duration
 from pipeline.sweeps.plan import Plan
-from pipeline.sweeps.progress import duration
 from pipeline.sweeps.writer import Writer
 
 _MOST_LINES_IN_SUMMARY = 12

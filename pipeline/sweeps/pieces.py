@@ -60,3 +60,4 @@ class Report(NamedTuple):
 
     outcomes: list[Outcome]
     left: list[Piece]
+    seconds: list[float]  # that each outcome took

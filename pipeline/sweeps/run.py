@@ -2,27 +2,29 @@
 
 import contextlib
 import os
-import signal
-import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from pipeline.clusters import choose_cluster
-from pipeline.clusters.base import Cluster, Inline, SweepFailed
-from pipeline.interrupts import signals_interrupt, uninterrupted
+from pipeline.clusters.base import Cluster, Inline, SweepFailed, Workload
+from pipeline.interrupts import exit_status, interruptibly, signals_interrupt, uninterrupted
 from pipeline.policies.base import Policy
 from pipeline.priors.base import Prior
+from pipeline.progress import Display
 from pipeline.simulation.checkpoints import CheckpointSpec
-from pipeline.store.lease import sole_writer
+from pipeline.store.lease import Lease, sole_writer
 from pipeline.store.location import StoreError, note_latest
 from pipeline.store.request import Request
 from pipeline.sweeps.closing_table import closing_text
 from pipeline.sweeps.dispatch import Dispatcher
 from pipeline.sweeps.display import failure_text, plan_text
+from pipeline.sweeps.pace import Family, Tally
 from pipeline.sweeps.plan import Plan, make_plans
-from pipeline.sweeps.progress import Progress
 from pipeline.sweeps.schedule import Schedule
 from pipeline.sweeps.writer import Writer
+from pipeline.terminal import remark, say
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -38,22 +40,22 @@ def run_requests(requests: Sequence[Request], cluster: Mapping[str, Any], dry_ru
     `cluster` is a file of conf/cluster as a plain mapping; a key left out takes that file's default.
     """
     chosen = choose_cluster(cluster)
-    plans = make_plans(requests)
-    _show("\n".join(map(plan_text, plans)))
+    plans = interruptibly(lambda: make_plans(requests))
+    say("\n".join(map(plan_text, plans)))
     if dry_run:
         return 0
     try:
         writers = _execute(plans, chosen, show_progress=True, is_latest=True)
     except SweepFailed as error:
-        print(error, file=sys.stderr)
+        remark(str(error))
         return 1
     except KeyboardInterrupt as interruption:
-        print(f"Stopped. {_RESUME}", file=sys.stderr)
-        return 128 + getattr(interruption, "number", signal.SIGINT)
+        remark(f"Stopped. {_RESUME}")
+        return exit_status(interruption)
     for writer in writers:
-        _show(f"\n{closing_text(writer)}\n\nStore: {writer.plan.location}")
+        say(f"\n{interruptibly(partial(closing_text, writer))}\n\nStore: {writer.plan.location}")
     if failures := _failures(writers):
-        print(failures, file=sys.stderr)
+        remark(failures)
     return 1 if failures else 0
 
 
@@ -81,16 +83,10 @@ def sweep(
 
     request = Request(priors, policies, horizon, replicates, seed, checkpoints, store=store, **options)  # type: ignore[arg-type]
     chosen = choose_cluster({"name": cluster} if isinstance(cluster, str) else cluster, client)
-    if failures := _failures(_execute(make_plans([request]), chosen, progress, is_latest=store is None)):
+    plans = interruptibly(lambda: make_plans([request]))
+    if failures := _failures(_execute(plans, chosen, progress, is_latest=store is None)):
         raise SweepFailed(failures)
     return open_store(request.target, request.storage_options)
-
-
-def _show(text: str) -> None:
-    try:
-        print(text, flush=True)
-    except BrokenPipeError:  # as after `| head`, which should not end the sweep
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _failures(writers: Sequence[Writer]) -> str:
@@ -106,17 +102,28 @@ def _execute(plans: Sequence[Plan], cluster: Cluster, show_progress: bool, is_la
             plans = [plan.refreshed() for plan in plans]
             seconds = sum(plan.seconds for plan in plans)
             cluster = cluster if seconds else Inline()
-            schedules = [Schedule(Writer(plan, lease)) for plan, lease in zip(plans, leases, strict=True)]
+            schedules = interruptibly(partial(_schedules, plans, leases))
             held.callback(cluster.close)
-            cluster.start(plans, leases)
-            _work(schedules, cluster, Progress(seconds, show_progress), is_latest)
+            models = [model for plan in plans for model in (*plan.request.priors, *plan.request.policies)]
+            cluster.start(Workload(models, leases, seconds, partial(_rehearsals, schedules[0], cluster)))
+            with Display(show_progress) as display:
+                _work(schedules, cluster, display, is_latest)
         finally:
             with uninterrupted():
                 held.close()
     return [schedule.writer for schedule in schedules]
 
 
-def _work(schedules: Sequence[Schedule], cluster: Cluster, progress: Progress, is_latest: bool) -> None:
+def _schedules(plans: Sequence[Plan], leases: Sequence[Lease]) -> list[Schedule]:
+    families: defaultdict[Family, Tally] = defaultdict(Tally)
+    return [Schedule(Writer(plan, lease), families) for plan, lease in zip(plans, leases, strict=True)]
+
+
+def _rehearsals(schedule: Schedule, cluster: Cluster) -> list[Callable[[], object]]:
+    return [schedule.task([piece], cluster.packed).rehearse for piece in schedule.specimens()]
+
+
+def _work(schedules: Sequence[Schedule], cluster: Cluster, display: Display, is_latest: bool) -> None:
     begun: list[Writer] = []
     try:
         for schedule in schedules:
@@ -124,14 +131,13 @@ def _work(schedules: Sequence[Schedule], cluster: Cluster, progress: Progress, i
             begun.append(schedule.writer)
         if is_latest:
             note_latest(begun[-1].plan.location)
-        Dispatcher(schedules, cluster, progress).run()
+        Dispatcher(schedules, cluster, display).run()
         while begun:
             begun[-1].save()
             begun.pop()
     except (StoreError, SweepFailed) as error:
         raise SweepFailed(f"{error}\n{_RESUME}") from None
     finally:
-        progress.close()
         # The stores come before the cluster, whose closing can be slow.
         with uninterrupted():
             for writer in begun:

@@ -1,46 +1,80 @@
-"""Cuts a store's missing work into tasks: dear pieces first and alone, cheap ones in batches."""
+"""Cuts a store's missing work into tasks: slow pieces alone, and quick ones in batches.
 
-from collections import deque
-from collections.abc import Iterator
+The order serves the forecast. One cell of each policy's name comes first, then one piece of every job, in an
+order whose beginning is a fair sample of the grid, and then the other pieces.
+"""
+
+import math
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import Any
 
 import numpy as np
 
 from pipeline.store import schema
-from pipeline.sweeps.pieces import Cell, Piece, Rows, Theory
-from pipeline.sweeps.plan import SECONDS_PER_BLOCK
+from pipeline.sweeps.pace import Family, Job, Pace, Tally, job_of
+from pipeline.sweeps.pieces import Cell, Failed, Outcome, Piece, Rows, RowsDone, Theory
+from pipeline.sweeps.plan import SECONDS_PER_BLOCK, Counts
 from pipeline.sweeps.work import Task
 from pipeline.sweeps.writer import Writer
 
-# Below this, pieces keep the grid's order, in which neighbours share their prior's tables and their files.
-_CHEAP_SECONDS = 0.1
-
-
-def job_of(piece: Piece) -> tuple[Cell, type]:
-    """A cell's replicates fail together, and its theory apart from them."""
-    return piece.cell, type(piece)
+# Pieces that are estimated to take longer go first, so that the workers finish together.
+_QUICK_SECONDS = 1.0
+# The grid is taken in so many stretches, as neighbours share their prior's tables and their files.
+_STRETCHES = 64
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 class Schedule:
-    """The pieces that no worker has yet. They are made as they are needed."""
+    """The pieces that no worker has yet. They are made as they are needed, and hold the plan's estimates."""
 
-    def __init__(self, writer: Writer) -> None:
-        self.writer = writer
+    def __init__(self, writer: Writer, families: defaultdict[Family, Tally]) -> None:
+        self.writer, self.pace = writer, Pace(writer.plan, families)
+        self._order = self._cell_order()
         self._fresh = self._pieces()
-        self.abandoned: set[tuple[Cell, type]] = set()
+        self.abandoned: set[Job] = set()
         self._returned: deque[Piece] = deque()
 
-    def _pieces(self) -> Iterator[Piece]:
+    def _cell_order(self) -> Counts:
+        """Return the flat places of the unfinished cells."""
         plan = self.writer.plan
         block_seconds = np.minimum(plan.rows_missing, plan.block_rows) * plan.costs.replicate
         longest = np.maximum(block_seconds, plan.needs_theory * plan.costs.theory)
-        rank = np.floor(2 * np.log2(np.maximum(longest, _CHEAP_SECONDS)))
-        order = np.argsort(-rank, axis=None, kind="stable")
-        for flat in order[plan.unfinished.ravel()[order]]:
-            cell = Cell(*divmod(int(flat), rank.shape[1]))
-            if plan.needs_theory[cell]:
-                yield Theory(cell, float(plan.costs.theory[cell]))
-            if plan.rows_missing[cell]:
-                yield from self._rows(cell)
+        cells = np.flatnonzero(plan.unfinished)
+        rank = np.floor(np.log2(np.maximum(longest.ravel()[cells], _QUICK_SECONDS)))
+        stretch = np.arange(len(cells)) * _STRETCHES // max(len(cells), _STRETCHES)
+        order = cells[np.lexsort((stretch * _GOLDEN_RATIO % 1, -rank))]
+        names = np.unique([policy.name for policy in plan.request.policies], return_inverse=True)[1]
+        leaders = np.sort(np.unique(names[order % len(names)], return_index=True)[1])
+        return np.concatenate([order[leaders], np.delete(order, leaders)])
+
+    def _cell(self, flat: int) -> Cell:
+        return Cell(*divmod(int(flat), len(self.writer.plan.request.policies)))
+
+    def _first_pieces(self, cell: Cell) -> Iterator[Piece]:
+        plan = self.writer.plan
+        if plan.rows_missing[cell]:
+            yield next(self._rows(cell))
+        if plan.needs_theory[cell]:
+            yield Theory(cell, float(plan.costs.theory[cell]))
+
+    def _pieces(self) -> Iterator[Piece]:
+        begun: list[Rows] = []
+        for cell in map(self._cell, self._order):
+            for piece in self._first_pieces(cell):
+                if isinstance(piece, Rows) and self.writer.plan.rows_missing[cell] > piece.stop - piece.start:
+                    begun.append(piece)
+                yield piece
+        for first in begun:
+            yield from (piece for piece in self._rows(first.cell) if piece.block > first.block)
+
+    def specimens(self) -> list[Piece]:
+        """Return the least work that needs each family's kernels. Call this before any is recorded."""
+        names = {policy.name for policy in self.writer.plan.request.policies}
+        leaders = map(self._cell, self._order[: len(names)])
+        pieces = [piece for cell in leaders for piece in self._first_pieces(cell)]
+        return [p._replace(stop=p.start + 1) if isinstance(p, Rows) else p for p in pieces]
 
     def _rows(self, cell: Cell) -> Iterator[Rows]:
         plan, place = self.writer.plan, self.writer.place(cell)
@@ -57,20 +91,49 @@ class Schedule:
     def give_back(self, pieces: list[Piece]) -> None:
         self._returned.extendleft(reversed(pieces))
 
+    def _peek(self) -> Piece | None:
+        while self._returned or self._draw():
+            if job_of(self._returned[0]) not in self.abandoned:
+                return self._returned[0]
+            self._returned.popleft()
+        return None
+
+    def _draw(self) -> bool:
+        self._returned.extend(islice(self._fresh, 1))
+        return bool(self._returned)
+
+    @property
+    def has_more(self) -> bool:
+        return self._peek() is not None
+
     def take(self, seconds: float) -> list[Piece]:
-        """Return the next pieces, worth about so many seconds, or none if there are no more."""
+        """Return the next pieces, worth about so many seconds. One whose pace is unknown goes alone."""
         taken: list[Piece] = []
-        while piece := (self._returned.popleft() if self._returned else next(self._fresh, None)):
-            if job_of(piece) in self.abandoned:
-                continue
-            if taken and piece.seconds > seconds:
-                self._returned.appendleft(piece)
+        while piece := self._peek():
+            seconds -= self.pace.seconds(piece) if self.pace.knows(piece) else math.inf
+            if taken and seconds < 0:
                 break
-            taken.append(piece)
-            seconds -= piece.seconds
+            taken.append(self._returned.popleft())
         return taken
 
-    def task(self, pieces: list[Piece]) -> Task:
+    def record(self, piece: Piece, outcome: Outcome, seconds: float) -> None:
+        """Note what came of a piece that was taken, and how long that took."""
+        self.writer.record(outcome)
+        if isinstance(outcome, Failed):
+            self.abandoned.add(job_of(piece))
+            self.pace.drop(piece)
+            return
+        estimated = piece.seconds
+        if isinstance(outcome, RowsDone) and outcome.mark[0] < outcome.piece.stop:
+            rows, reach, _ = outcome.mark
+            rest = self.rows(piece.cell, outcome.piece.block, rows, outcome.piece.stop, reach)
+            self.give_back([rest])
+            estimated -= rest.seconds
+        if estimated > 0:  # a damaged block starts again, and may not get as far as before
+            self.pace.record(piece, estimated, seconds)
+
+    def task(self, pieces: list[Piece], packed: Callable[[Any], Any]) -> Task:
+        """Return the pieces with all that they need, and with their times at the measured pace."""
         writer, request = self.writer, self.writer.plan.request
         return Task(
             writer.lease,
@@ -79,7 +142,7 @@ class Schedule:
             request.checkpoints,
             request.seed,
             request.exact,
-            {piece.cell.prior: request.priors[piece.cell.prior] for piece in pieces},
-            {piece.cell.policy: request.policies[piece.cell.policy] for piece in pieces},
-            pieces,
+            {piece.cell.prior: packed(request.priors[piece.cell.prior]) for piece in pieces},
+            {piece.cell.policy: packed(request.policies[piece.cell.policy]) for piece in pieces},
+            [piece._replace(seconds=self.pace.seconds(piece)) for piece in pieces],
         )

@@ -13,6 +13,7 @@ from pipeline.checks import InputError
 from pipeline.clusters.shipping import unpacked
 from pipeline.policies.base import Policy
 from pipeline.priors.base import Floats, Prior
+from pipeline.progress import working_time
 from pipeline.simulation import checkpoint_grid, sample_paths
 from pipeline.store.chunks import Chunked, DamagedStore
 from pipeline.store.lease import Lease
@@ -21,6 +22,8 @@ from pipeline.sweeps.pieces import Failed, Outcome, Piece, Report, Rows, RowsDon
 
 # A block that takes longer is saved as far as it got, so that a short wall time cannot starve it.
 LONGEST_PIECE_SECONDS = 60.0
+# So is one that overruns its estimate, so that its pace is soon known.
+_SECONDS_OF_GRACE = 3.0
 _SECONDS_PER_STEP = 2.0
 _BYTES_PER_PUBLICATION = 2**24
 _grid = lru_cache(maxsize=4)(checkpoint_grid)
@@ -44,11 +47,13 @@ class Task:
         deadline = time.monotonic() + 1 + 2 * sum(piece.seconds for piece in self.pieces)
         outcomes: list[Outcome] = []
         files: dict[str, bytes] = {}
-        size = 0
+        size, seconds = 0, []
         # A sum split over threads could differ in its last bit from one machine to the next.
         with _thread_pools().limit(limits=1):
             for piece in self.pieces:
+                began = working_time()
                 outcome, finished = self._attempt(piece)
+                seconds.append(working_time() - began)
                 outcomes.append(outcome)
                 files |= finished
                 size += sum(map(len, finished.values()))
@@ -58,7 +63,12 @@ class Task:
                 if time.monotonic() > deadline:
                     break
         self.lease.publish(files)
-        return Report(outcomes, self.pieces[len(outcomes) :])
+        return Report(outcomes, self.pieces[len(outcomes) :], seconds)
+
+    def rehearse(self) -> None:
+        """Do the pieces and keep nothing but the kernels that they compile."""
+        for piece in self.pieces:
+            self._attempt(piece)
 
     def _attempt(self, piece: Piece) -> tuple[Outcome, dict[str, bytes]]:
         try:
@@ -90,14 +100,14 @@ class Task:
         block, row = self._stored_block(piece, len(grid))
         first = piece.block[2] * block.shape[1]
         step = max(1, int(_SECONDS_PER_STEP * (piece.stop - piece.start) / piece.seconds))
-        deadline = time.monotonic() + LONGEST_PIECE_SECONDS
+        deadline = working_time() + min(LONGEST_PIECE_SECONDS, _SECONDS_OF_GRACE + 2 * piece.seconds)
         while row < piece.stop:
             end = min(row + step, piece.stop)
             paths = sample_paths(prior, policy, grid, self.seed, range(first + row, first + end))
             for values, array in zip(block, self.samples, strict=True):
                 values[row:end, :reach] = getattr(paths, array.variable.name)[:, :reach]
             row = end
-            if time.monotonic() > deadline:
+            if working_time() > deadline:
                 break
         files = {
             array.key(index): array.encode(values[None, None, :, array.region(index)[3]])

@@ -84,7 +84,6 @@ def test_bad_settings_are_refused(settings, message):
 
 
 def test_workers_start_only_for_work_that_repays_them(monkeypatch, small_blocks):
-    monkeypatch.setattr(local, "_SHORTEST_TRIAL_SECONDS", 0)
     monkeypatch.setattr(dispatch, "LONGEST_TASK_SECONDS", 0)
     simulated_here = count_replicates(monkeypatch)
     monkeypatch.setattr(local, "_SECONDS_WORTH_A_WORKER", 1e6)
