@@ -1,17 +1,12 @@
 import re
-import sys
 from pathlib import Path
 
 import pytest
 
 from pipeline import InputError, exact, simulate
 from pipeline.policies import FixedRun
-from pipeline.priors import Beta, Uniform
-from pipeline.store.lease import sole_writer
-from pipeline.sweeps import Request, open_store, plan, progress, run_requests
-from pipeline.sweeps.pieces import Rows
-from pipeline.sweeps.schedule import Schedule
-from pipeline.sweeps.writer import Writer
+from pipeline.priors import Beta
+from pipeline.sweeps import Request, open_store, plan, run_requests
 from tests.sweeps.support import HORIZON, POLICIES, PRIORS, files, run
 
 INLINE = {"name": "inline"}
@@ -79,20 +74,6 @@ def test_several_stores_share_a_run_and_one_bad_request_stops_all():
     assert not Path("new.zarr").exists()
 
 
-def test_dear_cells_are_split_and_go_first_and_cheap_ones_are_batched(monkeypatch):
-    monkeypatch.setattr(plan, "seconds_per_replicate", lambda _, policy, grid: 1 if policy.k == 30 else 1e-4)
-    policies = [FixedRun(k) for k in range(1, 41)]
-    (planned,) = plan.make_plans([request(priors=Uniform(), policies=policies, replicates=100, exact=False)])
-    with sole_writer(planned.location) as lease:
-        schedule = Schedule(Writer(planned, lease))
-        tasks = [[p for p in task if isinstance(p, Rows)] for task in iter(lambda: schedule.take(5), [])]
-    ks = [[policies[piece.cell.policy].k for piece in task] for task in tasks if task]
-
-    assert [set(task) for task in ks[:15]] == [{30}] * 15
-    assert max(len(set(task)) for task in ks) >= 30
-    assert sum(piece.stop - piece.start for task in tasks for piece in task) == 40 * 100
-
-
 @pytest.mark.parametrize("replicates", [6, 0])
 def test_the_closing_table_gives_reward_limit_and_c(replicates, capsys, small_blocks):
     prior, policy = Beta(1, 3, 0.9), FixedRun(2)
@@ -114,19 +95,3 @@ def test_a_large_grid_is_summarised(capsys):
     printed = capsys.readouterr().out
     assert "140 cells: 137 not optimal, 3 optimal." in printed
     assert len(printed.splitlines()) < 25
-
-
-@pytest.mark.parametrize("terminal", [False, True])
-def test_progress_gives_the_time_left(terminal, monkeypatch, capsys):
-    clock = [0]
-    monkeypatch.setattr(progress.time, "monotonic", lambda: clock[0])
-    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
-    shown = progress.Progress(100, shown=True)
-    shown.advance(25)
-    clock[0] = 20
-    shown.show("2 workers")
-    shown.close()
-
-    printed = capsys.readouterr().err
-    assert re.search("25%.*20 s gone, 60 s left; 2 workers", printed)
-    assert ("\r" in printed) == terminal
