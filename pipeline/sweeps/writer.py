@@ -176,7 +176,8 @@ class Writer:
                 self._rows_left[cell] -= mark[schema.ROWS] - piece.start
             case TheoryDone(_, facts, curves):
                 for name, value in facts.items():
-                    self.tables[name][place] = value
+                    if name in self.tables:
+                        self.tables[name][place] = value
                 if curves:
                     self._curves[place] = curves
                 self.tables[schema.THEORY][place] = self.plan.theory_wanted
