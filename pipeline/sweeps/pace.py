@@ -27,14 +27,16 @@ def job_of(piece: Piece) -> Job:
 class Tally:
     """The seconds that some finished pieces were estimated to take, and took."""
 
+    pieces: int = 0
     estimated: float = 0.0
     measured: float = 0.0
 
     @property
     def ratio(self) -> float:
-        return self.measured / self.estimated if self.estimated else 1.0
+        return self.measured / self.estimated if self.pieces else 1.0
 
     def add(self, estimated: float, measured: float) -> None:
+        self.pieces += 1
         self.estimated += estimated
         self.measured += measured
 
@@ -59,8 +61,9 @@ class Pace:
     def _family(self, piece: Piece) -> Family:
         return self._names[piece.cell.policy], type(piece)
 
-    def knows(self, piece: Piece) -> bool:
-        return self._families[self._family(piece)].estimated > 0
+    def precedents(self, piece: Piece) -> int:
+        """Return how many pieces of its family have been timed."""
+        return self._families[self._family(piece)].pieces
 
     def seconds(self, piece: Piece) -> float:
         timed = self._timed.get(job_of(piece))
@@ -70,7 +73,7 @@ class Pace:
     def is_measured(self) -> bool:
         """Whether `seconds_left` rests on measurements alone."""
         waiting = (family for family, seconds in self._untimed_by_family.items() if seconds > _NOTHING)
-        return all(self._families[family].estimated for family in waiting)
+        return all(self._families[family].pieces for family in waiting)
 
     @property
     def seconds_left(self) -> float:
@@ -80,8 +83,10 @@ class Pace:
     def record(self, piece: Piece, estimated: float, measured: float) -> None:
         """Note that so much of the piece's estimate is done, and what it took."""
         family = self._families[self._family(piece)]
-        if not family.estimated:
+        if not family.pieces:
             measured = max(measured - _SECONDS_SETTING_UP, min(measured, estimated))
+        elif family.pieces == 1:  # the first was a guess
+            family.estimated = family.measured = 0.0
         family.add(estimated, measured)
         tally, left = self.drop(piece)
         tally.add(estimated, measured)

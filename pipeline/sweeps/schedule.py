@@ -1,13 +1,12 @@
 """Cuts a store's missing work into tasks: slow pieces alone, and quick ones in batches.
 
-The order serves the forecast. One cell of each policy's name comes first, then one piece of every job, in an
-order whose beginning is a fair sample of the grid, and then the other pieces.
+The order serves the forecast. A few cells of each policy's name come first. Then comes one piece of every
+job, in an order whose beginning is a fair sample of the grid, and then the other pieces.
 """
 
-import math
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
-from itertools import islice
+from itertools import islice, product
 from typing import Any
 
 import numpy as np
@@ -20,9 +19,13 @@ from pipeline.sweeps.work import Task
 from pipeline.sweeps.writer import Writer
 
 # Pieces that are estimated to take longer go first, so that the workers finish together.
-_QUICK_SECONDS = 1.0
+_QUICK_SECONDS = 0.25
+# Before them go so many cells of each name, whatever their estimates.
+_FIRST_CELLS, _FIRST_RANK = 4, 1000
 # The grid is taken in so many stretches, as neighbours share their prior's tables and their files.
 _STRETCHES = 64
+# A task holds at most so many pieces for each one like them that has been timed.
+_GROWTH = 3
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
@@ -42,12 +45,16 @@ class Schedule:
         block_seconds = np.minimum(plan.rows_missing, plan.block_rows) * plan.costs.replicate
         longest = np.maximum(block_seconds, plan.needs_theory * plan.costs.theory)
         cells = np.flatnonzero(plan.unfinished)
-        rank = np.floor(np.log2(np.maximum(longest.ravel()[cells], _QUICK_SECONDS)))
+        rank = np.ceil(np.log2(np.maximum(longest.ravel()[cells] / _QUICK_SECONDS, 1)))
         stretch = np.arange(len(cells)) * _STRETCHES // max(len(cells), _STRETCHES)
-        order = cells[np.lexsort((stretch * _GOLDEN_RATIO % 1, -rank))]
+        spread = np.argsort(stretch * _GOLDEN_RATIO % 1, kind="stable")
+        cells, rank = cells[spread], rank[spread]
         names = np.unique([policy.name for policy in plan.request.policies], return_inverse=True)[1]
-        leaders = np.sort(np.unique(names[order % len(names)], return_index=True)[1])
-        return np.concatenate([order[leaders], np.delete(order, leaders)])
+        name_of = names[cells % len(names)]
+        for turn, name in product(range(_FIRST_CELLS), np.unique(name_of)):
+            if turn < len(alike := np.flatnonzero(name_of == name)):
+                rank[alike[turn * len(alike) // min(len(alike), _FIRST_CELLS)]] = _FIRST_RANK - turn
+        return cells[np.argsort(-rank, kind="stable")]
 
     def _cell(self, flat: int) -> Cell:
         return Cell(*divmod(int(flat), len(self.writer.plan.request.policies)))
@@ -107,11 +114,12 @@ class Schedule:
         return self._peek() is not None
 
     def take(self, seconds: float) -> list[Piece]:
-        """Return the next pieces, worth about so many seconds. One whose pace is unknown goes alone."""
+        """Return the next pieces, worth up to so many seconds. One whose pace is unknown goes alone."""
         taken: list[Piece] = []
+        room = seconds
         while piece := self._peek():
-            seconds -= self.pace.seconds(piece) if self.pace.knows(piece) else math.inf
-            if taken and seconds < 0:
+            room -= max(self.pace.seconds(piece), seconds / (_GROWTH * self.pace.precedents(piece) or 1))
+            if taken and room < 0:
                 break
             taken.append(self._returned.popleft())
         return taken

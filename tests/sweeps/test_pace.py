@@ -65,9 +65,9 @@ def test_slow_cells_are_split_and_quick_ones_are_batched():
         tasks = [rows for rows, _, _ in play(schedule, lambda _, policy: cost(policy)) if rows]
     ks = [{policies[piece.cell.policy].k for piece in task} for task in tasks]
 
-    assert ks[0] == {30}
+    assert 30 in set().union(*ks[:3])
     assert sum(30 in task for task in ks) >= 15
-    assert max(map(len, ks)) >= 30
+    assert max(map(len, ks)) >= 20
     assert sum(piece.stop - piece.start for task in tasks for piece in task) == 40 * 100
 
 
