@@ -109,6 +109,8 @@ NodeName=$host NodeAddr=127.0.0.1 CPUs=16 RealMemory=64000
 PartitionName=main Nodes=ALL Default=YES State=UP
 # Takes jobs and never runs them.
 PartitionName=stuck Nodes=ALL State=DOWN
+# Takes longer jobs too, and leaves them pending.
+PartitionName=brief Nodes=ALL State=UP MaxTime=5
 CONF
     export SLURM_CONF=$SERVICES/slurm.conf LONGRUN_TEST_SLURM=1
     mungekey --create --keyfile="$SERVICES/munge.key" || return

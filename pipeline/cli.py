@@ -15,6 +15,13 @@ if TYPE_CHECKING:
     from pipeline.store.request import Request
 
 _GROUPS = ("prior", "policy", "m_dist", "cluster")
+# argparse would read the short ones as -c with a value.
+_HYDRA_S_OWN = {
+    **dict.fromkeys(
+        ("-cn", "--config-name"), "Put the file in DIR/experiment, and use -cd DIR experiment=NAME."
+    ),
+    **dict.fromkeys(("-cp", "--config-path"), "Name your folder of configs with --config-dir."),
+}
 _EXAMPLES = """\
 examples:
   longrun-sweep experiment=smoke
@@ -88,6 +95,9 @@ def _list_stores(requests: Sequence["Request"], file: Path) -> None:
 
 def _command(words: list[str]) -> int:
     parser = sweep_parser()
+    for word in words:
+        if remedy := _HYDRA_S_OWN.get(word.partition("=")[0]):
+            raise InputError(f"{word} is an option of Hydra that this command does not have. {remedy}")
     given, unknown = parser.parse_known_intermixed_args(words)
     if unknown:
         raise InputError(f"{unknown[0]} is no option. Write a setting as key=value, or see --help.")

@@ -1,8 +1,6 @@
 """The places where tasks can run. Each has a file in conf/cluster."""
 
-import difflib
 from collections.abc import Mapping
-from dataclasses import fields
 from typing import Any
 
 from pipeline.checks import InputError
@@ -22,10 +20,8 @@ def choose_cluster(settings: Mapping[str, Any], client: Any = None) -> Cluster:
     name = settings.get("name")
     if name not in KINDS:
         raise InputError(f"cluster={name} is unknown. Use one of {', '.join(KINDS)}.")
-    known = [field.name for field in fields(KINDS[name])]
-    for key in settings.keys() - set(known):
-        nearest = difflib.get_close_matches(key, known, 1)
-        remedy = f"Did you mean cluster.{nearest[0]}?" if nearest else f"It has {', '.join(known)}."
-        raise InputError(f"cluster={name} has no setting {key}. {remedy}")
-    cluster: Cluster = KINDS[name](**settings)
+    own = settings.keys() & KINDS[name].settings()
+    cluster: Cluster = KINDS[name](**{key: settings[key] for key in own})
+    if others := {key: value for key, value in settings.items() if key not in own}:
+        cluster.accept(others)
     return cluster

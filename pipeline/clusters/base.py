@@ -1,10 +1,12 @@
 """What the run asks of a cluster, and the one that needs no workers."""
 
-from collections.abc import Callable, Sequence
+import difflib
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
+from pipeline.checks import InputError
 from pipeline.interrupts import Computation
 from pipeline.model import Model
 from pipeline.store.lease import Lease
@@ -16,6 +18,13 @@ class SweepFailed(RuntimeError):
 
 class WorkerDied(Exception):
     """The workers that had a task died with it, several times over."""
+
+
+def refuse_unknown(owner: str, prefix: str, given: Mapping[str, Any], known: Sequence[str]) -> None:
+    for key in sorted(map(str, given.keys() - set(known))):
+        nearest = difflib.get_close_matches(key, known, 1)
+        remedy = f"Did you mean {prefix}.{nearest[0]}?" if nearest else f"It has {', '.join(known)}."
+        raise InputError(f"{owner} has no setting {key}. {remedy}")
 
 
 class Workload(NamedTuple):
@@ -33,6 +42,14 @@ class Cluster:
     """Its fields are its settings, which it checks when it is made. It does nothing until `start`."""
 
     name: str = ""
+
+    @classmethod
+    def settings(cls) -> list[str]:
+        return [field.name for field in fields(cls)]
+
+    def accept(self, others: Mapping[str, Any]) -> None:
+        """Take settings beyond its fields, or refuse them."""
+        refuse_unknown(f"cluster={self.name}", "cluster", others, self.settings())
 
     @property
     def threads(self) -> int:

@@ -1,21 +1,14 @@
-"""Workers in a batch system's jobs, whose scripts dask-jobqueue writes.
-
-dask-jobqueue's own clusters never learn of a job that ends before its workers connect, as one does that is
-cancelled in the queue. So jobs are submitted and watched here: one that has no worker, and that the batch
-system no longer lists, is replaced.
-"""
+"""Workers in a batch system's jobs, whose scripts dask-jobqueue writes."""
 
 import contextlib
-import itertools
+import inspect
 import os
 import re
 import shlex
 import shutil
-import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -24,17 +17,22 @@ from typing import Any
 import psutil
 
 from pipeline.checks import InputError, whole_number
-from pipeline.clusters.base import SweepFailed, Workload
+from pipeline.clusters.base import Workload, refuse_unknown
+from pipeline.clusters.fleet import Fleet, new_name
 from pipeline.clusters.on_dask import WORKER_ENVIRONMENT, OnDask, checked_port, checked_text
-from pipeline.clusters.queues import QUEUES, Resources, call
+from pipeline.clusters.queues import QUEUES, Resources
+from pipeline.formatting import counted
 from pipeline.interrupts import uninterrupted
+from pipeline.terminal import remark
 
 MAX_JOBS = 10_000
-SECONDS_BETWEEN_LISTINGS = 10.0
 _BYTES_PER_CORE = 2 * 10**9
 _FEWEST_BYTES_PER_CORE = 4 * 10**8
-_FALSE_STARTS_ALLOWED = 3
 _WALLTIME = re.compile(r"(?:(\d+)-)?(\d+):([0-5]\d):([0-5]\d)")
+# dask-jobqueue's and the scheduler's arguments that the sweep must choose itself, or that are obsolete.
+_RESERVED = {"self", "scheduler", "security", "protocol", "processes", "log_directory", "use_stdin", "loop"}
+_RESERVED |= {"extra", "env_extra", "job_extra", "header_skip", "base_class_kwargs", "kwargs"}
+_LISTS = ("job_extra_directives", "job_script_prologue", "worker_extra_args")
 
 
 @dataclass
@@ -51,6 +49,10 @@ class Jobs(OnDask):
     tls: bool = True
     shared_folder: str = "."
     dashboard_port: int | None = 0
+    # These are dask-jobqueue's own, as are any that `accept` is given.
+    python: str | None = None
+    job_directives_skip: Sequence[str] = ()
+    scheduler_options: Mapping[str, Any] | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -61,7 +63,10 @@ class Jobs(OnDask):
             checked_text("queue", self.queue),
             checked_text("interface", self.interface),
         )
+        self.python = checked_text("python", self.python)
         self.prologue = _lines("prologue", self.prologue)
+        self.job_directives_skip = _lines("job_directives_skip", self.job_directives_skip)
+        self._listening = _scheduler_options(self.scheduler_options, self.interface)
         self._resources = Resources(
             self.cores,
             _bytes(self.memory, self.cores),
@@ -71,18 +76,34 @@ class Jobs(OnDask):
         )
         if not isinstance(self.tls, bool):
             raise InputError(f"cluster.tls={self.tls!r} is not allowed. Use true or false.")
-        if self.interface and self.interface not in (known := psutil.net_if_addrs()):
-            raise InputError(f"cluster.interface={self.interface} is unknown. Use one of {', '.join(known)}.")
         if not os.path.isdir(os.path.expanduser(str(self.shared_folder))):
             raise InputError(f"cluster.shared_folder={self.shared_folder} is no folder. Check the path.")
-        self._ids: dict[str, str] = {}  # of the jobs that are thought to live, by name
-        self._joined: set[str] = set()
-        self._names = (f"job{number}" for number in itertools.count())
-        self._false_starts, self._next_listing = 0, 0.0
+        self._queue, self._job_name = QUEUES[self.name], new_name()
+        self._passed_on: dict[str, Any] = {}
+        self._fleet: Fleet | None = None
 
-    def job(self, name: str, address: str, folder: Path) -> Any:
-        """Return a dask-jobqueue Job that keeps its log in `folder`, and finds its keys there."""
-        queue = QUEUES[self.name]
+    @property
+    def _job_class(self) -> Any:
+        return getattr(import_module(f"dask_jobqueue.{self.name}"), self._queue.job_class)
+
+    def accept(self, others: Mapping[str, Any]) -> None:
+        """Pass them on to dask-jobqueue. Its lists are added to the sweep's own."""
+        theirs = _parameters(self._job_class) | _parameters(self._job_class.__base__)
+        refuse_unknown(f"cluster={self.name}", "cluster", others, [*self.settings(), *sorted(theirs)])
+        self._passed_on = {
+            key: _lines(key, given) if key in _LISTS else given for key, given in others.items()
+        }
+        for key in self._passed_on.keys() - _LISTS:
+            if isinstance(self._passed_on[key], str):
+                checked_text(key, self._passed_on[key])
+        try:
+            self.script("example", "", Path())
+        except (TypeError, ValueError, KeyError) as error:
+            given = ", ".join(f"cluster.{key}={value}" for key, value in others.items())
+            raise InputError(f"dask-jobqueue cannot use {given}: {error}. See its manual.") from None
+
+    def script(self, name: str, address: str, folder: Path) -> str:
+        """Return the script of a job that keeps its log in `folder`, and finds its keys there."""
         # Dask pauses a worker near its memory limit, for ever if the memory is not Dask's to free.
         arguments = ["--memory-limit", "0", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
         if self.interface:
@@ -91,28 +112,33 @@ class Jobs(OnDask):
             certificate, key = str(folder / "certificate.pem"), str(folder / "key.pem")
             arguments += ["--protocol", "tls", "--tls-ca-file", certificate]
             arguments += ["--tls-cert", certificate, "--tls-key", key]
-        prologue = [
-            f"exec >{shlex.quote(str(folder / name))}.log 2>&1",
-            *self.prologue,
-            *(f"export {variable}={value}" for variable, value in WORKER_ENVIRONMENT.items()),
-        ]
-        return getattr(import_module(f"dask_jobqueue.{self.name}"), queue.job_class)(
-            address,
-            name=name,
-            job_name="longrun",
-            cores=self.cores,
-            processes=self.cores,
-            memory=self._resources.memory,
-            queue=self.queue,
-            python=shlex.quote(sys.executable),
-            worker_extra_args=[shlex.quote(argument) for argument in arguments],
-            job_script_prologue=prologue,
-            **queue.options(self._resources),
-        )
+        skipped, header = self.job_directives_skip, self._queue.header(self._resources)
+        options = {
+            "job_name": self._job_name,
+            "cores": self.cores,
+            "processes": self.cores,
+            "memory": self._resources.memory,
+            "queue": self.queue,
+            "python": self.python or shlex.quote(sys.executable),
+            "job_directives_skip": skipped or None,
+            "job_extra_directives": [
+                *(line for line in header if not any(text in line for text in skipped)),
+                *self._resources.directives,
+            ],
+            "job_script_prologue": [
+                f"exec >{shlex.quote(str(folder / name))}.log 2>&1",
+                *self.prologue,
+                *(f"export {variable}={value}" for variable, value in WORKER_ENVIRONMENT.items()),
+            ],
+            "worker_extra_args": [shlex.quote(argument) for argument in arguments],
+            **self._queue.options(self._resources),
+        }
+        for key, given in self._passed_on.items():
+            options[key] = options[key] + given if key in _LISTS else given
+        return str(self._job_class(address, name=name, **options).job_script())
 
     def _connect(self, workload: Workload) -> None:
-        self._example = self.job("example", "", Path())
-        if not shutil.which(submit := self._example.submit_command):
+        if not shutil.which(submit := self._queue.submit_command):
             raise InputError(
                 f"cluster={self.name} needs {submit}, which is not here. Run this on a login node."
             )
@@ -128,16 +154,20 @@ class Jobs(OnDask):
                 f"Cannot write to {shared}: {error.strerror}. Set cluster.shared_folder."
             ) from None
         security = self._new_keys() if self.tls else None
-        self._address = self._start_scheduler(self.dashboard_port, security, interface=self.interface)
-        if complaint := self._submit():
-            raise InputError(complaint)
-        print(
-            f"Submitting {self.jobs:,} {self.name} jobs. Work starts when one runs.",
-            file=sys.stderr,
-            flush=True,
+        address = self._start_scheduler(self.dashboard_port, security, **self._listening)
+        if contact := self._listening.get("contact_address"):
+            address = f"{address.partition('://')[0]}://{contact.rpartition('://')[2]}"
+        self._fleet = Fleet(
+            self._queue,
+            self._job_name,
+            self.jobs,
+            lambda key: self.script(key, address, self._folder),
+            self._folder,
         )
-        self._next_listing = time.monotonic() + SECONDS_BETWEEN_LISTINGS
-        self._top_up()
+        if complaint := self._fleet.submit():
+            raise InputError(complaint)
+        remark(f"Submitting {counted(self.jobs, f'{self.name} job')}. Work starts when one runs.")
+        self._fleet.top_up()
 
     def _new_keys(self) -> Any:
         from distributed import Security
@@ -148,73 +178,46 @@ class Jobs(OnDask):
             (self._folder / name).write_text(text)
         return security
 
-    def _submit(self) -> str:
-        """Submit a job, and return the batch system's complaint, if it has one."""
-        name = next(self._names)
-        job = self.job(name, self._address, self._folder)
-        with uninterrupted():
-            try:
-                done = call([job.submit_command], job.job_script())
-            except (OSError, subprocess.TimeoutExpired) as error:
-                return f"{job.submit_command} failed: {error}"
-            if done.returncode or not (found := re.search(job.job_id_regexp, done.stdout)):
-                answer = " ".join((done.stderr or done.stdout).split()).rstrip(".")
-                return f"{job.submit_command} refused the job: {answer}. Check the cluster's settings."
-            self._ids[name] = found["job_id"]
-        return ""
-
-    def _top_up(self) -> None:
-        """Submit the jobs that are lacking. A refusal, as at a site's limit, is tried again later."""
-        while len(self._ids) < self.jobs:
-            if complaint := self._submit():
-                if not self._ids:
-                    self._count_false_start(complaint)
-                return
-
-    def _count_false_start(self, explanation: str) -> None:
-        self._false_starts += 1
-        if self._false_starts > _FALSE_STARTS_ALLOWED + self.jobs and not self._workers:
-            raise SweepFailed(f"Jobs keep ending before their workers connect. {explanation}")
-
     def tend(self, seconds_waiting: float) -> str:
+        assert self._fleet
         workers = super().tend(seconds_waiting)
-        working = {
-            str(worker["name"]).partition("-")[0] for worker in self._workers.values()
-        } & self._ids.keys()
-        if working:
-            self._false_starts = 0
-        self._joined |= working
-        if len(working) < self.jobs and time.monotonic() >= self._next_listing:
-            self._replace_lost(self._ids.keys() - working)
-            self._next_listing = time.monotonic() + SECONDS_BETWEEN_LISTINGS
-        queued = len(self._ids.keys() - working)
-        return f"{workers}, {queued:,} of {self.jobs:,} jobs queued" if queued else workers
-
-    def _replace_lost(self, idle: set[str]) -> None:
-        live = QUEUES[self.name].live_jobs()
-        lost = idle & self._joined if live is None else {name for name in idle if self._ids[name] not in live}
-        if live is None:
-            self._cancel(lost)
-        for name in sorted(lost):
-            del self._ids[name]
-            if name not in self._joined:
-                self._count_false_start(self._last_words(name))
-        self._top_up()
-
-    def _last_words(self, name: str) -> str:
-        log = self._folder / f"{name}.log"
-        if not log.exists():
-            return f"The last left no log: it was cancelled, or its node cannot see {self._folder.parent}."
-        return "\n  ".join(["The last one's log ends:", *log.read_text(errors="replace").splitlines()[-8:]])
-
-    def _cancel(self, names: Any) -> None:
-        if ids := [self._ids[name] for name in names]:
-            with contextlib.suppress(OSError, subprocess.TimeoutExpired):
-                call([self._example.cancel_command, *ids])
+        jobs = self._fleet.tend({str(worker["name"]).partition("-")[0] for worker in self._workers.values()})
+        return f"{workers}, {jobs}" if jobs else workers
 
     def close(self) -> None:
-        self._cancel(self._ids)
+        if self._fleet:
+            self._fleet.close()
         super().close()
+
+
+def _parameters(kind: type) -> set[str]:
+    return inspect.signature(kind).parameters.keys() - _RESERVED
+
+
+def _scheduler_options(given: Any, interface: str | None) -> dict[str, Any]:
+    """Return the scheduler's arguments. It takes the nodes' interface unless it has its own, or a host."""
+    if not isinstance(given, Mapping | None):
+        raise InputError(
+            f"cluster.scheduler_options={given!r} is not allowed. Give it keys, as in "
+            "+cluster.scheduler_options.port=8786."
+        )
+    options, setting = dict(given or {}), "cluster.scheduler_options"
+    if options:
+        from distributed import Scheduler
+
+        refuse_unknown("Dask's scheduler", setting, options, sorted(_parameters(Scheduler)))
+    for key in options.keys() & {"host", "interface", "contact_address"}:
+        options[key] = checked_text(f"scheduler_options.{key}", options[key])
+    if "port" in options:
+        options["port"] = whole_number(f"{setting}.port", options["port"], 0, 65535)
+    if not options.keys() & {"host", "interface"}:
+        options["interface"], setting = interface, "cluster"
+    if (chosen := options.get("interface")) and chosen not in (known := psutil.net_if_addrs()):
+        raise InputError(
+            f"{setting}.interface={chosen} is unknown. Use one of {', '.join(known)}. If the nodes' differs, "
+            "give it as cluster.interface, and this machine's as +cluster.scheduler_options.interface."
+        )
+    return options
 
 
 def _lines(name: str, given: Any) -> list[str]:

@@ -134,7 +134,7 @@ class OnDask(Cluster):
             scheduler = SpecCluster(
                 scheduler={"cls": Scheduler, "options": options | address}, security=security
             )
-        except RuntimeError as error:
+        except (RuntimeError, OSError, ValueError, TypeError) as error:
             raise InputError(f"Cannot start a Dask scheduler: {error.__cause__ or error}") from None
         self._closers.callback(close_quietly, scheduler)
         self._client = Client(scheduler, set_as_default=False)

@@ -30,9 +30,9 @@ def refuse_unused(composer: Composer, axes: Iterable[Axis], products: Sequence[P
 
 def _remedy(composer: Composer, axis: Axis, products: Sequence[Product]) -> str:
     group = axis.section
-    if group == "hydra":
-        return " Of Hydra's own settings, only hydra.sweeper.params is used."
-    if group == "storage_options":
+    if group.partition("/")[0] == "hydra":
+        return _instead_of_hydra_s(axis.key)
+    if group == "storage_options" or axis.key.startswith("cluster.scheduler_options."):
         return f" Add it with +{axis.key}=…"
     if owners := _owners(composer, axis):
         return f" Choose an option that has it: {group}={','.join(owners)}."
@@ -42,6 +42,12 @@ def _remedy(composer: Composer, axis: Axis, products: Sequence[Product]) -> str:
     siblings = sorted(key for key in keys if key.startswith(f"{group}."))
     known = f" These cells have {', '.join(siblings)}." if siblings else " See --help for the settings."
     return (f" Did you mean {same_name[0]}?" if same_name else nearest) + known
+
+
+def _instead_of_hydra_s(key: str) -> str:
+    if key.startswith(("hydra/launcher", "hydra.launcher")):
+        return " A sweep needs no launcher. Choose where it runs with cluster=local, slurm, pbs, sge or lsf."
+    return " Of Hydra's own settings, only hydra.sweeper.params is used."
 
 
 def _owners(composer: Composer, axis: Axis) -> list[str]:
@@ -59,6 +65,8 @@ def refuse_unknown_settings(settings: Product, products: Sequence[Product]) -> N
     for key in sorted(
         {*map(str, settings.base), *(axis.section for axis in settings.axes)} - _TOP_LEVEL_KEYS
     ):
+        if key.startswith("hydra/"):
+            raise InputError(f"{key} is no setting.{_instead_of_hydra_s(key)}")
         if not any(product.mentions(key) for product in products):
             nearest = suggestion(key, _TOP_LEVEL_KEYS) or " See --help for the settings."
             raise InputError(f"{key} is no setting, and no ${{{key}}} uses it.{nearest}")

@@ -57,6 +57,7 @@ class Locked(FixedRun):
 def test_each_file_lists_its_cluster_s_settings_and_defaults(file):
     defaults = {setting.name: setting.default for setting in fields(KINDS[file.stem])}
     defaults = {name: [] if value == () else value for name, value in defaults.items()}
+    defaults |= {"scheduler_options": {}} if "scheduler_options" in defaults else {}
 
     assert yaml.safe_load(file.read_text()) == defaults | {"name": file.stem}
 
@@ -75,6 +76,13 @@ def test_each_file_lists_its_cluster_s_settings_and_defaults(file):
         ({"name": "slurm", "walltime": 36000}, "hours:minutes:seconds"),
         ({"name": "slurm", "queue": "short\nrm x"}, "one line of text"),
         ({"name": "slurm", "interface": "nonesuch"}, "is unknown. Use one of"),
+        ({"name": "slurm", "scheduler_options": {"interface": "nonesuch"}}, r"options\.interface=nonesuch"),
+        ({"name": "slurm", "scheduler_options": {"prot": 1}}, r"scheduler_options\.port"),
+        ({"name": "slurm", "scheduler_options": {"security": None}}, "no setting security"),
+        ({"name": "slurm", "scheduler_options": 8786}, "Give it keys"),
+        ({"name": "slurm", "pyton": "python"}, r"Did you mean cluster\.python"),
+        ({"name": "slurm", "job_cpu": "two"}, "dask-jobqueue cannot use cluster.job_cpu=two"),
+        ({"name": "pbs", "resource_spec": "a\nb"}, "one line of text"),
     ],
 )
 def test_bad_settings_are_refused(settings, message):

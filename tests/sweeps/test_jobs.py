@@ -1,6 +1,6 @@
-"""Job scripts, and the watching of jobs against a stand-in for PBS. test_services.py uses a real Slurm."""
+"""Job scripts, and whole sweeps through a stand-in for PBS. test_services.py uses a real Slurm."""
 
-import os
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from pipeline import InputError
-from pipeline.clusters import choose_cluster, jobs
-from pipeline.clusters.queues import QUEUES
+from pipeline.clusters import choose_cluster, fleet
 from pipeline.sweeps import SweepFailed
+from tests.sweeps.stand_ins import installer
 from tests.sweeps.support import assert_simulated, run
 
 SETTINGS = {
@@ -39,7 +39,7 @@ def test_job_script(name, tmp_path, monkeypatch):
     echo.write_text('#!/bin/sh\necho "$PYTHONSAFEPATH"\nprintf "%s\\n" "$@"\n')
     echo.chmod(0o755)
     monkeypatch.setattr(sys, "executable", str(echo))
-    script = choose_cluster({"name": name, **SETTINGS}).job("job0", "tls://127.0.0.1:1", folder).job_script()
+    script = choose_cluster({"name": name, **SETTINGS}).script("job0", "tls://127.0.0.1:1", folder)
     subprocess.run(["bash", "-c", "module() { echo loaded $2; }\n" + script], check=True)
     loaded, safe_path, *words = (folder / "job0.log").read_text().splitlines()
     after = dict(zip(words, words[1:], strict=False))  # noqa: RUF007
@@ -52,25 +52,35 @@ def test_job_script(name, tmp_path, monkeypatch):
     assert after["--dashboard-address"] == "127.0.0.1:0"
 
 
+def test_dask_jobqueue_s_own_settings_are_passed_on():
+    def script(**settings):
+        return choose_cluster({"name": "slurm", **settings}).script("job0", "tls://127.0.0.1:1", Path())
+
+    own = script(
+        job_directives_skip=["--mem", "-o /dev/null"],
+        directives=["--mem-per-cpu=1G"],
+        python="apptainer exec image.sif python",
+        job_cpu=7,
+        worker_extra_args=["--lifetime", "1h"],
+    )
+
+    assert all(line in script() and line not in own for line in ("--mem=", "-o /dev/null"))
+    assert all(f"#SBATCH {line}\n" in own for line in ("--mem-per-cpu=1G", "--cpus-per-task=7"))
+    assert "\napptainer exec image.sif python -m distributed" in own
+    assert "--tls-key key.pem --lifetime 1h" in own
+
+
 @pytest.fixture
 def commands(tmp_path, monkeypatch):
-    """Puts stand-ins for a batch system's commands first on the path."""
-    folder = tmp_path / "bin"
-    folder.mkdir()
-    monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}")
-    monkeypatch.setattr(jobs, "SECONDS_BETWEEN_LISTINGS", 0.2)
-
-    def install(**scripts):
-        for name, script in scripts.items():
-            (folder / name).write_text(f"#!/bin/bash\n{script}\n")
-            (folder / name).chmod(0o755)
-
+    monkeypatch.setattr(fleet, "SECONDS_BETWEEN_LISTINGS", 0.2)
+    install = installer(tmp_path, monkeypatch)
     # A job's id is that of its process group, and it is listed until its script ends.
     install(
         qsub="""set -m; script=$(cat)
         (touch live.$BASHPID; bash -c "$script"; rm live.$BASHPID) </dev/null >/dev/null 2>&1 &
         echo $!.server | tee -a submitted""",
         qselect="sleep 0.1; ls | sed -n 's/^live.//p'",
+        qstat="",
         qdel="for id; do [ ! -e live.$id ] || kill -KILL -- -$id; rm -f live.$id; done",
     )
     return install
@@ -107,14 +117,20 @@ def test_a_machine_without_the_batch_system_is_refused(monkeypatch, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "script", "ids"),
+    ("listening", "told"),
     [
-        ("sge", r"printf 'job-ID  prior name\n------\n    71 0.5 longrun\n'", {"71"}),
-        ("lsf", r"printf 'JOBID   USER\n72      ann\n'", {"72"}),
-        ("lsf", "echo No unfinished job found >&2; exit 255", set()),
-        ("pbs", "echo cannot connect to server >&2; exit 1", None),
+        ({"host": "127.0.0.1"}, "127.0.0.1"),
+        ({"interface": "lo"}, "127.0.0.1"),
+        ({"interface": "lo", "contact_address": "tunnel.invalid:{port}"}, "tunnel.invalid"),
     ],
 )
-def test_listings_are_read_and_no_answer_is_not_an_empty_queue(name, script, ids, commands):
-    commands(**{QUEUES[name].listing.split()[0]: script})
-    assert QUEUES[name].live_jobs() == ids
+def test_the_driver_listens_where_it_is_told_whatever_the_nodes_interface(listening, told, commands):
+    commands(qsub="cat > script; exit 1")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    options = {key: value.format(port=port) for key, value in listening.items()} | {"port": port}
+    with pytest.raises(InputError, match="qsub refused"):
+        run(cluster=PBS | {"interface": "ib7", "scheduler_options": options})
+
+    assert f"tls://{told}:{port} " in Path("script").read_text()
+    assert "--interface ib7" in Path("script").read_text()

@@ -1,8 +1,10 @@
 """Sweeps through a real Slurm and a real S3 server, which .ci/services.sh starts."""
 
 import os
+import shutil
 import signal
 import subprocess
+import sys
 import uuid
 from pathlib import Path
 
@@ -17,6 +19,7 @@ from pipeline.store.chunks import DamagedStore
 from pipeline.store.lease import sole_writer
 from pipeline.store.location import Location
 from pipeline.sweeps import open_store
+from tests.sweeps.stand_ins import installer
 from tests.sweeps.support import (
     LONG_SWEEP,
     PRIORS,
@@ -117,6 +120,40 @@ def test_queued_jobs_are_reported_replaced_and_cancelled_on_sigterm(slurm):
 
     assert "waiting for workers, 2 of 2 jobs queued" in told
     assert driver.returncode == 128 + signal.SIGTERM
+    slurm.assert_nothing_is_left()
+
+
+def test_behind_a_banner_and_filters_no_job_is_lost_or_left(slurm, tmp_path, monkeypatch):
+    sbatch = shutil.which("sbatch")
+    installer(tmp_path, monkeypatch)(sbatch=f'echo "Account 4711 has 20000 hours left"; exec {sbatch} "$@"')
+    filters = {"SQUEUE_PARTITION": "main", "SQUEUE_STATES": "RUNNING", "SCANCEL_PARTITION": "main"}
+    with started(*slurm.arguments, "cluster.queue=stuck", env=os.environ | filters) as driver:
+        next(line for line in driver.stderr if "(PartitionDown)" in line)
+        driver.send_signal(signal.SIGTERM)
+        driver.communicate(timeout=120)
+
+    assert len(slurm.jobs()) == 4
+    slurm.assert_nothing_is_left()
+
+
+def test_a_job_over_its_partition_s_time_limit_ends_the_sweep(slurm):
+    done = command(*slurm.arguments, "cluster.queue=brief", "cluster.jobs=2")
+
+    assert done.returncode == 1
+    assert "The jobs can never run: PartitionTimeLimit" in done.stderr
+    assert len(slurm.jobs()) == 2
+    slurm.assert_nothing_is_left()
+
+
+def test_a_site_s_own_memory_directive_and_python(slurm, tmp_path, monkeypatch):
+    installer(tmp_path, monkeypatch)(container='touch entered; exec "$@"')
+    cluster = {"name": "slurm", "jobs": 1, "interface": "lo", "python": f"container {sys.executable}"}
+    cluster["directives"] = [f"-J {slurm.name}", "--mem-per-cpu=1G"]
+    with pytest.raises(InputError, match="mutually exclusive"):
+        run(cluster=cluster)
+
+    assert_simulated(run(cluster=cluster | {"job_directives_skip": ["--mem"]}))
+    assert Path("entered").exists()
     slurm.assert_nothing_is_left()
 
 
