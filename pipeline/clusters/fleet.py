@@ -59,14 +59,17 @@ class Fleet:
             try:
                 done = call(command, script=script)
                 job = self._queue.job_id(done.stdout) or self._queue.job_id(done.stderr)
-                fault = "refused the job" if done.returncode else "printed no job id"
+                is_refusal = done.returncode != 0
+                fault = "refused the job" if is_refusal else "printed no job id"
                 complaint = f"{command} {fault}: {last_words(done)}. Check the cluster's settings."
             except CommandFailed as failure:
-                job, complaint = None, f"{failure}."
+                job, is_refusal, complaint = None, False, f"{failure}."
             with contextlib.suppress(CommandFailed):  # it may have been taken all the same
                 job = job or min(self._listing().keys() - self._submitted, default=None)
             if job:
                 self._note(key, job)
+            elif not is_refusal:  # it may live, out of sight
+                self._false_starts += 1
         return "" if job else complaint
 
     def top_up(self) -> None:

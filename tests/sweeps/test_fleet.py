@@ -101,6 +101,15 @@ def test_a_listing_that_hides_every_job_bounds_the_submissions(commands):
     assert (submitted(), alive()) == (11, [])
 
 
+def test_submissions_that_leave_no_trace_are_bounded_while_one_job_works(commands):
+    with watched(2) as jobs:
+        Path("job.102").unlink()
+        commands(sbatch="echo >> submitted; echo Thank you")
+        tend(jobs, 20, "job0")
+
+    assert submitted() <= 2 + 2 + 3
+
+
 def test_a_listing_that_hides_a_running_job_is_not_believed(commands, capsys):
     commands(squeue="")
     with watched() as jobs:
