@@ -115,7 +115,7 @@ def _command(words: list[str]) -> int:
 
     from pipeline.sweeps import run_requests
 
-    status: int = run_requests(*sweep)
+    status: int = run_requests(*sweep, arguments=words)
     if given.list_stores and status == 0 and not sweep.dry_run:
         _list_stores(sweep.requests, given.list_stores)
     return status

@@ -1,12 +1,13 @@
 """An array's chunks as files: their keys, their regions and their bytes.
 
-zarr writes the metadata and serves readers. Writers call its codecs directly, which is ten times quicker for
-small chunks, and lets a lease publish a whole task's files together.
+Readers go through zarr. Writers call its codecs directly, as zarr's own writer would cost a trivial cell over
+2 ms (benchmarks/bench_sweeps.py), and so that a lease can publish a whole task's files together.
 """
 
 import itertools
 import math
-from collections.abc import Iterator
+import re
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,6 +23,16 @@ Index = tuple[int, ...]
 _DTYPES = {"float64": "<f8", "int64": "<i8", "bool": "?", "string": "O"}
 _CHECKSUM = CRC32C(location="end")
 _BLOSC = numcodecs.Blosc("zstd", clevel=1, shuffle=numcodecs.Blosc.SHUFFLE)
+# The metadata tells other writers to shuffle bits, where a sweep shuffles bytes. Readers go by a chunk's own
+# header, and so does `is_from_a_sweep`.
+COMPRESSORS: list[dict[str, Any]] = [
+    {
+        "name": "blosc",
+        "configuration": {"cname": "zstd", "clevel": 1, "shuffle": "bitshuffle", "blocksize": 0},
+    },
+    {"name": "crc32c"},
+]
+_HEADER_FLAGS, _BYTES_SHUFFLED = 2, 0x1
 _TEXT = numcodecs.VLenUTF8()
 numcodecs.blosc.use_threads = False  # a worker has one core
 
@@ -42,6 +53,21 @@ def is_intact(content: bytes | None) -> bool:
         return content is not None and len(content) > 4 and _CHECKSUM.decode(content) is not None
     except RuntimeError:
         return False
+
+
+def is_from_a_sweep(content: bytes) -> bool:
+    """Tell an intact chunk that a sweep wrote from one that zarr wrote over it."""
+    return bool(content[_HEADER_FLAGS] & _BYTES_SHUFFLED)
+
+
+def parse_key(key: str) -> tuple[str, Index]:
+    """Return a chunk's array and index. For any other key, the array is "".
+
+    >>> parse_key("arms/c.0.12.3.0"), parse_key("arms/zarr.json")
+    (('arms', (0, 12, 3, 0)), ('', ()))
+    """
+    found = re.fullmatch(r"(.*)/c((?:\.\d+)+)", key)
+    return (found[1], tuple(map(int, found[2][1:].split(".")))) if found else ("", ())
 
 
 def blank(variable: Variable, shape: Index) -> NDArray[Any]:
@@ -84,6 +110,10 @@ class Chunked:
         plain = _TEXT.encode(whole.ravel()) if self.variable.dtype == "string" else whole
         return bytes(_CHECKSUM.encode(_BLOSC.encode(plain)))
 
+    def files(self, values: NDArray[Any]) -> Iterator[tuple[str, bytes]]:
+        """Return every chunk of the whole array."""
+        return ((self.key(index), self.encode(values[self.region(index)])) for index in self.indices())
+
     def read(self, location: Location, index: Index) -> NDArray[Any]:
         """Return a whole chunk, padding included, or raise DamagedStore."""
         content = location.read(self.key(index))
@@ -94,13 +124,13 @@ class Chunked:
             return _TEXT.decode(plain).reshape(self.chunk)
         return np.frombuffer(plain, _DTYPES[self.variable.dtype]).reshape(self.chunk).copy()
 
-    def load(self, location: Location, damaged: frozenset[str] = frozenset()) -> NDArray[Any]:
-        """Return the whole array, with the fill in place of the chunks known to be damaged."""
+    def load(self, location: Location, skipped: Container[str] = ()) -> NDArray[Any]:
+        """Return the whole array, with the fill in place of the `skipped` chunks."""
         values = blank(self.variable, self.shape)
 
         def place(index: Index) -> None:
             part = values[self.region(index)]
             part[...] = self.read(location, index)[tuple(map(slice, part.shape))]
 
-        location.each(place, [index for index in self.indices() if self.key(index) not in damaged])
+        location.each(place, [index for index in self.indices() if self.key(index) not in skipped])
         return values

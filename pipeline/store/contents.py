@@ -10,28 +10,24 @@ from pipeline.checks import InputError
 from pipeline.formatting import in_short
 from pipeline.simulation import SAMPLER_VERSION
 from pipeline.store import schema
-from pipeline.store.integrity import parse_key
-from pipeline.store.layout import Layout, layout_of, read_root
-from pipeline.store.lease import WRITERS
-from pipeline.store.location import Location, StoreError
+from pipeline.store.additions import Additions
+from pipeline.store.chunks import parse_key
+from pipeline.store.integrity import Damage, find_damage, load_table
+from pipeline.store.layout import Layout
+from pipeline.store.location import Location
+from pipeline.store.migration import FIRST_THEORY
 from pipeline.store.request import Request
-
-# Present while a store is being created, so that what a kill leaves is not taken for someone else's folder.
-CREATING = f"{schema.BOOKKEEPING}/creating"
-# Present while a store is being extended, so that the next run lays it out again after a kill.
-EXTENDING = f"{schema.BOOKKEEPING}/extending"
-_BULK = {variable.name for variable in (*schema.SAMPLES, *schema.CURVES, schema.LOWER_BOUND, *schema.AXES)}
+from pipeline.store.survey import Survey, survey
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Contents:
     layout: Layout
     tables: dict[str, NDArray[Any]]
-    damaged: frozenset[str] = frozenset()
 
     @property
     def replicates(self) -> int:
-        return self.layout.arrays["replicate"].shape[0]
+        return self.layout.sizes["replicate"]
 
     def places(self, request: Request) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         """Return where the request's priors and its policies are in the store: −1 for those it lacks."""
@@ -43,50 +39,42 @@ class Contents:
         return along("prior", request.priors), along("policy", request.policies)
 
 
-def table_names(layout: Layout) -> list[str]:
-    return [name for name in layout.arrays if name not in _BULK]
+@dataclass(frozen=True, eq=False)
+class Stored(Contents):
+    """An existing store, with no credit for work that is damaged or that lacks a variable."""
+
+    found: Survey
+    additions: Additions
+    damage: Damage
+    unsampled: frozenset[str]
 
 
-def existing_layout(location: Location) -> Layout | None:
-    """Return the layout, or None where a store can be created. Raise StoreError for anything else."""
-    root = read_root(location)
-    if root is not None:
-        if layout := layout_of(root):
-            return layout
-        raise StoreError(
-            f"{location} was rewritten by another tool, so it cannot grow. Choose another store."
-        )
-    inside = {f"{schema.BOOKKEEPING}/{name}" for name in location.names(schema.BOOKKEEPING)}
-    if CREATING in inside or {*location.names(""), *inside} <= {schema.BOOKKEEPING, WRITERS}:
+def takes_replicates(layout: Layout) -> bool:
+    """Say whether today's sampler may add to a store, which must never mix two."""
+    return not layout.sizes["replicate"] or layout.settings.get("sampler_version") == SAMPLER_VERSION
+
+
+def read_contents(location: Location, request: Request, known: frozenset[str] | None = None) -> Stored | None:
+    """Read a store that the request may extend. `known` is the damage that a full reading found."""
+    found = survey(location)
+    if found is None:
         return None
-    raise StoreError(f"{location} holds other files, and is no sweep's store. Choose a new or empty folder.")
+    _refuse_other_settings(location, found.layout.settings, request)
+    additions = found.additions(thorough=True)
+    damage = find_damage(found, bool(additions.order), thorough=request.repair and known is None)
+    damage = Damage(damage.lost | (known or frozenset()), damage.blank)
+    tables = {name: load_table(found, name, damage.lost | damage.blank) for name in found.layout.tables}
+    for key in damage.lost:
+        _write_off(tables, found.layout, key)
+    return Stored(found.layout, tables, found, additions, damage, _reopen_incomplete_work(tables, found))
 
 
-def read_contents(location: Location, request: Request, damaged: frozenset[str]) -> Contents | None:
-    """Read a store that the request may extend, with no credit for the work in its damaged chunks."""
-    layout = existing_layout(location)
-    if layout is None:
-        return None
-    _refuse_other_settings(location, layout, request)
-    tables = {name: layout.arrays[name].load(location, damaged) for name in table_names(layout)}
-    contents = Contents(layout, tables, damaged)
-    for key in damaged:
-        _write_off(contents, key, location, request)
-    return contents
-
-
-def _refuse_other_settings(location: Location, layout: Layout, request: Request) -> None:
+def _refuse_other_settings(location: Location, stored: dict[str, Any], request: Request) -> None:
     def refusal(difference: str, remedy: str) -> InputError:
         return InputError(f"Cannot extend {location}: {difference}. {remedy}, or choose another store.")
 
-    stored = layout.settings
-    if stored["sampler_version"] != SAMPLER_VERSION:
-        difference = (
-            f"its sampler version is {stored['sampler_version']}, and this one's is {SAMPLER_VERSION}"
-        )
-        raise refusal(difference, "Use the release that wrote it")
     for name in ("seed", "horizon"):
-        if stored[name] != getattr(request, name):
+        if name in stored and stored[name] != getattr(request, name):
             old, new = (in_short(value).replace(",", "") for value in (stored[name], getattr(request, name)))
             raise refusal(f"its {name} is {old}, and this sweep's is {new}", f"Use {name}={old}")
     if stored["checkpoints_digest"] != request.grid_digest:
@@ -94,25 +82,29 @@ def _refuse_other_settings(location: Location, layout: Layout, request: Request)
         raise refusal(difference, "Use the store's")
 
 
-def _write_off(contents: Contents, key: str, location: Location, request: Request) -> None:
+def _write_off(tables: dict[str, NDArray[Any]], layout: Layout, key: str) -> None:
     """Take back the marks of the work that a damaged chunk held."""
     name, index = parse_key(key)
-    array, tables = contents.layout.arrays[name], contents.tables
-    cells = array.region(index)[:2]
-    if array.variable in schema.SAMPLES:
+    array = layout.arrays[name]
+    if array.variable.is_sample:
         tables[schema.MARKS][index[:3]] = np.nan
-    elif array.variable in (*schema.CURVES, *schema.FACTS):
-        tables[schema.THEORY][cells] = schema.NO_THEORY
-    elif name in ("prior", "policy"):
-        raise StoreError(f"{location} has lost {key}, which says which cell is which. Choose another store.")
-    elif array.variable.dims[:2] != ("prior", "policy"):
-        _require_every_model(contents, array.variable.dims[0], f"{key} of {location}", request)
-        return
-    statuses = tables["status"][cells]
-    statuses[statuses == schema.DONE] = schema.PENDING
+    elif theory := schema.THEORY_OF.get(name):
+        tables[theory.versions][array.region(index)[: len(theory.dims)]] = schema.UNSOLVED
+    if array.variable.dims[:2] == schema.MODEL_DIMS:
+        statuses = tables["status"][array.region(index)[:2]]
+        statuses[statuses == schema.DONE] = schema.PENDING
 
 
-def _require_every_model(contents: Contents, dim: str, part: str, request: Request) -> None:
-    for name, places in zip(("prior", "policy"), contents.places(request), strict=True):
-        if name == dim and (places >= 0).sum() < len(contents.tables[dim]):
-            raise StoreError(f"To repair {part}, the sweep must name every {dim} that the store has.")
+def _reopen_incomplete_work(tables: dict[str, NDArray[Any]], found: Survey) -> frozenset[str]:
+    """Mark for doing again the work that lacks a variable. Return the variables that cannot be had."""
+    for name in found.absent & schema.THEORY_OF.keys():
+        versions = tables[schema.THEORY_OF[name].versions]
+        versions[versions > FIRST_THEORY] = schema.INCOMPLETE
+    unsampled = found.record.unsampled | (found.absent & {variable.name for variable in schema.SAMPLES})
+    if not takes_replicates(found.layout):
+        return unsampled
+    if unsampled:
+        simulated = (tables[schema.MARKS][..., schema.ROWS] > 0).any(axis=-1)
+        tables["status"][simulated & (tables["status"] == schema.DONE)] = schema.PENDING
+        tables[schema.MARKS][...] = np.nan
+    return frozenset()

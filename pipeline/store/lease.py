@@ -48,7 +48,7 @@ class Lease:
         return self.location.read(f"{WRITERS}/{self.claim}") is not None
 
     def publish(self, files: Mapping[str, bytes]) -> None:
-        """Replace these files, each one atomically and in no set order."""
+        """Replace these files, each one atomically and in no set order. They are on the disk on return."""
         if not files:
             return
         location, batch = self.location, uuid.uuid4().hex
@@ -56,8 +56,10 @@ class Lease:
         try:
             with location.explaining("write to"):
                 location.each(lambda key: location.write(staged[key], files[key]), files)
+                location.flush(staged.values())
                 self._require_held()
                 location.each(lambda key: location.move(staged[key], key), files)
+                location.flush({key.rpartition("/")[0] for key in files})
         except StoreError:
             with contextlib.suppress(Exception):
                 location.each(location.remove, staged.values())
@@ -77,8 +79,7 @@ def sole_writer(location: Location) -> Iterator[Lease]:
     claim = f"{_host()}_{os.getpid()}_{_birth(psutil.Process())}_{uuid.uuid4().hex[:12]}.claim"
     lease, released = Lease(location, claim), threading.Event()
     heart = threading.Thread(target=_beat, args=(lease, released), daemon=True)
-    with location.explaining("read"):
-        own_folders = [WRITERS, BOOKKEEPING, *([] if location.fs.exists(location.path("")) else [""])]
+    own_folders = [WRITERS, BOOKKEEPING, *([] if location.exists("") else [""])]
     _held_here.add(claim)
     heart.start()
     try:

@@ -1,8 +1,10 @@
 """Where a store is: a folder or an fsspec URL, whose credentials are never shown or saved."""
 
 import contextlib
+import errno
 import os
 import re
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
@@ -18,6 +20,9 @@ _LOGIN = re.compile(r"(?<=://)([^/@]*:.*)@")
 _PUBLIC_OPTIONS = ("endpoint_url", "region_name", "host")
 _QUERY = re.compile(r"\?(.*)")
 _REQUESTS_AT_ONCE = 16
+_ONE_CONNECTION = threading.RLock()
+# What file managers and network file systems leave in any folder.
+_LITTER = re.compile(r"\.DS_Store|\._.*|\.directory|\.nfs\w+|Thumbs\.db|desktop\.ini")
 
 
 class StoreError(InputError):
@@ -32,7 +37,7 @@ class Location:
         self.is_local = "://" not in given
         self.url = os.path.abspath(os.path.expanduser(given)) if self.is_local else given
         self.options = dict(options or {})
-        self.shown = given if self.is_local else _QUERY.sub("", _LOGIN.sub("", given))
+        self.shown = given if self.is_local else without_login(given)
 
     def __repr__(self) -> str:
         return self.shown
@@ -46,8 +51,7 @@ class Location:
 
         if self.is_local:
             return fsspec.filesystem("file"), self.url
-        # A cached listing would hide another writer's claim.
-        fs, root = fsspec.url_to_fs(self.url, **{**self.options, "use_listings_cache": False})
+        fs, root = fsspec.url_to_fs(self.url, **self.options)
         return fs, root.rstrip("/")
 
     @property
@@ -57,6 +61,13 @@ class Location:
     @property
     def has_folders(self) -> bool:
         return not self.fs.async_impl
+
+    def _call(self, method: str, *arguments: Any, **options: Any) -> Any:
+        """Call the file system. One with a single connection, such as SFTP, serves one thread at a time."""
+        if self.is_local or self.fs.async_impl:
+            return getattr(self.fs, method)(*arguments, **options)
+        with _ONE_CONNECTION:
+            return getattr(self.fs, method)(*arguments, **options)
 
     def path(self, key: str) -> str:
         return f"{self._opened[1]}/{key}".rstrip("/")
@@ -90,46 +101,96 @@ class Location:
             return list(pool.map(call, items))
 
     def read(self, key: str) -> bytes | None:
-        with self.explaining("read"), contextlib.suppress(FileNotFoundError):
-            return bytes(self.fs.cat_file(self.path(key)))
+        with self.explaining("read"), contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            return bytes(self._call("cat_file", self.path(key)))
         return None
 
     def write(self, key: str, content: bytes) -> None:
-        self.fs.pipe_file(self.path(key), content)
+        self._call("pipe_file", self.path(key), content)
+
+    def flush(self, keys: Iterable[str]) -> None:
+        """Return once these files or folders would outlast a power cut. A server sees to that for a URL."""
+        paths = list(map(self.path, keys)) if self.is_local else []
+        if len(paths) == 1:
+            _flush(paths[0])
+        elif paths:  # the file system commits requests that wait together in one go
+            with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+                list(pool.map(_flush, paths))
+
+    def exists(self, key: str) -> bool:
+        with self.explaining("read"):
+            return bool(self._call("exists", self.path(key)))
+
+    def is_file(self) -> bool:
+        with self.explaining("read"):
+            return bool(self._call("isfile", self.path("")))
 
     def move(self, key: str, new_key: str) -> None:
         source, destination = self.path(key), self.path(new_key)
         if self.is_local:
             os.replace(source, destination)
         elif self.has_folders:
-            self.fs.mv(source, destination)
+            self._call("mv", source, destination)
         else:
             self.fs.cp_file(source, destination)
             self.fs.rm_file(source)
 
     def remove(self, key: str) -> None:
         with contextlib.suppress(FileNotFoundError):
-            self.fs.rm_file(self.path(key))
+            self._call("rm_file", self.path(key))
 
     def names(self, folder: str) -> list[str]:
-        """List a folder, which is empty if it is not there."""
-        with self.explaining("read"), contextlib.suppress(FileNotFoundError):
-            if self.is_local:  # fsspec would also stat each file, which may be gone by then
-                return sorted(os.listdir(self.path(folder)))
-            paths = self.fs.ls(self.path(folder), detail=False)
-            return sorted(
-                path.rstrip("/").rpartition("/")[2] for path in paths if path != self.path(folder) + "/"
-            )
-        return []
+        """List a folder, which is empty if it is not there. Litter such as .DS_Store is left out."""
+        found: Iterable[str] = ()
+        with self.explaining("read"), contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            # fsspec would also stat each local file, which may be gone by then.
+            found = os.listdir(self.path(folder)) if self.is_local else self.sizes(folder)
+        return sorted(name for name in found if not _LITTER.fullmatch(name))
+
+    def sizes(self, folder: str) -> dict[str, int]:
+        """Return the size in bytes of each thing in a folder."""
+        path = self.path(folder)
+        with self.explaining("read"), contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            if self.is_local:
+                with os.scandir(path) as entries:
+                    return {entry.name: entry.stat().st_size for entry in entries}
+            self.fs.invalidate_cache()  # a cached listing would hide another writer's files
+            listed = {item["name"].rstrip("/"): item["size"] for item in self._call("ls", path, detail=True)}
+            self.fs.invalidate_cache()
+            return {name.rpartition("/")[2]: size or 0 for name, size in listed.items() if name != path}
+        return {}
+
+    def keys_under(self, folder: str) -> list[str]:
+        """List the files in a folder and in the folders within it."""
+        with self.explaining("read"):
+            paths = self._call("find", self.path(folder))
+        keys = (f"{folder}{path.rpartition(self.path(folder))[2]}" for path in paths)
+        return sorted(key for key in keys if not _LITTER.fullmatch(key.rpartition("/")[2]))
 
     def make_folder(self, folder: str) -> None:
         if self.has_folders:
-            self.fs.makedirs(self.path(folder), exist_ok=True)
+            self._call("makedirs", self.path(folder), exist_ok=True)
 
     def remove_empty_folder(self, folder: str) -> None:
         if self.has_folders:
             with contextlib.suppress(OSError):
-                self.fs.rmdir(self.path(folder))
+                self._call("rmdir", self.path(folder))
+
+
+def without_login(text: str) -> str:
+    """Return a URL without its password or query."""
+    return _QUERY.sub("", _LOGIN.sub("", text))
+
+
+def _flush(path: str) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno != errno.EINVAL:  # some network file systems cannot flush a folder
+            raise
+    finally:
+        os.close(descriptor)
 
 
 def _texts(options: Mapping[str, Any]) -> Iterator[str]:

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,16 +13,24 @@ from pipeline.checks import InputError, real_number, whole_number
 from pipeline.formatting import natural_key
 from pipeline.model import Model, canonical
 from pipeline.policies.base import Policy
-from pipeline.priors.base import Prior
+from pipeline.priors.base import Prior, check_prior
 from pipeline.simulation import SAMPLER_VERSION, checkpoint_grid
 from pipeline.simulation.checkpoints import Checkpoints, CheckpointSpec
 from pipeline.simulation.driver import MAX_REPLICATES, MAX_SEED
 from pipeline.store.location import RESULTS_FOLDER
 
+# Beyond this many priors, `least_regret` is computed only if asked for.
+MOST_PRIORS_WITH_OPTIMUM = 50
+_POLICY_SOURCE = "pipeline.policies, such as FixedRun(2)"
+
 
 @dataclass(frozen=True, eq=False)
 class Request:
-    """Every prior with every policy. Repeats are dropped, and the rest put in natural order."""
+    """Every prior with every policy. They are put in natural order, with one model for each label.
+
+    Policies with one label can differ in `max_horizon`. The furthest is kept, as it holds the others'
+    checkpoints.
+    """
 
     priors: Sequence[Prior]
     policies: Sequence[Policy]
@@ -40,13 +49,28 @@ class Request:
     repair: bool = False
     # Handed to fsspec, and never saved or shown.
     storage_options: Mapping[str, Any] | None = field(default=None, repr=False)
+    # Whether to compute `least_regret`. None leaves that to the number of priors.
+    optimum: bool | None = None
+    # What the experiment asks, in words.
+    question: str = ""
 
     def __post_init__(self) -> None:
         one_shot = isinstance(self.checkpoints, Iterable) and not isinstance(self.checkpoints, str)
+        priors = _listed(self.priors, "prior", "pipeline.priors, such as Beta(1, 3)")
+        policies = _listed(self.policies, "policy", _POLICY_SOURCE)
+        for prior in priors:
+            check_prior(prior)
+        for policy in policies:
+            if not isinstance(policy, Policy):
+                raise InputError(f"{policy!r} is no policy. Use one from {_POLICY_SOURCE}.")
+        horizon = whole_number("horizon", self.horizon, 1)
+        policies.sort(key=lambda policy: -policy.last_pull(horizon))
         checked = {
-            "priors": _distinct(self.priors, Prior, "prior", "pipeline.priors, such as Beta(1, 3)"),
-            "policies": _distinct(self.policies, Policy, "policy", "pipeline.policies, such as FixedRun(2)"),
-            "horizon": whole_number("horizon", self.horizon, 1),
+            "priors": _distinct(priors),
+            "policies": _distinct(policies),
+            "_given_policies": policies,
+            "horizon": horizon,
+            "question": "" if self.question is None else str(self.question),
             "replicates": whole_number("replicates", self.replicates, 0, MAX_REPLICATES),
             "seed": whole_number("seed", self.seed, 0, MAX_SEED),
             "checkpoints": tuple(self.checkpoints) if one_shot else self.checkpoints,  # type: ignore[arg-type]
@@ -68,7 +92,9 @@ class Request:
         for name in ("exact", "repair"):
             if not isinstance(getattr(self, name), bool):
                 raise InputError(f"{name}={getattr(self, name)!r} is not allowed. Use true or false.")
-        if not self.replicates and not self.exact:
+        if not isinstance(self.optimum, bool | None):
+            raise InputError(f"optimum={self.optimum!r} is not allowed. Use true, false or null.")
+        if not (self.replicates or self.exact or self.optimum):
             raise InputError("replicates=0 with exact=false leaves nothing to compute. Change one of them.")
         if self.store is not None and not (isinstance(self.store, str | os.PathLike) and str(self.store)):
             raise InputError(
@@ -81,13 +107,25 @@ class Request:
     def cells(self) -> int:
         return len(self.priors) * len(self.policies)
 
+    @property
+    def wants_optimum(self) -> bool:
+        return len(self.priors) <= MOST_PRIORS_WITH_OPTIMUM if self.optimum is None else self.optimum
+
+    @property
+    def merged_stops(self) -> dict[str, list[int]]:
+        """For each label that was given with several last pulls, those pulls, in rising order."""
+        stops = defaultdict(set)
+        for policy in vars(self)["_given_policies"]:
+            stops[policy.label].add(policy.last_pull(self.horizon))
+        return {label: sorted(pulls) for label, pulls in stops.items() if len(pulls) > 1}
+
     @cached_property
     def grid(self) -> Checkpoints:
         return checkpoint_grid(self.horizon, self.checkpoints)
 
     @cached_property
     def grid_digest(self) -> str:
-        return hashlib.sha256(self.grid.astype("<i8").tobytes()).hexdigest()[:16]
+        return digest_of(self.grid)
 
     @property
     def grid_text(self) -> str:
@@ -112,13 +150,18 @@ class Request:
         return os.path.join(RESULTS_FOLDER, f"{name}-{self.fingerprint}.zarr")
 
 
-def _distinct(given: Any, kind: type[Model], word: str, source: str) -> tuple[Any, ...]:
+def digest_of(grid: Checkpoints) -> str:
+    return hashlib.sha256(grid.astype("<i8").tobytes()).hexdigest()[:16]
+
+
+def _listed(given: Any, word: str, source: str) -> list[Any]:
     models = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     if not models:
         raise InputError(f"The sweep has no {word}. Give at least one from {source}.")
-    by_label: dict[str, Model] = {}
-    for model in models:
-        if not isinstance(model, kind):
-            raise InputError(f"{model!r} is no {word}. Use one from {source}.")
-        by_label.setdefault(model.label, model)
+    return models
+
+
+def _distinct(models: Sequence[Model]) -> tuple[Any, ...]:
+    """Return the first model with each label."""
+    by_label = {model.label: model for model in reversed(models)}
     return tuple(by_label[label] for label in sorted(by_label, key=natural_key))

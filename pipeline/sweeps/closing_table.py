@@ -28,13 +28,10 @@ def _average_rewards(writer: Writer) -> tuple[Floats, Floats]:
 
 
 def _exact_rewards(writer: Writer) -> Floats:
-    array, horizon = writer.layout.arrays["expected_regret"], writer.plan.request.horizon
-    regret = np.full(array.shape[:2], np.nan)
-    column, point = divmod(array.shape[2] - 1, array.chunk[2])
-    tiles = np.argwhere(writer.tables[schema.THEORY] == schema.WITH_CURVES) // array.chunk[:2]
-    for tile in np.unique(tiles, axis=0).tolist():
-        part = regret[array.region((*tile, column))[:2]]
-        part[...] = array.read(writer.lease.location, (*tile, column))[: len(part), : part.shape[1], point]
+    from pipeline.store.reading import open_arrays
+
+    horizon = writer.plan.request.horizon
+    regret = open_arrays(writer.plan.location)["expected_regret"][..., -1]
     return (writer.tables["c"][:, None] - regret / horizon)[writer.requested]
 
 

@@ -131,5 +131,5 @@ class Dispatcher:
             self._suspects.append(batch._replace(deaths=2))
         else:
             reason = "it kept killing its worker, by a crash or for want of memory"
-            return Report([Failed(piece, reason) for piece in batch.pieces], [], [0.0] * len(batch.pieces))
-        return Report([], [], [])
+            return Report([Failed(piece, reason) for piece in batch.pieces], [0.0] * len(batch.pieces))
+        return Report([], [])

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 
 from pipeline.formatting import counted, in_short
-from pipeline.progress import duration
+from pipeline.store.request import MOST_PRIORS_WITH_OPTIMUM
+from pipeline.sweeps.pieces import ALL_POLICIES
 from pipeline.sweeps.plan import Plan
+from pipeline.progress import duration
 from pipeline.sweeps.writer import Writer
 
 _MOST_LINES_IN_SUMMARY = 12
@@ -33,16 +35,28 @@ def plan_text(plan: Plan) -> str:
         lines.append(
             f"Of these, the store has finished {finished:,}. It lacks {counted(lacking, 'replicate')}."
         )
-    if plan.stored and request.repair:
-        lines.append(f"Checked the store: {counted(len(plan.stored.damaged), 'damaged chunk')}.")
-    work = f"{counted(todo, 'cell')}, {duration(plan.seconds)} of CPU time, up to {_size(plan.new_bytes)}"
-    lines.append(f"To compute (estimated): {work}" if todo else "Nothing to compute.")
+    if plan.stored and (request.repair or plan.stored.damage.lost):
+        lines.append(f"Checked the store: {counted(len(plan.stored.damage.lost), 'damaged chunk')}.")
+    what = counted(todo, "cell") if todo else "the priors' bounds on regret"
+    work = f"{what}, {duration(plan.seconds)} of CPU time, up to {_size(plan.new_bytes)}"
+    lines.append(f"To compute (estimated): {work}" if plan.seconds else "Nothing to compute.")
+    if request.optimum is None and not request.wants_optimum:
+        lines.append(
+            f"least_regret is left out above {MOST_PRIORS_WITH_OPTIMUM} priors. Use optimum=true for it."
+        )
+    lines += _first_few(
+        [
+            f"{label} is asked to stop at {' and at '.join(map(in_short, stops))} pulls. It is one cell, "
+            f"which runs to {in_short(stops[-1])} and holds the earlier checkpoints too."
+            for label, stops in request.merged_stops.items()
+        ]
+    )
     summaries = ((prior.label, prior.provenance().get("summary")) for prior in request.priors)
     lines += _first_few([f"{label}: {summary}" for label, summary in summaries if isinstance(summary, str)])
     stops = zip(request.policies, plan.last_pulls.tolist(), strict=True)
     lines += _first_few(
         [
-            f"{p.label} stops at {in_short(n)} pulls, and is NaN beyond."
+            f"{p.label} stops at {in_short(n)} pulls, and its replicates are NaN beyond."
             for p, n in stops
             if n < request.horizon
         ]
@@ -58,8 +72,9 @@ def plan_text(plan: Plan) -> str:
 
 def failure_text(writer: Writer) -> str:
     request = writer.plan.request
+    names = dict(enumerate(policy.label for policy in request.policies)) | {ALL_POLICIES: "Bounds on regret"}
     lines = [
-        f"{request.policies[j].label} on {request.priors[i].label}: {reason}"
+        f"{names[j]} on {request.priors[i].label}: {reason}"
         for (i, j), reason in sorted(writer.failures.items())
     ]
     title = (

@@ -7,7 +7,7 @@ pace is the ratio of its measured time to its estimate, and until it has one it 
 from collections import defaultdict
 from dataclasses import dataclass
 
-from pipeline.sweeps.pieces import Cell, Piece, Rows, Theory
+from pipeline.sweeps.pieces import Cell, Piece, PriorCurves, Rows, Theory
 from pipeline.sweeps.plan import Plan
 
 Job = tuple[Cell, type]
@@ -54,12 +54,14 @@ class Pace:
         for sort, seconds in self._untimed.items():
             for name, total in zip(self._names, seconds.sum(axis=0).tolist(), strict=True):
                 self._untimed_by_family[name, sort] += total
+        self._untimed[PriorCurves] = plan.prior_seconds[:, None].copy()
+        self._untimed_by_family["", PriorCurves] = float(plan.prior_seconds.sum())
         # The unfinished jobs that have been timed, each with the estimate of what is left of it.
         self._timed: dict[Job, tuple[Tally, float]] = {}
         self._timed_seconds = 0.0
 
     def _family(self, piece: Piece) -> Family:
-        return self._names[piece.cell.policy], type(piece)
+        return "" if isinstance(piece, PriorCurves) else self._names[piece.cell.policy], type(piece)
 
     def precedents(self, piece: Piece) -> int:
         """Return how many pieces of its family have been timed."""

@@ -2,7 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from pipeline.priors.base import Floats
+# In place of a policy, for work that belongs to a prior.
+ALL_POLICIES = -1
 
 
 class Cell(NamedTuple):
@@ -30,7 +31,15 @@ class Theory(NamedTuple):
     seconds: float
 
 
-Piece = Rows | Theory
+class PriorCurves(NamedTuple):
+    """Some of the schema's PRIOR_CURVES. Its cell's policy is ALL_POLICIES."""
+
+    cell: Cell
+    seconds: float
+    names: tuple[str, ...]
+
+
+Piece = Rows | Theory | PriorCurves
 
 
 class RowsDone(NamedTuple):
@@ -42,9 +51,8 @@ class RowsDone(NamedTuple):
 
 
 class TheoryDone(NamedTuple):
-    piece: Theory
-    facts: dict[str, Any]
-    curves: dict[str, Floats]
+    piece: Theory | PriorCurves
+    values: dict[str, Any]  # by the names of the store's variables
 
 
 class Failed(NamedTuple):
@@ -56,8 +64,7 @@ Outcome = RowsDone | TheoryDone | Failed
 
 
 class Report(NamedTuple):
-    """A task's result. `left` are the pieces that it had no time for."""
+    """A task's result. The outcomes are those of its first pieces, as many as it had time for."""
 
     outcomes: list[Outcome]
-    left: list[Piece]
     seconds: list[float]  # that each outcome took

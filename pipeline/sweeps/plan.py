@@ -1,5 +1,6 @@
 """What a request still needs, what that will cost, and whether it is within budget. It writes nothing."""
 
+import itertools
 import math
 import os
 from collections.abc import Sequence
@@ -10,15 +11,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pipeline import exact
 from pipeline.checks import InputError
 from pipeline.formatting import roughly
 from pipeline.priors.base import Floats
-from pipeline.simulation import seconds_per_replicate
+from pipeline.simulation import SAMPLER_VERSION, sample_paths, seconds_per_replicate
 from pipeline.store import schema
-from pipeline.store.contents import Contents, existing_layout, read_contents
-from pipeline.store.integrity import find_damage
+from pipeline.store.commands import command_line, python_call
+from pipeline.store.contents import Stored, read_contents, takes_replicates
 from pipeline.store.location import Location
 from pipeline.store.request import Request
+from pipeline.sweeps.pilot import measured_over_estimated
 
 Counts = NDArray[np.int64]
 
@@ -30,6 +33,9 @@ SECONDS_PER_BLOCK = 1e-3
 _SECONDS_PER_POINT = 1e-7
 _SECONDS_PER_VERDICT = 1e-3
 _SECONDS_PER_CURVE_POINT = 2e-6
+_SECONDS_PER_PRIOR_CURVE = {"lower_bound": 1e-3, "least_regret": 0.5}
+# An estimate over the budget by less than this factor is checked by the clock before it refuses a sweep.
+ROUGHNESS = 100
 # Bounds on a block of replicates.
 _USUAL_ROWS = 256
 _USUAL_CHUNK_BYTES = 2**17
@@ -40,7 +46,7 @@ _LONGEST_BLOCK_SECONDS = 20
 
 @dataclass(frozen=True, eq=False)
 class Costs:
-    """Estimates in CPU seconds, by prior and policy."""
+    """Rough estimates in CPU seconds, by prior and policy."""
 
     replicate: Floats
     theory: Floats
@@ -54,7 +60,8 @@ class Plan:
     request: Request
     location: Location
     costs: Costs
-    stored: Contents | None
+    stored: Stored | None
+    command: str  # as the store will keep it
 
     @cached_property
     def last_pulls(self) -> Counts:
@@ -81,20 +88,45 @@ class Plan:
         return _block_rows(self.request, self.costs.replicate)
 
     @property
-    def theory_wanted(self) -> int:
-        return schema.WITH_CURVES if self.request.exact else schema.VERDICT_ONLY
+    def cell_theories(self) -> tuple[schema.Theory, ...]:
+        return (schema.VERDICTS, schema.CELL_CURVES) if self.request.exact else (schema.VERDICTS,)
 
     def _stored(self, name: str) -> NDArray[Any]:
         """Return a table of the store for the request's cells, with zeros for cells that are new."""
         assert self.stored
-        priors, policies = self.stored.places(self.request)
-        values = np.nan_to_num(self.stored.tables[name][np.ix_(priors, policies)], copy=False)
-        values[priors < 0] = values[:, policies < 0] = 0
+        table = self.stored.tables[name]
+        places = self.stored.places(self.request)[: table.ndim]
+        values = np.nan_to_num(table[np.ix_(*places)], copy=False)
+        for axis, along in enumerate(places):
+            np.moveaxis(values, axis, 0)[along < 0] = 0
         return values
+
+    def _is_outdated(self, theory: schema.Theory) -> NDArray[np.bool_]:
+        """Say where the store lacks this theory, or has it from an earlier version."""
+        if not self.stored:
+            return np.ones(self.defined.shape[: len(theory.dims)], dtype=bool)
+        return self._stored(theory.versions) < exact.THEORY_VERSION
 
     @cached_property
     def needs_theory(self) -> NDArray[np.bool_]:
-        return self.defined & (self._stored(schema.THEORY) < self.theory_wanted if self.stored else True)
+        return self.defined & np.any([self._is_outdated(theory) for theory in self.cell_theories], axis=0)
+
+    @cached_property
+    def prior_curves_missing(self) -> list[tuple[str, ...]]:
+        """For each prior, the names of the curves that are to be computed."""
+        wanted = [
+            name for name in schema.PRIOR_THEORIES if name != "least_regret" or self.request.wants_optimum
+        ]
+        wanted = [name for name in wanted if hasattr(exact, name)]  # TRANSITIONAL
+        outdated = np.transpose([self._is_outdated(schema.PRIOR_THEORIES[name]) for name in wanted])
+        return [tuple(itertools.compress(wanted, row)) for row in outdated]
+
+    @cached_property
+    def prior_seconds(self) -> Floats:
+        return np.array(
+            [sum(map(_SECONDS_PER_PRIOR_CURVE.__getitem__, names)) for names in self.prior_curves_missing],
+            float,
+        )
 
     @cached_property
     def rows_missing(self) -> Counts:
@@ -124,7 +156,7 @@ class Plan:
 
     @property
     def seconds(self) -> float:
-        return float(self.cell_seconds.sum())
+        return float(self.cell_seconds.sum() + self.prior_seconds.sum())
 
     @cached_property
     def new_bytes(self) -> float:
@@ -141,12 +173,15 @@ class Plan:
 
     def refreshed(self) -> "Plan":
         """Plan again from what the store holds now."""
-        damaged = self.stored.damaged if self.stored else frozenset()
-        return replace(self, stored=read_contents(self.location, self.request, damaged))
+        damaged = self.stored.damage.lost if self.stored and self.request.repair else None
+        return _of_one_sampler(replace(self, stored=read_contents(self.location, self.request, damaged)))
 
 
-def make_plans(requests: Sequence[Request]) -> list[Plan]:
-    """Return a plan for each request, or raise InputError if any of them cannot be run."""
+def make_plans(requests: Sequence[Request], arguments: Sequence[str] | None = None) -> list[Plan]:
+    """Return a plan for each request, or raise InputError if any of them cannot be run.
+
+    `arguments` are those of the command that made the requests, if one did.
+    """
     locations = [Location(request.target, request.storage_options) for request in requests]
     seen: set[str] = set()
     for location in locations:
@@ -156,23 +191,36 @@ def make_plans(requests: Sequence[Request]) -> list[Plan]:
                 "'store=results/seed${seed}.zarr'."
             )
         seen.add(url)
-    plans = [_plan(request, location) for request, location in zip(requests, locations, strict=True)]
+    plans = [
+        _plan(request, location, arguments) for request, location in zip(requests, locations, strict=True)
+    ]
+    if 1 < _hours(plans) / requests[0].max_cpu_hours < ROUGHNESS:
+        plans = _timed(plans)
     _check_budgets(plans)
     return plans
 
 
-def _plan(request: Request, location: Location) -> Plan:
-    layout = existing_layout(location) if request.repair else None
-    stored = read_contents(location, request, find_damage(location, layout) if layout else frozenset())
-    return Plan(request, location, _estimate(request), stored)
+def _plan(request: Request, location: Location, arguments: Sequence[str] | None) -> Plan:
+    stored = read_contents(location, request)
+    command = python_call(request, location) if arguments is None else command_line(arguments)
+    return _of_one_sampler(Plan(request, location, _estimate(request), stored, command))
+
+
+def _of_one_sampler(plan: Plan) -> Plan:
+    """Refuse to add replicates to those of another sampler. Theory can be added to any store."""
+    if plan.stored and not takes_replicates(plan.stored.layout) and plan.rows_missing.any():
+        raise InputError(
+            f"Cannot add replicates to {plan.location}: its sampler version is "
+            f"{plan.stored.layout.settings.get('sampler_version', 'unknown')}, and this one's is "
+            f"{SAMPLER_VERSION}. Use replicates=0 to refresh its exact values, or choose another store."
+        )
+    return plan
 
 
 def _estimate(request: Request) -> Costs:
     grid, shape = request.grid, (len(request.priors), len(request.policies))
     costs = Costs(np.zeros(shape), np.zeros(shape), {})
     storing_curves, storing_path = _SECONDS_PER_CURVE_POINT * len(grid), _SECONDS_PER_POINT * len(grid)
-    if request.exact:
-        from pipeline.exact import seconds_for_curves
     for i, prior in enumerate(request.priors):
         for j, policy in enumerate(request.policies):
             if reason := policy.undefined_reason(prior):
@@ -180,20 +228,47 @@ def _estimate(request: Request) -> Costs:
                 continue
             costs.theory[i, j] = _SECONDS_PER_VERDICT
             if request.exact:
-                costs.theory[i, j] += seconds_for_curves(prior, policy, grid) + storing_curves
+                costs.theory[i, j] += exact.seconds_for_curves(prior, policy, grid) + storing_curves
             if request.replicates:
                 costs.replicate[i, j] = seconds_per_replicate(prior, policy, grid) + storing_path
     return costs
 
 
+def _hours(plans: Sequence[Plan]) -> float:
+    return sum(plan.seconds for plan in plans) / 3600
+
+
+def _timed(plans: Sequence[Plan]) -> list[Plan]:
+    """Scale the estimates by the time that a sample of the largest plan's work really takes."""
+    plan = max(plans, key=lambda plan: plan.seconds)
+    priors, policies, grid = plan.request.priors, plan.request.policies, plan.request.grid
+    simulating = measured_over_estimated(
+        plan.rows_missing * plan.costs.replicate,
+        grid,
+        lambda i, j, n, repeats: sample_paths(priors[i], policies[j], n, 0, range(repeats)),
+        lambda i, j, n: seconds_per_replicate(priors[i], policies[j], n),
+    )
+    solving = measured_over_estimated(
+        plan.request.exact * plan.needs_theory * plan.costs.theory,
+        grid,
+        lambda i, j, n, repeats: [exact.exact_curves(priors[i], policies[j], n) for _ in range(repeats)],
+        lambda i, j, n: exact.seconds_for_curves(priors[i], policies[j], n) + _SECONDS_PER_VERDICT,
+    )
+    costs = (
+        replace(p.costs, replicate=p.costs.replicate * simulating, theory=p.costs.theory * solving)
+        for p in plans
+    )
+    return [replace(plan, costs=scaled) for plan, scaled in zip(plans, costs, strict=True)]
+
+
 def _block_rows(request: Request, seconds: Floats) -> int:
-    """Choose the replicates in a chunk: few enough to share out the dearest cell, and else as many as fit."""
+    """Choose the replicates in a chunk: few enough to share out the slowest cell, and else as many as fit."""
     points, replicates = len(request.grid), request.replicates
     width = min(points, schema.CHECKPOINTS_PER_CHUNK)
     rows = min(_CHUNK_BYTES // (8 * width), _BLOCK_BYTES // (BYTES_PER_POINT * points))
     if seconds.any():
         longest = np.clip(seconds.sum() * replicates / 64, 1, _LONGEST_BLOCK_SECONDS)
-        # One dear cell must not shred a great many cheap ones into files that cost more than their work.
+        # One slow cell must not shred a great many cheap ones into files that cost more than their work.
         fewest = 20 * SECONDS_PER_BLOCK / seconds.mean()
         rows = int(min(rows, max(1, longest / seconds.max(), fewest)))
     if rows >= replicates:  # leave room, so that an extension does not make a great many small files
@@ -208,14 +283,14 @@ def _check_budgets(plans: Sequence[Plan]) -> None:
             f"{len(plans):,} stores make {cells:,} cells, and the budget is {first.max_cells:,}. "
             "Narrow the grid, or raise max_cells."
         )
-    if (hours := sum(plan.seconds for plan in plans) / 3600) > first.max_cpu_hours:
+    if (hours := _hours(plans)) > first.max_cpu_hours:
         plan = max(plans, key=lambda plan: plan.cell_seconds.max())
         i, j = divmod(int(plan.cell_seconds.argmax()), len(plan.request.policies))
         policy = plan.request.policies[j]
         stop = "policy.max_horizon" if hasattr(policy, "max_horizon") else "a shorter horizon"
         raise InputError(
             f"This sweep needs about {roughly(hours)} CPU hours, and the budget is {first.max_cpu_hours:g}. "
-            f"The dearest cell is {policy.label} on {plan.request.priors[i].label}, at "
+            f"The slowest cell is {policy.label} on {plan.request.priors[i].label}, at "
             f"{roughly(plan.cell_seconds[i, j] / 3600)}. Use fewer replicates or {stop}, or raise "
             "max_cpu_hours."
         )

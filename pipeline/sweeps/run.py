@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from pipeline.clusters import choose_cluster
 from pipeline.clusters.base import Cluster, Inline, SweepFailed, Workload
+from pipeline.derived import with_derived
 from pipeline.interrupts import exit_status, interruptibly, signals_interrupt, uninterrupted
 from pipeline.policies.base import Policy
 from pipeline.priors.base import Prior
@@ -32,15 +33,21 @@ if TYPE_CHECKING:
 _RESUME = "What was finished is saved, and the same command does the rest."
 
 
-def run_requests(requests: Sequence[Request], cluster: Mapping[str, Any], dry_run: bool = False) -> int:
+def run_requests(
+    requests: Sequence[Request],
+    cluster: Mapping[str, Any],
+    dry_run: bool = False,
+    arguments: Sequence[str] | None = None,
+) -> int:
     """Run the requests on one cluster, printing the plan, progress, a closing table and each store's path.
 
     Return the exit status: 0, 1 if a cell or the run failed, and 128 plus the signal's number if interrupted.
     Raise InputError, before anything is written, if any request or the cluster's settings are bad.
     `cluster` is a file of conf/cluster as a plain mapping; a key left out takes that file's default.
+    `arguments` are the command's, which the stores keep without their secrets.
     """
     chosen = choose_cluster(cluster)
-    plans = interruptibly(lambda: make_plans(requests))
+    plans = interruptibly(lambda: make_plans(requests, arguments))
     say("\n".join(map(plan_text, plans)))
     if dry_run:
         return 0
@@ -75,6 +82,7 @@ def sweep(
 ) -> "xr.Dataset":
     """Compute what `store` lacks of every prior with every policy, and return the whole store, lazily.
 
+    The dataset has `regret`, `gap` and `average_reward` added, and its labels in the store's order.
     `client` is any Dask client, which is left open. Without one, `cluster` names a cluster or gives its
     settings, as in {"name": "slurm", "jobs": 50}. `options` are Request's others, such as `exact`.
     Raise SweepFailed, once the rest is done, if any cell failed.
@@ -86,7 +94,7 @@ def sweep(
     plans = interruptibly(lambda: make_plans([request]))
     if failures := _failures(_execute(plans, chosen, progress, is_latest=store is None)):
         raise SweepFailed(failures)
-    return open_store(request.target, request.storage_options)
+    return with_derived(open_store(request.target, request.storage_options))
 
 
 def _failures(writers: Sequence[Writer]) -> str:

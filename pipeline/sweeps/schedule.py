@@ -13,7 +13,17 @@ import numpy as np
 
 from pipeline.store import schema
 from pipeline.sweeps.pace import Family, Job, Pace, Tally, job_of
-from pipeline.sweeps.pieces import Cell, Failed, Outcome, Piece, Rows, RowsDone, Theory
+from pipeline.sweeps.pieces import (
+    ALL_POLICIES,
+    Cell,
+    Failed,
+    Outcome,
+    Piece,
+    PriorCurves,
+    Rows,
+    RowsDone,
+    Theory,
+)
 from pipeline.sweeps.plan import SECONDS_PER_BLOCK, Counts
 from pipeline.sweeps.work import Task
 from pipeline.sweeps.writer import Writer
@@ -66,7 +76,14 @@ class Schedule:
         if plan.needs_theory[cell]:
             yield Theory(cell, float(plan.costs.theory[cell]))
 
+    def _prior_pieces(self) -> Iterator[Piece]:
+        plan = self.writer.plan
+        for prior, names in enumerate(plan.prior_curves_missing):
+            if names:
+                yield PriorCurves(Cell(prior, ALL_POLICIES), float(plan.prior_seconds[prior]), names)
+
     def _pieces(self) -> Iterator[Piece]:
+        yield from self._prior_pieces()
         begun: list[Rows] = []
         for cell in map(self._cell, self._order):
             for piece in self._first_pieces(cell):
@@ -81,6 +98,7 @@ class Schedule:
         names = {policy.name for policy in self.writer.plan.request.policies}
         leaders = map(self._cell, self._order[: len(names)])
         pieces = [piece for cell in leaders for piece in self._first_pieces(cell)]
+        pieces[:0] = islice(self._prior_pieces(), 1)
         return [p._replace(stop=p.start + 1) if isinstance(p, Rows) else p for p in pieces]
 
     def _rows(self, cell: Cell) -> Iterator[Rows]:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from pipeline import exact
 from pipeline.checks import InputError
 from pipeline.clusters.shipping import unpacked
 from pipeline.policies.base import Policy
@@ -18,7 +19,17 @@ from pipeline.simulation import checkpoint_grid, sample_paths
 from pipeline.store.chunks import Chunked, DamagedStore
 from pipeline.store.lease import Lease
 from pipeline.store.location import StoreError
-from pipeline.sweeps.pieces import Failed, Outcome, Piece, Report, Rows, RowsDone, Theory, TheoryDone
+from pipeline.sweeps.pieces import (
+    Failed,
+    Outcome,
+    Piece,
+    PriorCurves,
+    Report,
+    Rows,
+    RowsDone,
+    Theory,
+    TheoryDone,
+)
 
 # A block that takes longer is saved as far as it got, so that a short wall time cannot starve it.
 LONGEST_PIECE_SECONDS = 60.0
@@ -63,7 +74,7 @@ class Task:
                 if time.monotonic() > deadline:
                     break
         self.lease.publish(files)
-        return Report(outcomes, self.pieces[len(outcomes) :], seconds)
+        return Report(outcomes, seconds)
 
     def rehearse(self) -> None:
         """Do the pieces and keep nothing but the kernels that they compile."""
@@ -72,10 +83,10 @@ class Task:
 
     def _attempt(self, piece: Piece) -> tuple[Outcome, dict[str, bytes]]:
         try:
-            prior, policy = (
-                unpacked(self.priors[piece.cell.prior]),
-                unpacked(self.policies[piece.cell.policy]),
-            )
+            prior = unpacked(self.priors[piece.cell.prior])
+            if isinstance(piece, PriorCurves):
+                return self._bound(piece, prior), {}
+            policy = unpacked(self.policies[piece.cell.policy])
             if isinstance(piece, Theory):
                 return self._solve(piece, prior, policy), {}
             return self._simulate(piece, prior, policy)
@@ -85,27 +96,29 @@ class Task:
             kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
             return Failed(piece, kind + " ".join(str(error).split())[:500]), {}
 
-    def _solve(self, piece: Theory, prior: Prior, policy: Policy) -> TheoryDone:
-        from pipeline import exact
+    def _bound(self, piece: PriorCurves, prior: Prior) -> TheoryDone:
+        grid = _grid(self.horizon, self.checkpoints)
+        return TheoryDone(piece, {name: getattr(exact, name)(prior, grid) for name in piece.names})
 
+    def _solve(self, piece: Theory, prior: Prior, policy: Policy) -> TheoryDone:
         facts = exact.verdict(prior, policy)._asdict() | exact.predicted_rate(prior, policy)._asdict()
-        if not self.exact:
-            return TheoryDone(piece, facts, {})
-        curves = exact.exact_curves(prior, policy, _grid(self.horizon, self.checkpoints))
-        return TheoryDone(piece, facts, curves._asdict())
+        if self.exact:
+            facts |= exact.exact_curves(prior, policy, _grid(self.horizon, self.checkpoints))._asdict()
+        return TheoryDone(piece, facts)
 
     def _simulate(self, piece: Rows, prior: Prior, policy: Policy) -> tuple[RowsDone, dict[str, bytes]]:
         grid = _grid(self.horizon, self.checkpoints)
         reach = int(np.searchsorted(grid, policy.last_pull(self.horizon), side="right"))
         block, row = self._stored_block(piece, len(grid))
         first = piece.block[2] * block.shape[1]
-        step = max(1, int(_SECONDS_PER_STEP * (piece.stop - piece.start) / piece.seconds))
+        step = 1
         deadline = working_time() + min(LONGEST_PIECE_SECONDS, _SECONDS_OF_GRACE + 2 * piece.seconds)
         while row < piece.stop:
-            end = min(row + step, piece.stop)
+            end, began = min(row + step, piece.stop), working_time()
             paths = sample_paths(prior, policy, grid, self.seed, range(first + row, first + end))
             for values, array in zip(block, self.samples, strict=True):
                 values[row:end, :reach] = getattr(paths, array.variable.name)[:, :reach]
+            step = max(1, int(_SECONDS_PER_STEP * (end - row) / (working_time() - began + 1e-6)))
             row = end
             if working_time() > deadline:
                 break

@@ -1,7 +1,7 @@
 """Small sweeps, and what every store must satisfy."""
 
 import contextlib
-import json
+import itertools
 import subprocess
 import sys
 import time
@@ -10,17 +10,20 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+import pytest
 
 from pipeline import simulate, sweep
 from pipeline.model import NOT_IDENTITY
 from pipeline.policies import FixedRun, GrowingRun
 from pipeline.priors import Beta, Uniform
+from pipeline.store.location import Location
+from pipeline.store.record import RECORD_KEY, read_record
 from pipeline.sweeps import work
 
 PRIORS = [Uniform(), Beta(1, 3)]
 POLICIES = [FixedRun(2), GrowingRun()]
 HORIZON = 1000
-SAMPLES = ("successes", "arms", "pseudo_regret")
+SAMPLES = ("successes", "arms", "pseudo_regret", "arm_gap")
 SWEEP = [sys.executable, "-c", "import sys, pipeline.cli; sys.exit(pipeline.cli.main())"]
 
 
@@ -35,7 +38,7 @@ class Stoppable(FixedRun):
 
 def run(priors=PRIORS, policies=POLICIES, **options):
     defaults = {"horizon": HORIZON, "replicates": 6, "store": "s.zarr", "exact": False, "cluster": "inline"}
-    return sweep(priors, policies, **defaults | options)
+    return sweep(priors, policies, **defaults | {"optimum": False} | options)
 
 
 def assert_simulated(ds, priors=PRIORS, policies=POLICIES, replicates=6, **options):
@@ -70,6 +73,32 @@ def count_replicates(monkeypatch):
 
     monkeypatch.setattr(work, "sample_paths", counting)
     return counted
+
+
+class Killed(BaseException):
+    pass
+
+
+def killed_at_write(number, sweep):
+    """Run `sweep`, letting nothing reach the disk from this write on. Say whether it got that far."""
+    writes = itertools.count()
+
+    def until_killed(method):
+        def patched(*arguments):
+            if next(writes) >= number:
+                raise Killed
+            return method(*arguments)
+
+        return patched
+
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("move", "remove"):
+            patch.setattr(Location, name, until_killed(getattr(Location, name)))
+        try:
+            sweep()
+        except Killed:
+            return True
+    return False
 
 
 def wait_for(condition, seconds=180):
@@ -109,10 +138,10 @@ def listening_hosts(processes):
 
 
 def edit_settings(store, **settings):
-    root = Path(store, "zarr.json")
-    metadata = json.loads(root.read_text())
-    metadata["attributes"] |= settings
-    root.write_text(json.dumps(metadata))
+    """Make a store look as if another release had written it."""
+    record = read_record(Location(store))
+    record.layout.settings.update(settings)
+    Path(store, RECORD_KEY).write_bytes(record.file())
 
 
 # A sweep of many tasks, with a few seconds of work.

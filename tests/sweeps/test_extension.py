@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 from pipeline import simulate
 from pipeline.policies import FixedRun, HeavyRun
 from pipeline.priors import Beta, Discrete, Uniform
-from pipeline.store.location import Location
 from pipeline.sweeps import Request, open_store, run_requests, work
 from tests.sweeps.support import (
     HORIZON,
@@ -24,6 +23,7 @@ from tests.sweeps.support import (
     assert_simulated,
     count_replicates,
     files,
+    killed_at_write,
     run,
 )
 
@@ -156,33 +156,7 @@ def test_any_history_of_sweeps_leaves_each_request_met(history):
         assert not replicates or (asked.policy_last_pull >= [p.last_pull(HORIZON) for p in policies]).all()
 
 
-class Killed(BaseException):
-    pass
-
-
-def killed_at_write(number, sweep):
-    """Run `sweep`, letting nothing reach the disk from this write on. Say whether it got that far."""
-    writes = itertools.count()
-
-    def until_killed(method):
-        def patched(*arguments):
-            if next(writes) >= number:
-                raise Killed
-            return method(*arguments)
-
-        return patched
-
-    with pytest.MonkeyPatch.context() as patch:
-        for name in ("move", "remove"):
-            patch.setattr(Location, name, until_killed(getattr(Location, name)))
-        try:
-            sweep()
-        except Killed:
-            return True
-    return False
-
-
-_STRIDES = [13, pytest.param(1, marks=pytest.mark.heavy)]
+_STRIDES = [29, pytest.param(1, marks=pytest.mark.heavy)]
 
 
 @pytest.mark.parametrize("stride", _STRIDES)

@@ -9,15 +9,18 @@ import pytest
 import xarray as xr
 
 from pipeline import InputError, exact
+from pipeline.derived import with_derived
 from pipeline.store import lease
 from pipeline.store.chunks import DamagedStore
 from pipeline.store.lease import WRITERS, sole_writer
 from pipeline.store.location import Location, StoreError
+from pipeline.store.record import RECORD_KEY
 from pipeline.sweeps import Request, SweepFailed, open_store, run_requests, work
 from tests.sweeps.support import (
     HORIZON,
     POLICIES,
     PRIORS,
+    SAMPLES,
     assert_same_cells,
     assert_simulated,
     count_replicates,
@@ -70,7 +73,7 @@ def test_failing_curves_do_not_cost_the_replicates(monkeypatch):
     assert simulated == []
 
 
-@pytest.mark.parametrize("room", [20, 100])
+@pytest.mark.parametrize("room", [20, 120])
 def test_a_full_disk_stops_the_sweep_clearly(room, monkeypatch):
     write, written = Location.write, []
 
@@ -110,7 +113,15 @@ def test_plain_xarray_reads_no_wrong_number_from_a_corrupt_chunk():
 
 @pytest.mark.parametrize(
     "array",
-    ["expected_arms", "limit", "status", "c", "n", "lower_bound", "bookkeeping/marks", "bookkeeping/theory"],
+    [
+        "expected_arms",
+        "limit",
+        "status",
+        "n",
+        "lower_bound",
+        "bookkeeping/marks",
+        "bookkeeping/curves_version",
+    ],
 )
 def test_repair_restores_any_array(array):
     whole = run(exact=True).compute()
@@ -130,12 +141,93 @@ def test_repair_marks_damaged_cells_outside_the_request_as_pending():
     assert_simulated(run())
 
 
-@pytest.mark.parametrize(("array", "message"), [("prior", "which cell is which"), ("c", "every prior")])
-def test_repair_refuses_what_it_cannot_know(array, message):
+@pytest.mark.parametrize(
+    "patterns",
+    [
+        ["zarr.json"],
+        ["**/zarr.json", "prior*/c.*", "policy*/c.*", "c/c.*"],
+        [RECORD_KEY],
+        [RECORD_KEY, "zarr.json"],
+    ],
+)
+@pytest.mark.parametrize("harm", [Path.unlink, lambda path: path.write_bytes(b"")])
+def test_lost_metadata_is_rebuilt_by_a_sweep_of_any_part(patterns, harm, monkeypatch):
+    whole = run(exact=True).compute()
+    before, simulated = files("s.zarr"), count_replicates(monkeypatch)
+    for pattern in patterns:
+        for path in list(Path("s.zarr").glob(pattern)):
+            harm(path)
+
+    assert with_derived(open_store("s.zarr")).compute().identical(whole)
+    run(PRIORS[:1], POLICIES[:1], exact=True)
+    assert files("s.zarr") == before
+    assert simulated == []
+
+
+def test_labels_that_are_lost_with_their_copy_are_never_guessed():
     run()
-    flip_a_bit(Path("s.zarr", array, "c.0"))
-    with pytest.raises(InputError, match=message):
-        run(PRIORS[:1], repair=True)
+    for key in (RECORD_KEY, "prior/c.0"):
+        Path("s.zarr", key).write_bytes(b"")
+    with pytest.raises(InputError, match="which cell is which"):
+        run(repair=True)
+
+
+@pytest.mark.parametrize("harm", [Path.unlink, lambda path: path.write_bytes(b"")])
+def test_a_plain_resume_recomputes_empty_and_missing_chunks(harm, monkeypatch, capsys):
+    whole = run(exact=True).compute()
+    for key in ("arms/c.1.0.1.0", "expected_regret/c.0.0.0", "verdict/c.0.0"):
+        harm(Path("s.zarr", key))
+    simulated = count_replicates(monkeypatch)
+    run_requests([Request(PRIORS, POLICIES, HORIZON, 6, store="s.zarr", optimum=False)], {"name": "inline"})
+
+    assert "3 damaged chunks" in capsys.readouterr().out
+    assert {number for *_, number in simulated} == {4, 5}
+    assert_same_cells(with_derived(open_store("s.zarr")), whole)
+
+
+def test_data_reaches_the_disk_before_its_mark(monkeypatch):
+    """A power cut keeps a file's bytes once it is flushed, and its new name once its folder is."""
+    flushed, unflushed_names, marks_saved = set(), set(), []
+    flush, move = Location.flush, Location.move
+
+    def flushing(location, keys):
+        flush(location, keys := list(keys))
+        flushed.update(keys)
+        unflushed_names.difference_update({key for key in unflushed_names if os.path.dirname(key) in keys})
+
+    def moving(location, key, new_key):
+        assert key in flushed
+        if new_key.startswith(("status/c", "bookkeeping/marks/c", "bookkeeping/curves_version/c")):
+            marks_saved.append(new_key)
+            assert not [name for name in unflushed_names if name.startswith((*SAMPLES, "expected"))]
+        move(location, key, new_key)
+        unflushed_names.add(new_key)
+
+    synced = []
+    monkeypatch.setattr(os, "fsync", synced.append)
+    monkeypatch.setattr(Location, "flush", flushing)
+    monkeypatch.setattr(Location, "move", moving)
+    run(exact=True)
+
+    assert len(marks_saved) >= 6
+    assert not [name for name in unflushed_names if WRITERS not in name]
+    assert len(synced) >= len(files("s.zarr"))
+
+
+def test_litter_blocks_no_sweep_and_is_left_alone():
+    def drop_litter():
+        Path("s.zarr", WRITERS).mkdir(parents=True, exist_ok=True)
+        folders = [path for path in Path().rglob("*") if path.is_dir()]
+        for folder in folders:
+            (folder / ".DS_Store").write_bytes(b"Bud1")
+        return folders
+
+    drop_litter()
+    run(replicates=2)
+    folders = drop_litter()
+
+    assert_simulated(run(repair=True))
+    assert all((folder / ".DS_Store").exists() for folder in folders)
 
 
 def test_more_replicates_are_not_built_on_a_corrupt_chunk():

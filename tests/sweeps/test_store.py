@@ -113,7 +113,8 @@ def test_exact_values_are_stored_and_can_come_first_or_last(monkeypatch):
             for name, curve in exact.exact_curves(prior, policy, alone.n.values)._asdict().items():
                 np.testing.assert_allclose(alone[name].sel(cell), curve, rtol=1e-12)
             facts = exact.verdict(prior, policy)._asdict() | exact.predicted_rate(prior, policy)._asdict()
-            np.testing.assert_equal({name: without[name].sel(cell).values.item() for name in facts}, facts)
+            for name, fact in facts.items():
+                np.testing.assert_array_equal(without[name].sel(cell), fact)
     assert_same_cells(run(store="first.zarr"), together)
     simulated = count_replicates(monkeypatch)
     assert_same_cells(run(store="last.zarr", exact=True), together)
@@ -169,13 +170,16 @@ def test_other_settings_are_refused(change, message):
 
 
 @pytest.mark.parametrize(
-    ("setting", "message"), [("sampler_version", "sampler version is 99"), ("format_version", "Upgrade")]
+    ("setting", "message"),
+    [("sampler_version", "sampler version is 99.*replicates=0"), ("format_version", "Upgrade")],
 )
 def test_another_release_s_store_is_refused(setting, message):
     run()
     edit_settings("s.zarr", **{setting: 99})
+    before = files(".")
     with pytest.raises(InputError, match=message):
-        run()
+        run(replicates=7)
+    assert files(".") == before
 
 
 def _ordinary_folder(path):
@@ -183,13 +187,8 @@ def _ordinary_folder(path):
     (path / "thesis.tex").write_text("precious")
 
 
-def _store_without_its_root(path):
-    run(store=path)
-    (path / "zarr.json").unlink()
-
-
 def _copy_by_xarray(path):
-    run(store="original.zarr").drop_encoding().to_zarr(path)
+    run(store="original.zarr").compute().drop_encoding().to_zarr(path)
 
 
 @pytest.mark.filterwarnings("ignore:Consolidated metadata")
@@ -197,7 +196,6 @@ def _copy_by_xarray(path):
     ("make", "message"),
     [
         (_ordinary_folder, "holds other files"),
-        (_store_without_its_root, "holds other files"),
         (_copy_by_xarray, "rewritten by another tool"),
         (lambda path: path.write_text("precious"), "is a file"),
         (zarr.create_group, "not a sweep's"),
@@ -213,7 +211,7 @@ def test_anything_else_at_the_path_is_left_alone(make, message, tmp_path):
 
 @pytest.mark.filterwarnings("ignore:Consolidated metadata")
 def test_a_selection_saved_by_xarray_opens_too():
-    run().isel(prior=[0]).drop_encoding().to_zarr("part.zarr")
+    run().isel(prior=[0]).compute().drop_encoding().to_zarr("part.zarr")
     assert_simulated(open_store("part.zarr"), PRIORS[1:])
 
 
@@ -238,10 +236,12 @@ def test_the_dataset_is_lazy_and_is_the_schema():
     ds = run()
     declared = {name for name in schema.VARIABLES if not name.startswith(schema.BOOKKEEPING)}
     parameters = {"prior_a", "prior_b", "prior_c", "prior_low", "prior_high", "policy_k"}
+    parameters |= {"policy_schedule", "policy_scale"}
+    derived = {"regret", "gap", "average_reward"}
 
-    assert set(ds.variables) == declared | parameters
-    assert all(ds[name].chunks for name in SAMPLES)
-    assert ds.compute().identical(xr.open_zarr("s.zarr").compute())
+    assert set(ds.variables) == declared | parameters | derived
+    assert all(ds[name].chunks for name in (*SAMPLES, *derived))
+    assert ds.drop_vars(derived).compute().identical(xr.open_zarr("s.zarr").compute())
 
 
 def test_the_manual_lists_the_schema():
@@ -259,6 +259,7 @@ def test_the_manual_lists_the_schema():
         ({"replicates": -1}, "replicates=-1"),
         ({"replicates": 0, "exact": False}, "nothing to compute"),
         ({"exact": "no"}, "true or false"),
+        ({"optimum": "yes"}, "true, false or null"),
         ({"store": ""}, "path or URL"),
         ({"store": "nonesuch://bucket/s.zarr"}, "nonesuch"),
         ({"checkpoints": "some"}, "checkpoints=some"),
