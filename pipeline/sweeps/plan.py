@@ -33,7 +33,6 @@ SECONDS_PER_BLOCK = 1e-3
 _SECONDS_PER_POINT = 1e-7
 _SECONDS_PER_VERDICT = 1e-3
 _SECONDS_PER_CURVE_POINT = 2e-6
-_SECONDS_PER_PRIOR_CURVE = {"lower_bound": 1e-3, "least_regret": 0.5}
 # An estimate over the budget by less than this factor is checked by the clock before it refuses a sweep.
 ROUGHNESS = 100
 # Bounds on a block of replicates.
@@ -117,16 +116,16 @@ class Plan:
         wanted = [
             name for name in schema.PRIOR_THEORIES if name != "least_regret" or self.request.wants_optimum
         ]
-        wanted = [name for name in wanted if hasattr(exact, name)]  # TRANSITIONAL
         outdated = np.transpose([self._is_outdated(schema.PRIOR_THEORIES[name]) for name in wanted])
         return [tuple(itertools.compress(wanted, row)) for row in outdated]
 
     @cached_property
     def prior_seconds(self) -> Floats:
-        return np.array(
-            [sum(map(_SECONDS_PER_PRIOR_CURVE.__getitem__, names)) for names in self.prior_curves_missing],
-            float,
-        )
+        seconds = _SECONDS_PER_VERDICT * np.array(list(map(len, self.prior_curves_missing)), dtype=float)
+        for i, (prior, names) in enumerate(zip(self.request.priors, self.prior_curves_missing, strict=True)):
+            if "least_regret" in names:
+                seconds[i] += exact.seconds_for_least_regret(prior, self.request.grid)
+        return seconds
 
     @cached_property
     def rows_missing(self) -> Counts:
