@@ -11,7 +11,7 @@ replicates: 200  # independent runs a cell; 0 computes the exact values alone
 seed: 0  # with a cell's prior and policy, it fixes every draw
 checkpoints: 4  # so many a decade, or a list of pull counts, or all
 exact: true  # also compute expected_regret
-optimum: null  # also compute least_regret; null: for up to 50 priors
+optimum: null  # also compute least_regret; null: for up to 50 priors and 1,000 checkpoints
 question: ""  # what the sweep asks, which its report answers
 store: null  # a path or URL; null: results/<experiment>-<fingerprint>.zarr
 dry_run: false  # print the plan and stop

@@ -19,8 +19,8 @@ from pipeline.simulation.checkpoints import Checkpoints, CheckpointSpec
 from pipeline.simulation.driver import MAX_REPLICATES, MAX_SEED
 from pipeline.store.location import RESULTS_FOLDER
 
-# Beyond this many priors, `least_regret` is computed only if asked for.
-MOST_PRIORS_WITH_OPTIMUM = 50
+# `least_regret` solves a stopping problem for each prior and checkpoint. Past these, it must be asked for.
+MOST_PRIORS_WITH_OPTIMUM, MOST_CHECKPOINTS_WITH_OPTIMUM = 50, 1000
 _POLICY_SOURCE = "pipeline.policies, such as FixedRun(2)"
 
 
@@ -49,7 +49,7 @@ class Request:
     repair: bool = False
     # Handed to fsspec, and never saved or shown.
     storage_options: Mapping[str, Any] | None = field(default=None, repr=False)
-    # Whether to compute `least_regret`. None leaves that to the number of priors.
+    # Whether to compute `least_regret`. None leaves that to the size of the sweep.
     optimum: bool | None = None
     # What the experiment asks, in words.
     question: str = ""
@@ -109,7 +109,11 @@ class Request:
 
     @property
     def wants_optimum(self) -> bool:
-        return len(self.priors) <= MOST_PRIORS_WITH_OPTIMUM if self.optimum is None else self.optimum
+        if self.optimum is not None:
+            return self.optimum
+        return (
+            len(self.priors) <= MOST_PRIORS_WITH_OPTIMUM and len(self.grid) <= MOST_CHECKPOINTS_WITH_OPTIMUM
+        )
 
     @property
     def merged_stops(self) -> dict[str, list[int]]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from pipeline.formatting import counted, in_short
-from pipeline.store.request import MOST_PRIORS_WITH_OPTIMUM
+from pipeline.store.request import MOST_CHECKPOINTS_WITH_OPTIMUM, MOST_PRIORS_WITH_OPTIMUM
 from pipeline.sweeps.pieces import ALL_POLICIES
 from pipeline.sweeps.plan import Plan
 from pipeline.progress import duration
@@ -42,7 +42,8 @@ def plan_text(plan: Plan) -> str:
     lines.append(f"To compute (estimated): {work}" if plan.seconds else "Nothing to compute.")
     if request.optimum is None and not request.wants_optimum:
         lines.append(
-            f"least_regret is left out above {MOST_PRIORS_WITH_OPTIMUM} priors. Use optimum=true for it."
+            f"least_regret is left out above {MOST_PRIORS_WITH_OPTIMUM} priors or "
+            f"{MOST_CHECKPOINTS_WITH_OPTIMUM:,} checkpoints. Use optimum=true for it."
         )
     lines += _first_few(
         [

@@ -121,11 +121,9 @@ class Plan:
 
     @cached_property
     def prior_seconds(self) -> Floats:
-        seconds = _SECONDS_PER_VERDICT * np.array(list(map(len, self.prior_curves_missing)), dtype=float)
-        for i, (prior, names) in enumerate(zip(self.request.priors, self.prior_curves_missing, strict=True)):
-            if "least_regret" in names:
-                seconds[i] += exact.seconds_for_least_regret(prior, self.request.grid)
-        return seconds
+        each = {"least_regret": exact.seconds_for_least_regret(self.request.grid)}
+        missing = self.prior_curves_missing
+        return np.array([sum(each.get(name, _SECONDS_PER_VERDICT) for name in row) for row in missing], float)
 
     @cached_property
     def rows_missing(self) -> Counts:
