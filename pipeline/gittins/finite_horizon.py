@@ -37,7 +37,12 @@ MAX_INDICES = 100_000
 _LOOKS_PER_DOUBLING = 16
 _ROUGH_LOOKS_PER_DOUBLING = 4
 # As shares of the distance from λ to a typical better arm.
-_EXACT_TOLERANCE, _TOLERANCE, _ROUGH_TOLERANCE, _RESOLUTION = 2e-7, 1e-5, 5e-2, 1e-3
+_EXACT_TOLERANCE, _TOLERANCE, _ROUGH_TOLERANCE, _RESOLUTION = 3e-7, 2e-5, 0.15, 1e-3
+# This share of the tolerance is added to the index's bound, for the errors of quadrature and rounding.
+_SAFETY = 0.2
+_LEAST_SHARE_KEPT = 1e-11
+_LEAST_FLOAT = 5e-324
+_MOST_PASSES = 500
 # A normal walk passes a distant level by this many standard deviations of its step, on average.
 _OVERSHOOT = 0.5826
 
@@ -61,16 +66,15 @@ class _Tail(NamedTuple):
 
 
 class _Pass(NamedTuple):
+    """The best rule at some λ. Its own ratio, E[successes]/E[pulls], is λ + step: Newton's next value."""
+
     level: Level
-    surplus: float
-    pulls: float
+    step: float
     edge: Floats
 
     @property
-    def root(self) -> tuple[float, float]:
-        """This rule's E[successes]/E[pulls], which is Newton's next λ, and c less that."""
-        step = self.surplus / self.pulls
-        return self.level.value + step, self.level.gap - step
+    def root_odds(self) -> float:
+        return _odds(self.level.value + self.step, self.level.gap - self.step)
 
 
 @lru_cache(maxsize=16)
@@ -95,15 +99,16 @@ def _level(c: float, odds: float) -> Level:
 
 def _odds(value: float, gap: float) -> float:
     """Return log(λ/(c − λ)), the scale of the search, as it keeps the digits of both."""
-    return math.log(value) - math.log(gap) if value > 0 and gap > 0 else math.nan
+    return math.log(max(value, _LEAST_FLOAT)) - math.log(max(gap, _LEAST_FLOAT))
 
 
 def _odds_where(tail: _Tail, rising: Floats, target: float) -> float:
-    return _odds(np.interp(target, rising, tail.theta), np.interp(target, rising, tail.shortfall))
+    """Return where a column of the tail meets the target. Each of λ and c − λ is read from its small end."""
+    value = np.interp(-target, -rising[::-1], tail.theta[::-1])
+    return _odds(value, np.interp(target, rising, tail.shortfall))
 
 
 def _pass(table: Table, c: float, times: Counts, level: Level, resolution: float) -> _Pass:
-    """Return the surplus at this λ, and its rule's expected pulls and edge."""
     horizon = int(times[-1]) + 1
     poor, good = sides(table, level, max(resolution, math.sqrt(level.value * level.failure / horizon)))
     looks = looks_at(times, (level.value, level.failure))
@@ -111,38 +116,41 @@ def _pass(table: Table, c: float, times: Counts, level: Level, resolution: float
     bands, edge = np.zeros((5, 2 * (states + rises))), np.empty(len(times))
     tables, terms = np.zeros((2, 2 * states * nodes)), max(nodes, rises) + 4
     least_cost(looks, poor, good, bands, tables, np.empty(terms, int), np.empty(terms), edge)
-    failing = table.points.weight * (1 - c + table.points.shortfall)
-    surplus = np.sum(failing * table.points.above(level)) + (
-        horizon * np.sum(good.weight * good.distance) - bands[0, 0]
-    )
-    pulls = failing.sum() + (horizon * good.weight.sum() + bands[0, 1])
-    return _Pass(level, float(surplus), max(float(pulls), 1.0), edge)
+    points = table.points
+    # A rule that knew θ would give these pulls to good arms. If this one leaves at once, the rest is rounding.
+    ideal_pulls = horizon * good.weight.sum()
+    if ideal_pulls + bands[0, 1] < _LEAST_SHARE_KEPT * ideal_pulls:
+        return _Pass(level, float(np.sum(points.weight * points.above(level))), edge)
+    failing = points.weight * (1 - c + points.shortfall)
+    surplus = np.sum(failing * points.above(level)) + (horizon * np.sum(good.weight * good.distance) - bands[0, 0])
+    return _Pass(level, float(surplus / (failing.sum() + (ideal_pulls + bands[0, 1]))), edge)
 
 
-def _search(
-    prior: Prior, times: Counts, odds: float, bracket: tuple[float, float], tolerance: float
-) -> _Pass:
-    """Return a pass just above the root, by Newton's method within a bracket of log-odds."""
-    table, tail, (low, high), best = tabulated(prior), _tail(prior), bracket, None
-    while True:
-        odds = odds if low < odds < high else (low + high) / 2
+def _search(prior: Prior, times: Counts, odds: float, high: float, tolerance: float) -> tuple[_Pass, float]:
+    """Return the best rule found, and a lower bound on c − λ_n. `odds` is a guess, and `high` is too high.
+
+    Every rule's own ratio is at most λ_n, and every λ with no surplus is at least λ_n. The two close in.
+    Where arms are nearly alike, the rule for a λ just above the root is useless, so both are kept.
+    """
+    table, tail, best, was_below = tabulated(prior), _tail(prior), None, False
+    for _ in range(_MOST_PASSES):
         level = _level(prior.c, odds)
         excess, mass = _tail_at(tail, level)
         room = min(level.value, level.gap)
         scale = min(max(excess / mass, 1e-6 * room), room)
         found = _pass(table, prior.c, times, level, _RESOLUTION * scale)
-        # The aim is a tolerance above the root, so that rounding cannot leave the answer below it.
-        step = found.surplus / found.pulls + tolerance * scale
-        if abs(step) < tolerance * scale * 0.9:
-            return found
-        low, high, best = (odds, high, best) if step > 0 else (low, odds, found)
-        if high - low < tolerance * scale / room / 2:
-            return best or _pass(table, prior.c, times, _level(prior.c, high), _RESOLUTION * scale)
-        if abs(step) * mass < 0.05 * excess:
-            odds = _odds(level.value + step, level.gap - step)
-        else:
+        best = found if best is None or found.root_odds > best.root_odds else best
+        high, was_below = min(high, odds) if found.step <= 0 else high, was_below or found.step > 0
+        width = tolerance * scale * prior.c / level.value / level.gap
+        if high - best.root_odds < width:
+            return best, _level(prior.c, high + _SAFETY * width).gap
+        odds = best.root_odds + width / 2
+        if abs(found.step) * mass > 0.05 * excess and (found.step > 0 or not was_below):
             # The surplus is nearly linear in the excess, even where a thin tail makes it steep in λ.
-            odds = _odds_where(tail, tail.excess, min(max(excess - step * mass, excess / 30), 6 * excess))
+            aim = min(max(excess - found.step * mass, excess / 30), 6 * excess)
+            further = _odds_where(tail, tail.excess, aim)
+            odds = max(odds, further if further < high else (odds + high) / 2)
+    raise ArithmeticError(f"The index of {prior.label} for {times[-1] + 1} pulls did not converge.")
 
 
 def _knots(found: _Pass, times: Counts) -> tuple[Floats, Floats]:
@@ -165,18 +173,25 @@ def best_stopping(prior: Prior, horizon: int, exact_horizon: int = EXACT_HORIZON
     """Return a fresh arm's index and its rule, which sees every pull if `horizon` ≤ `exact_horizon`."""
     points, tail = tabulated(prior).points, _tail(prior)
     mean, gap = float(np.sum(points.weight * points.theta)), float(np.sum(points.weight * points.shortfall))
+    average = Level(mean, gap, 1 - prior.c + gap)
     # Learning θ at a first success would lift the index no further than this.
-    lift = horizon * _tail_at(tail, Level(mean, gap, 1 - prior.c + gap))[0]
+    lift = horizon * _tail_at(tail, average)[0]
     if lift <= 1e-10 * min(mean, gap):
-        return Stopping(mean + lift, gap - lift, np.array([0.5]), np.array([0.5]))
+        return Stopping(mean, gap - lift, np.array([0.5]), np.array([0.5]))
 
-    bracket = _odds(mean, gap), _odds(prior.c, gap / horizon / 2)
-    odds = _odds_where(tail, horizon / 12 * tail.excess - (tail.theta - mean), 0)
+    # The guess weighs a good arm's gain against the search for it, which is longer if arms are alike.
+    likeness = (
+        average.failure * mean**2 / max(np.sum(points.weight * points.above(average) ** 2), _LEAST_FLOAT)
+    )
+    odds = _odds_where(tail, horizon * tail.excess - (4 + 5 * likeness) * (tail.theta - mean), 0)
+    high = _odds(prior.c, gap / horizon / 2)
     rough_times = look_times(horizon - 1, _ROUGH_LOOKS_PER_DOUBLING)
-    odds = _odds(*_search(prior, rough_times, odds, bracket, _ROUGH_TOLERANCE).root)
+    odds = _search(prior, rough_times, min(odds, high), high, _ROUGH_TOLERANCE)[0].root_odds
     times = look_times(horizon - 1, _LOOKS_PER_DOUBLING + exact_horizon**2 // (4 * horizon))
-    found = _search(prior, times, odds, bracket, _EXACT_TOLERANCE if horizon <= exact_horizon else _TOLERANCE)
-    return Stopping(float(found.root[0]), float(found.level.gap), *_knots(found, times))
+    best, least_gap = _search(
+        prior, times, odds, high, _EXACT_TOLERANCE if horizon <= exact_horizon else _TOLERANCE
+    )
+    return Stopping(float(best.level.value + best.step), float(least_gap), *_knots(best, times))
 
 
 def finite_horizon_index(a: ArrayLike, b: ArrayLike, horizon: ArrayLike) -> Any:
