@@ -40,7 +40,8 @@ _ROUGH_LOOKS_PER_DOUBLING = 4
 _EXACT_TOLERANCE, _TOLERANCE, _ROUGH_TOLERANCE, _RESOLUTION = 3e-7, 2e-5, 0.15, 1e-3
 # This share of the tolerance is added to the index's bound, for the errors of quadrature and rounding.
 _SAFETY = 0.2
-_LEAST_SHARE_KEPT = 1e-11
+# A rule that keeps almost no arm must not owe a surplus to the error of its cost, which is below this share.
+_COST_ERROR = 1e-12
 _LEAST_FLOAT = 5e-324
 _MOST_PASSES = 500
 # A normal walk passes a distant level by this many standard deviations of its step, on average.
@@ -116,35 +117,37 @@ def _pass(table: Table, c: float, times: Counts, level: Level, resolution: float
     bands, edge = np.zeros((5, 2 * (states + rises))), np.empty(len(times))
     tables, terms = np.zeros((2, 2 * states * nodes)), max(nodes, rises) + 4
     least_cost(looks, poor, good, bands, tables, np.empty(terms, int), np.empty(terms), edge)
-    points = table.points
-    # A rule that knew θ would give these pulls to good arms. If this one leaves at once, the rest is rounding.
-    ideal_pulls = horizon * good.weight.sum()
-    if ideal_pulls + bands[0, 1] < _LEAST_SHARE_KEPT * ideal_pulls:
-        return _Pass(level, float(np.sum(points.weight * points.above(level))), edge)
-    failing = points.weight * (1 - c + points.shortfall)
-    surplus = np.sum(failing * points.above(level)) + (horizon * np.sum(good.weight * good.distance) - bands[0, 0])
-    return _Pass(level, float(surplus / (failing.sum() + (ideal_pulls + bands[0, 1]))), edge)
+    failing = table.points.weight * (1 - c + table.points.shortfall)
+    ideal_gain = horizon * np.sum(good.weight * good.distance) * (1 - _COST_ERROR)
+    surplus = np.sum(failing * table.points.above(level)) + (ideal_gain - bands[0, 0])
+    pulls = failing.sum() + (horizon * good.weight.sum() + bands[0, 1])
+    return _Pass(level, float(surplus / max(pulls, 1)), edge)
 
 
-def _search(prior: Prior, times: Counts, odds: float, high: float, tolerance: float) -> tuple[_Pass, float]:
-    """Return the best rule found, and a lower bound on c − λ_n. `odds` is a guess, and `high` is too high.
+def _search(
+    prior: Prior, times: Counts, odds: float, bracket: tuple[float, float], tolerance: float
+) -> tuple[_Pass, float]:
+    """Return the best rule found, and a lower bound on c − λ_n. `odds` is a guess at λ_n, in the bracket.
 
     Every rule's own ratio is at most λ_n, and every λ with no surplus is at least λ_n. The two close in.
     Where arms are nearly alike, the rule for a λ just above the root is useless, so both are kept.
     """
     table, tail, best, was_below = tabulated(prior), _tail(prior), None, False
+    low, high = bracket
     for _ in range(_MOST_PASSES):
+        odds = min(max(odds, low), high)
         level = _level(prior.c, odds)
         excess, mass = _tail_at(tail, level)
         room = min(level.value, level.gap)
         scale = min(max(excess / mass, 1e-6 * room), room)
         found = _pass(table, prior.c, times, level, _RESOLUTION * scale)
         best = found if best is None or found.root_odds > best.root_odds else best
+        low = max(low, best.root_odds)
         high, was_below = min(high, odds) if found.step <= 0 else high, was_below or found.step > 0
         width = tolerance * scale * prior.c / level.value / level.gap
-        if high - best.root_odds < width:
+        if high - low < width:
             return best, _level(prior.c, high + _SAFETY * width).gap
-        odds = best.root_odds + width / 2
+        odds = low + width / 2
         if abs(found.step) * mass > 0.05 * excess and (found.step > 0 or not was_below):
             # The surplus is nearly linear in the excess, even where a thin tail makes it steep in λ.
             aim = min(max(excess - found.step * mass, excess / 30), 6 * excess)
@@ -184,14 +187,14 @@ def best_stopping(prior: Prior, horizon: int, exact_horizon: int = EXACT_HORIZON
         average.failure * mean**2 / max(np.sum(points.weight * points.above(average) ** 2), _LEAST_FLOAT)
     )
     odds = _odds_where(tail, horizon * tail.excess - (4 + 5 * likeness) * (tail.theta - mean), 0)
-    high = _odds(prior.c, gap / horizon / 2)
+    bracket = _odds(mean, gap), _odds(prior.c, gap / horizon / 2)
     rough_times = look_times(horizon - 1, _ROUGH_LOOKS_PER_DOUBLING)
-    odds = _search(prior, rough_times, min(odds, high), high, _ROUGH_TOLERANCE)[0].root_odds
+    odds = _search(prior, rough_times, odds, bracket, _ROUGH_TOLERANCE)[0].root_odds
     times = look_times(horizon - 1, _LOOKS_PER_DOUBLING + exact_horizon**2 // (4 * horizon))
     best, least_gap = _search(
-        prior, times, odds, high, _EXACT_TOLERANCE if horizon <= exact_horizon else _TOLERANCE
+        prior, times, odds, bracket, _EXACT_TOLERANCE if horizon <= exact_horizon else _TOLERANCE
     )
-    return Stopping(float(best.level.value + best.step), float(least_gap), *_knots(best, times))
+    return Stopping(float(max(best.level.value + best.step, mean)), float(least_gap), *_knots(best, times))
 
 
 def finite_horizon_index(a: ArrayLike, b: ArrayLike, horizon: ArrayLike) -> Any:

@@ -9,8 +9,7 @@ from scipy.special import gammaln, xlog1py, xlogy
 from pipeline.gittins.finite_horizon_kernels import Counts, Floats, Looks
 
 # The coin leaves the band, or a step's range, with a chance below e^−depth.
-_BAND_DEPTH = 27.0
-_STEP_DEPTH = 32.0
+_DEPTH = 32.0
 
 
 @lru_cache(maxsize=8)
@@ -23,18 +22,16 @@ def look_times(pulls: int, per_doubling: int) -> Counts:
     return np.concatenate([*stages, np.arange(pulls, -1, -1)])[::-1].copy()
 
 
-def _most(pulls: Floats, chance: float, other: float, depth: float) -> Floats:
+def _most(pulls: Floats, chance: float, other: float) -> Floats:
     """Bound a binomial count by Bernstein's inequality, or by a Newton step from there on Chernoff's."""
     mean = pulls * chance + 1e-300
-    excess = depth / 3 + np.sqrt(depth**2 / 9 + 2 * depth * mean * other)
-    return np.minimum(np.minimum(mean + excess, (depth + excess) / np.log1p(excess / mean)), pulls)
+    excess = _DEPTH / 3 + np.sqrt(_DEPTH**2 / 9 + 2 * _DEPTH * mean * other)
+    return np.minimum(np.minimum(mean + excess, (_DEPTH + excess) / np.log1p(excess / mean)), pulls)
 
 
-def _range(pulls: Counts, spacing: Counts, coin: tuple[float, float], depth: float) -> tuple[Counts, Counts]:
-    """Return the least likely count of successes that `spacing` divides, and the number of such counts."""
-    most_successes, most_failures = (
-        _most(pulls * 1.0, *order, depth).astype(int) for order in (coin, coin[::-1])
-    )
+def _range(pulls: Counts, spacing: Counts, coin: tuple[float, float]) -> tuple[Counts, Counts]:
+    """Return the fewest successes within the coin's reach that `spacing` divides, and how many counts are."""
+    most_successes, most_failures = (_most(pulls * 1.0, *order).astype(int) for order in (coin, coin[::-1]))
     least = -((most_failures - pulls) // spacing) * spacing
     return least, (most_successes - least) // spacing + 1
 
@@ -48,7 +45,7 @@ def _stirling(count: Floats) -> Floats:
 
 def _step_laws(steps: Counts, spacing: Counts, coin: tuple[float, float]) -> tuple[Counts, Counts, Floats]:
     """Return the binomial law of each step on the multiples of its spacing, by Loader's form of the pmf."""
-    least, rises = _range(steps, spacing, coin, _STEP_DEPTH)
+    least, rises = _range(steps, spacing, coin)
     law, place = np.nonzero(np.arange(rises.max()) < rises[:, None])
     step = steps[law] * 1.0
     successes = (least[law] + spacing[law] * place) * 1.0
@@ -71,4 +68,4 @@ def looks_at(pulls: Counts, coin: tuple[float, float]) -> Looks:
     spacing = 1 << np.log2(widest).astype(int)
     is_new = (np.diff(steps[1:], prepend=0) != 0) | (np.diff(spacing, prepend=0) != 0)
     laws = _step_laws(steps[1:][is_new], spacing[is_new], coin)
-    return Looks(pulls, *_range(pulls, spacing, coin, _BAND_DEPTH), spacing, np.cumsum(is_new) - 1, *laws)
+    return Looks(pulls, *_range(pulls, spacing, coin), spacing, np.cumsum(is_new) - 1, *laws)
