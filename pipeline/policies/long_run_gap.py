@@ -26,6 +26,7 @@ MAX_M = 10_000
 FEW_MOMENTS = 32
 _NEGLIGIBLE_LOG = 45.0
 _FIRST_POINTS, _MOST_POINTS = 2**8 + 1, 2**16
+_MOST_HALVINGS = 45
 # Of the grid with half the points. The rule converges so fast that the whole grid does far better.
 _TOLERANCE = 1e-9
 
@@ -128,8 +129,36 @@ def _integrate(tilted: Callable[[Floats], tuple[Floats, Floats]]) -> float:
         if is_resolved and abs(fine - coarse) <= _TOLERANCE * fine + 1e-16:
             return fine
         if len(x) > _MOST_POINTS:
-            return fine if abs(fine - coarse) < _TOLERANCE and np.isfinite(logs[last]) else math.nan
+            if np.isinf(logs[last]):
+                return math.nan
+            return fine if abs(fine - coarse) < _TOLERANCE else _integrate_across_jumps(tilted, x)
         x = np.linspace(x[first], x[last], 4 * len(x) - 3)
+
+
+def _integrate_across_jumps(tilted: Callable[[Floats], tuple[Floats, Floats]], grid: Floats) -> float:
+    """Return the same mean by Simpson's rule, halving the steps that hold a jump or a bend.
+
+    A hole in the prior's support is a jump, which no even grid resolves.
+    """
+    start, width = grid[:-1], grid[1] - grid[0]
+    settled, top = np.zeros(2), -math.inf
+    for _ in range(_MOST_HALVINGS):
+        t, logs = tilted(start + width * np.array([[0], [0.5], [1]]))
+        highest = max(top, logs.max())
+        settled, top = settled * math.exp(top - highest), highest
+        mass = width * np.exp(logs - top)
+        left, middle, right = np.stack([mass, mass * expit(-t)], axis=1)
+        parts = (left + 4 * middle + right) / 6
+        totals = settled + parts.sum(axis=1)
+        rough = (np.abs(left - 2 * middle + right) > 1e-3 * _TOLERANCE * totals[:, None]).any(axis=0)
+        if not rough.any():
+            return float(totals[1] / totals[0])
+        if rough.sum() > 4 * _MOST_POINTS:
+            break
+        settled += parts[:, ~rough].sum(axis=1)
+        width /= 2
+        start = np.append(start[rough], start[rough] + width)
+    return math.nan
 
 
 def _heavy_span(logs: Floats) -> tuple[int, int, bool]:

@@ -95,14 +95,6 @@ class Prior(Model, ABC):
         """The tail at c, or None where it is an atom or thinner than every power."""
         return None
 
-    @property
-    def rank_breaks(self) -> Floats:
-        """The log-odds of each rank where `quantile` jumps or bends: a hole, or a step in the density.
-
-        Quadrature finds these by itself, but it is quicker and surer when told.
-        """
-        return np.empty(0)
-
     def along_line(self, x: Floats) -> tuple[Floats, Floats]:
         """Return log(θ/(c − θ)), and the log-density give or take a constant, as x runs from θ = 0 to c.
 

@@ -29,8 +29,11 @@ class LawTable(NamedTuple):
 
 def _true_end(law: Any, inner: float, end: float) -> float:
     """Move an end of the support inwards past a stretch with no density, such as empty bins."""
-    points = np.linspace(inner, end, 1025)
-    if law.pdf(points[-2]) > 0 or not (held := np.flatnonzero(law.pdf(points[:-1]) > 0)).size:
+    if law.pdf(end + (inner - end) / 1024) > 0:
+        return end
+    # Fine enough to find one narrow bin beyond a hole.
+    points = np.linspace(inner, end, 2**16 + 1)
+    if not (held := np.flatnonzero(law.pdf(points[:-1]) > 0)).size or held[-1] == len(points) - 2:
         return end
     inside, outside = points[held[-1]], points[held[-1] + 1]
     for _ in range(60):

@@ -2,6 +2,7 @@
 
 A continuous prior is integrated over the log-odds of the rank, which opens up both tails. That line is cut
 into strips, each with a Gauss–Legendre rule, and a strip is halved until the integrand is smooth across it.
+At a hole in the support the quantile jumps, and at a step in the density it bends: the strips close in there.
 """
 
 from collections.abc import Callable
@@ -18,6 +19,9 @@ from pipeline.priors.base import NEGLIGIBLE, Arms, Floats, Prior
 _ORDER = 8
 _NODES, _WEIGHTS = legendre.leggauss(_ORDER)
 _TO_LEGENDRE = np.linalg.inv(legendre.legvander(_NODES, _ORDER - 1))
+# A jump can hide between a strip's last node and its end, so each end is compared with the nodes' polynomial.
+_ENDS = np.array([-1, 1]) * (1 - 1e-9)
+_TO_ENDS = legendre.legvander(_ENDS, _ORDER - 1) @ _TO_LEGENDRE
 # A Gauss rule's error is about the square of the last Legendre coefficients that it resolves.
 _SMOOTH = 1e-5
 _MOST_HALVINGS = 40
@@ -51,8 +55,11 @@ def _log_odds_at(prior: Prior, theta: float) -> float:
 
 
 def _is_rough(values: Floats, floor: float) -> NDArray[np.bool_]:
-    last_terms = np.abs(np.einsum("cn,sn->sc", _TO_LEGENDRE[-2:], values)).sum(axis=1)
-    return last_terms > _SMOOTH * values.mean(axis=1) + floor
+    """Say which strips a polynomial fits badly, given the values at their nodes and then at their ends."""
+    inside, ends = values[:, :_ORDER], values[:, _ORDER:]
+    last_terms = np.abs(np.einsum("cn,sn->sc", _TO_LEGENDRE[-2:], inside)).sum(axis=1)
+    missed = np.abs(np.einsum("en,sn->se", _TO_ENDS, inside) - ends).max(axis=1)
+    return np.maximum(last_terms, missed) > _SMOOTH * inside.mean(axis=1) + floor
 
 
 def quadrature(
@@ -72,8 +79,9 @@ def quadrature(
     centre, radius = (edges[1:] + edges[:-1]) / 2, np.diff(edges) / 2
     kept = []
     for halvings_left in reversed(range(_MOST_HALVINGS)):
-        arms = _arms_at(prior, centre[:, None] + radius[:, None] * _NODES)
-        rough = _is_rough(arms.theta, 1e-16 * prior.c) | _is_rough(arms.shortfall, prior.resolution)
+        theta, shortfall = _arms_at(prior, centre[:, None] + radius[:, None] * np.append(_NODES, _ENDS))
+        rough = _is_rough(theta, 1e-16 * prior.c) | _is_rough(shortfall, prior.resolution)
+        arms = Arms(theta[:, :_ORDER], shortfall[:, :_ORDER])
         if spread is not None:
             rough |= np.ptp(spread(arms.failure_rate(prior.c)), axis=1) > 1
         rough &= halvings_left > 0

@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, log_expit
+from scipy.special import expit, log_expit, logsumexp
 
 from pipeline.checks import InputError, real_number
 from pipeline.model import content_hash
@@ -21,6 +21,8 @@ from pipeline.priors.families import beta_tail
 from pipeline.priors.law_table import LawTable, curve, tabulated
 
 _FLAT_AT_THE_TOP = {"uniform", "powerlaw", "truncnorm", "truncexpon", "loguniform", "bradford"}
+_MOMENT_EDGES = np.linspace(-100, 40, 561)
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(4)
 
 
 @dataclass(frozen=True, init=False)
@@ -48,7 +50,7 @@ class Scipy(Prior):
         law = _frozen(law, parameters)
         with np.errstate(all="ignore"):
             content = _finite(law) or tabulated(law)
-            self._set(_content=content, _tail=_known_tail(law))
+            self._set(_content=content, _tail=_known_tail(law, content))
         name, settings = _identity(law, content)
         self._set(law=name, settings=tuple(settings.items()), tail_alpha=None, tail_beta=None)
         if tail_alpha is not None or tail_beta is not None:
@@ -110,12 +112,14 @@ class Scipy(Prior):
             return math.nan
         if m >= self._tail.beta:
             return math.inf
-        z, step = np.linspace(-100, 40, 14_001, retstep=True)
+        # No strip straddles a knot, and so none straddles a hole in the support.
+        edges = np.union1d(_MOMENT_EDGES, self._content.rank_odds)
+        radius = np.diff(edges)[:, None] / 2
+        z = np.append(edges[0], edges[:-1, None] + radius * (1 + _NODES))
+        # Beyond the first edge the integrand falls exponentially.
+        weights = np.append(1 / (1 - m / self._tail.beta), radius * _WEIGHTS)
         log_xi = math.log(self.c / (self.c - self._content.low)) - log_expit(-self._theta_odds(z))
-        terms = m * log_xi + log_expit(z) + log_expit(-z)
-        # Beyond the first point the terms fall geometrically.
-        terms[0] -= math.log(-math.expm1(-step * (1 - m / self._tail.beta)))
-        return float(np.logaddexp.reduce(terms) + math.log(step))
+        return float(logsumexp(m * log_xi + log_expit(z) + log_expit(-z), b=weights))
 
 
 def _frozen(law: Any, parameters: dict[str, Any]) -> Any:
@@ -179,7 +183,12 @@ def _identity(law: Any, content: LawTable | Discrete) -> tuple[str, dict[str, An
     return _named_parameters(law) or ("tabulated", {"content": content_hash(str(numbers.tolist()))})
 
 
-def _known_tail(law: Any) -> PowerTail | None:
+def _known_tail(law: Any, content: LawTable | Discrete) -> PowerTail | None:
+    from scipy import stats
+
+    if isinstance(content, LawTable) and type(getattr(law, "dist", law)) is stats.rv_histogram:
+        density = float(law.pdf(content.high - 1e-13))
+        return PowerTail(density, 1.0) if density > 0 else None
     name, p = _named_parameters(law) or ("", {})
     if name in ("beta", "arcsine"):
         return beta_tail(p.get("a", 0.5), p.get("b", 0.5), p["scale"])
