@@ -8,9 +8,9 @@ from scipy import optimize, stats
 
 from benchmarks.harness import Row, time_call, time_command
 from pipeline.priors import Empirical
-from pipeline.priors.beta_binomial import fit_beta
-from pipeline.priors.counts import tally
-from pipeline.priors.npmle import fit_npmle
+from pipeline.priors.fitting.beta_binomial import fit_beta
+from pipeline.priors.fitting.counts import tally
+from pipeline.priors.fitting.npmle import fit_npmle
 
 # Arms, their range of trials, and the Beta law of θ. The first three have the sizes of published data sets.
 FILES = {

@@ -10,12 +10,13 @@ from scipy import special
 from pipeline.checks import InputError
 from pipeline.model import NOT_IDENTITY, content_hash
 from pipeline.priors.base import Arms, Atoms, Floats, PowerTail, Prior
-from pipeline.priors.counts import Columns, Counts, read_counts
 from pipeline.priors.discrete import Discrete
 from pipeline.priors.families import Beta
+from pipeline.priors.fitting.counts import Counts
+from pipeline.priors.fitting.counts_file import Columns, RowChoice, listed_rows, read_counts
 
 if TYPE_CHECKING:
-    from pipeline.priors.npmle import Fit
+    from pipeline.priors.fitting.npmle import Fit
 
 # Part of the identity. Raise it whenever the same counts would give another law, so no store mixes two.
 FIT_VERSION = 2
@@ -27,7 +28,12 @@ class Empirical(Prior):
     """The law of θ behind a file with one row for each arm. It is known by its counts, and not by its path.
 
     `fit="npmle"` assumes no shape, and `fit="beta"` a Beta law, whose c is 1. `successes`, `trials` and
-    `failures` name the file's columns. The file is read once: `law` holds the result, and travels with it.
+    `failures` name the file's columns. In a frequency table, `count` names the column that says how many arms
+    a row stands for. The file is read once: `law` holds the result, and travels with it.
+
+    Three settings settle what a file leaves in doubt. `thousands` is "comma" or "point". `total_rows` lists
+    rows to leave out, and `arm_rows` rows to keep, by their number or by a cell's text; `arm_rows="all"`
+    keeps every row that is not in `total_rows`.
     """
 
     name = "empirical"
@@ -36,23 +42,28 @@ class Empirical(Prior):
     successes: str = field(default="successes", compare=False, metadata=NOT_IDENTITY)
     trials: str | None = field(default="trials", compare=False, metadata=NOT_IDENTITY)
     failures: str | None = field(default="failures", compare=False, metadata=NOT_IDENTITY)
+    count: str | None = field(default=None, compare=False, metadata=NOT_IDENTITY)
+    thousands: str | None = field(default=None, compare=False, metadata=NOT_IDENTITY)
+    total_rows: RowChoice = field(default=None, compare=False, metadata=NOT_IDENTITY)
+    arm_rows: RowChoice = field(default=None, compare=False, metadata=NOT_IDENTITY)
     data: str = field(init=False)
     law: Discrete | Beta = field(init=False, repr=False, compare=False, metadata=NOT_IDENTITY)
     _report: dict[str, object] = field(init=False, repr=False, compare=False, metadata=NOT_IDENTITY)
 
     def __post_init__(self) -> None:
-        from pipeline.priors.npmle import fit_npmle
+        from pipeline.priors.fitting.npmle import fit_npmle
 
         if self.fit not in ("npmle", "beta"):
             raise InputError(f"fit={self.fit} is unknown. Use npmle or beta.")
         if not isinstance(self.path, str | os.PathLike):
             raise InputError(f"path={self.path!r} is not allowed. Use the path of a CSV or .xlsx file.")
-        counts = read_counts(self.path, Columns(self.successes, self.trials, self.failures))
+        columns = Columns(self.successes, self.trials, self.failures, self.count)
+        counts, totals = read_counts(self.path, columns, self.thousands, self.total_rows, self.arm_rows)
         # Either fit reports how high the data reach, and that takes the fit which assumes no shape.
         shapeless = fit_npmle(counts)
         law = _discrete_law(shapeless) if self.fit == "npmle" else _beta_law(counts)
         digest = content_hash(f"{FIT_VERSION} {[column.tolist() for column in counts]}")
-        report = _report(Path(self.path).name, counts, shapeless, law)
+        report = _report(Path(self.path).name, counts, totals, shapeless, law)
         self._set(data=f"[{counts.arms.sum():.0f} arms #{digest}]", law=law, _report=report)
 
     @property
@@ -91,7 +102,7 @@ def _discrete_law(fit: "Fit") -> Discrete:
 
 
 def _beta_law(counts: Counts) -> Beta:
-    from pipeline.priors.beta_binomial import fit_beta
+    from pipeline.priors.fitting.beta_binomial import fit_beta
 
     if counts.trials.max() == 1 or not counts.failures.any():
         lack = "no arm has two trials" if counts.trials.max() == 1 else "no arm has a failure"
@@ -99,7 +110,9 @@ def _beta_law(counts: Counts) -> Beta:
     return Beta(*map(_rounded, fit_beta(counts)))
 
 
-def _report(file: str, counts: Counts, shapeless: "Fit", law: Discrete | Beta) -> dict[str, object]:
+def _report(
+    file: str, counts: Counts, totals: list[int], shapeless: "Fit", law: Discrete | Beta
+) -> dict[str, object]:
     reach = _rounded(shapeless.law.theta[-1])
     weight = law.weights[-1] if isinstance(law, Discrete) else float(special.betaincc(law.a, law.b, reach))
     arms, trials = int(counts.arms.sum()), int((counts.arms * counts.trials).sum())
@@ -113,6 +126,7 @@ def _report(file: str, counts: Counts, shapeless: "Fit", law: Discrete | Beta) -
     opening = (
         f"Fitted to {arms:,} arms and {trials:,} trials in {file} (pooled rate {counts.pooled_rate:.3g})"
     )
+    left_out = f" Left out as totals: {listed_rows(totals)}." if totals else ""
     parameters = {
         key: list(value) if isinstance(value, tuple) else value for key, value in law.parameters().items()
     }
@@ -121,15 +135,16 @@ def _report(file: str, counts: Counts, shapeless: "Fit", law: Discrete | Beta) -
         "arms": arms,
         "trials": trials,
         "successes": int((counts.arms * counts.successes).sum()),
+        "total_rows": totals,
         "law": {"name": law.name, **parameters},
         "c": law.c,
         "top": top,
-        "summary": f"{opening}: {_in_words(law, top)}",
+        "summary": f"{opening}: {_in_words(law, top)}{left_out}",
     }
 
 
 def _in_words(law: Discrete | Beta, top: dict[str, float]) -> str:
-    from pipeline.priors.beta_binomial import LARGEST
+    from pipeline.priors.fitting.beta_binomial import LARGEST
 
     support = f"about {_amount(top['arms'], 'arm')} and {_amount(top['trials'], 'trial')}"
     if isinstance(law, Beta):

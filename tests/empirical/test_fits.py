@@ -12,10 +12,11 @@ from scipy import optimize, stats
 from pipeline import expected_regret, limit, simulate, sweep
 from pipeline.checks import InputError
 from pipeline.policies import FixedRun, RandomRun
-from pipeline.priors import Discrete, Empirical, npmle
-from pipeline.priors.beta_binomial import fit_beta
-from pipeline.priors.counts import tally
-from pipeline.priors.npmle import ALLOWED_LOSS, fit_npmle
+from pipeline.priors import Discrete, Empirical
+from pipeline.priors.fitting import npmle
+from pipeline.priors.fitting.beta_binomial import fit_beta
+from pipeline.priors.fitting.counts import tally
+from pipeline.priors.fitting.npmle import ALLOWED_LOSS, fit_npmle
 
 
 @pytest.fixture

@@ -70,9 +70,12 @@ def test_the_exact_curve_is_that_of_the_bins(law):
 @pytest.mark.parametrize("name", ["one hole", "several holes"])
 def test_the_sampler_follows_the_exact_curve(name):
     prior, n = histogram(*BINS[name]), [50, 10**7]
-    regret = simulate(prior, FixedRun(3), horizon=n[-1], checkpoints=n, replicates=1000).regret.squeeze()
+    paths = simulate(prior, FixedRun(3), horizon=n[-1], checkpoints=n, replicates=1000).squeeze()
+    regret = prior.c * paths.n - paths.successes
     error = regret.std("replicate").values / math.sqrt(1000)
-    right, wrong = (abs(regret.mean("replicate").values - expected_regret(prior, FixedRun(k), n)) for k in (3, 4))
+    right, wrong = (
+        abs(regret.mean("replicate").values - expected_regret(prior, FixedRun(k), n)) for k in (3, 4)
+    )
     # Five standard errors: a false alarm has a chance of 6e-7 at each checkpoint.
     assert (right < 5 * error).all()
     assert (wrong > 5 * error).any()

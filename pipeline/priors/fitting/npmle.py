@@ -20,12 +20,14 @@ from scipy import linalg, optimize, special
 from threadpoolctl import ThreadpoolController
 
 from pipeline.priors.base import Floats
-from pipeline.priors.counts import Counts
+from pipeline.priors.fitting.counts import Counts
 
 # Half the 95% point of χ² with one degree of freedom, as for the end of a profile-likelihood interval.
 ALLOWED_LOSS = 1.92
 _TOLERANCE = 1e-3
 _CAP_TOLERANCE = 5e-5
+# Rounding stalls the search this close to the maximum, which only a frequency table's many arms would notice.
+_ROUNDING = 1e-12
 _MOST_STEPS = 200
 _EVEN_POINTS = 128
 _MOST_POINTS = 600
@@ -182,7 +184,7 @@ def _maximise(theta: Floats, matrix: Floats, arms: Floats, start: NDArray[Any]) 
         held *= rows @ (share / (held @ rows))
         weight[support], mixed = held, held @ rows
         slope = matrix @ (share / mixed)
-        if total * (slope.max() - 1) < _TOLERANCE:
+        if slope.max() - 1 < max(_TOLERANCE / total, _ROUNDING):
             break
         peaks, rise = slope > 1, slope[1:] - slope[:-1]
         peaks[1:] &= rise >= 0

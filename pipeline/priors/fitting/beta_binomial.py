@@ -7,7 +7,7 @@ import numpy as np
 from scipy import optimize, special
 
 from pipeline.priors.base import Floats
-from pipeline.priors.counts import Counts
+from pipeline.priors.fitting.counts import Counts
 
 # The range of `Beta`'s own parameters.
 SMALLEST, LARGEST = 1e-3, 1e6
