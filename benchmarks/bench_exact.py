@@ -7,10 +7,10 @@ import numpy as np
 from benchmarks.euler_inversion import by_euler
 from benchmarks.harness import Row, time_call
 from pipeline import exact
-from pipeline.exact.gaps import log_xi_moment
-from pipeline.exact.nodes import nodes_for
+from pipeline.exact.runs.nodes import nodes_for
 from pipeline.policies import FixedRun, GrowingRun, HeavyRun, RandomRun
 from pipeline.policies.failure_runs import _pascal_mixture
+from pipeline.policies.long_run_gap import log_xi_moment
 from pipeline.policies.m_dist import Mass, Poisson, Tail
 from pipeline.priors import Beta, Discrete, LogitNormal, Uniform, WeibullOdds
 from pipeline.simulation import checkpoint_grid

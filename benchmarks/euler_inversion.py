@@ -69,7 +69,7 @@ def _growing(theta, shortfall, rate, weight, s, u):
 
 def by_euler(prior, policy, counts, longest=None):
     """Return the expected regret. Past the table of a law of N, arms count as kept for good."""
-    law = None if isinstance(policy, GrowingRun) else policy.run_lengths(prior)
+    law = None if isinstance(policy, GrowingRun) else policy.run_rule(prior)
     knee = 40 / (longest or (law.last if law else 200 / prior.c))
     rule = quadrature(prior, lambda r: 20 * (np.minimum(r / knee, 1) + np.log(np.clip(r, knee, 50) / knee)))
     nodes = rule.theta.ravel(), rule.shortfall.ravel(), rule.failure_rate.ravel().clip(max=700)

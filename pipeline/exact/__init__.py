@@ -1,6 +1,5 @@
 """Exact values: long-run limits, verdicts, rates and expectations at any horizon, with no Monte Carlo."""
 
-from pipeline.exact.cost import seconds_for_curves
 from pipeline.exact.curves import (
     RELATIVE_ERROR,
     THEORY_VERSION,
@@ -9,6 +8,7 @@ from pipeline.exact.curves import (
     expected_arms,
     expected_regret,
     expected_share_below,
+    seconds_for_curves,
 )
 from pipeline.exact.least_regrets import least_regret, no_recall_regret, seconds_for_least_regret
 from pipeline.exact.rates import Rate, lower_bound, predicted_rate

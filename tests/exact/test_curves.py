@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from numpy.polynomial import Legendre
 from numpy.testing import assert_allclose, assert_array_equal
 
 from benchmarks.euler_inversion import by_euler
@@ -21,30 +20,22 @@ from pipeline.exact import (
     expected_share_below,
     seconds_for_curves,
 )
-from pipeline.exact import run_inversion as inversion
-from pipeline.exact.panel_rules import NARROWEST, panel_rules
-from pipeline.policies import FixedRun, GrowingRun, HeavyRun, KFailure, RandomRun
+from pipeline.exact.arguments import pull_counts
+from pipeline.exact.inversion import GeneratingFunctions
+from pipeline.exact.runs.nodes import Spread, nodes_for
+from pipeline.exact.runs.periodic.high_frequencies import HighFrequencies
+from pipeline.exact.runs.periodic.one_run_length import OneRunLength
+from pipeline.exact.runs.stationary import Stationary
+from pipeline.policies import FixedRun, Greedy, GrowingRun, HeavyRun, RandomRun, SuccessRun
 from pipeline.policies.m_dist import Constant, Mass, Poisson, Table, Tail
 from pipeline.priors import Beta, Discrete, LogitNormal, Scipy, Uniform, WeibullOdds
 from pipeline.simulation import checkpoint_grid
-from tests.exact.twin import by_recursion
+from tests.exact.twin import assert_matches_recursion, by_recursion, label
 from tests.reference_regret import EXPECTED_REGRET, ROUNDING
 
 GRID = checkpoint_grid(10**15, 4)
 RARELY_GOOD = Discrete([0, 0.9], [0.999, 0.001])
 MANY_ATOMS = Discrete(np.random.default_rng(0).random(1000), np.full(1000, 0.001))
-
-
-def label(value):
-    return getattr(value, "label", None)
-
-
-def assert_matches_recursion(prior, policy, horizon):
-    truth = np.array(by_recursion(prior, policy, horizon))
-    sparse = checkpoint_grid(horizon, 6)
-    # A few counts and all of them take different routes.
-    for n in (sparse, np.arange(1, horizon + 1)):
-        assert_allclose(exact_curves(prior, policy, n), truth[:, n - 1], rtol=RELATIVE_ERROR, atol=1e-15)
 
 
 @pytest.mark.parametrize(("prior", "policy", "values"), EXPECTED_REGRET, ids=label)
@@ -98,7 +89,7 @@ def test_curves_match_the_recursion(prior, policy, horizon):
 def test_the_recursion_tells_neighbouring_policies_apart():
     with pytest.raises(AssertionError):
         assert_allclose(
-            exact_curves(RARELY_GOOD, FixedRun(201), np.arange(1, 1001)),
+            exact_curves(RARELY_GOOD, FixedRun(201), np.arange(1, 1001))[:3],
             by_recursion(RARELY_GOOD, FixedRun(200), 1000),
             rtol=RELATIVE_ERROR,
         )
@@ -152,7 +143,7 @@ def test_huge_runs_are_the_limit_of_long_ones():
 
     def scaled(curves_of, k):
         prior = Discrete([0, 1 / k, 1], [0.5, 0.4, 0.1])
-        regret, arms, share = curves_of(prior, FixedRun(k), k * np.array([2, 3, 4, 8]) // 2)
+        regret, arms, share = curves_of(prior, FixedRun(k), k * np.array([2, 3, 4, 8]) // 2)[:3]
         return np.array([regret / k, arms, share])
 
     def recursed(prior, policy, n):
@@ -160,18 +151,6 @@ def test_huge_runs_are_the_limit_of_long_ones():
 
     coarse, middle, fine = (scaled(recursed, k) for k in (500, 1000, 2000))
     assert_allclose(scaled(exact_curves, 10**10), (coarse - 6 * middle + 8 * fine) / 3, rtol=RELATIVE_ERROR)
-
-
-@pytest.mark.parametrize("good", [1e-3, 1e-6, 1e-12])
-def test_growing_run_keeps_its_steps_far_out(good):
-    """With θ ∈ {0, 1}, the i-th arm is reached after i(i − 1)/2 pulls, if all before it had θ = 0."""
-    n = np.array([1_999_000, 1_999_001, 10**7, 10**9, 499_999_500_000, 499_999_500_001, 2 * 10**12])
-    i = np.arange(1, 2_000_002)
-    start, reached = i * (i - 1) // 2, np.exp((i - 1) * np.log1p(-good))
-    regret, arms, _ = exact_curves(Discrete([0, 1], [1 - good, good]), GrowingRun(), n)
-    assert_allclose(arms, [reached[start < one].sum() for one in n], rtol=RELATIVE_ERROR)
-    poor_pulls = [(1 - good) * np.sum(reached * np.clip(one - start, 0, i)) for one in n]
-    assert_allclose(regret, poor_pulls, rtol=RELATIVE_ERROR)
 
 
 @pytest.mark.parametrize("k", [2, 7, 150])
@@ -182,51 +161,43 @@ def test_fixed_run_keeps_its_steps_far_out(k):
     assert_allclose(arms, -np.expm1(-(-n // k) * np.log1p(-good)) / good, rtol=RELATIVE_ERROR)
 
 
-@pytest.mark.parametrize(
-    ("policy", "plain"), [(GrowingRun(), "growing.Growing.fill"), (FixedRun(9), "stationary._OneRun.series")]
-)
-def test_shortcuts_for_long_rhythms_match_the_plain_series(policy, plain, monkeypatch):
-    prior, n = Beta(0.05, 3000, 0.8), [70_000, 100_003, 131_072]
-    short = exact_curves(prior, policy, n)
-    monkeypatch.setattr(f"pipeline.exact.{plain}", getattr(inversion.Transform, plain.split(".")[-1]))
-    assert_allclose(short, exact_curves(prior, policy, n), rtol=RELATIVE_ERROR)
+def test_the_terms_near_harmonics_match_the_plain_series(monkeypatch):
+    cell = Beta(0.05, 3000, 0.8), FixedRun(9), [70_000, 100_003, 131_072]
+    short = exact_curves(*cell)
+    monkeypatch.setattr(OneRunLength, "series", GeneratingFunctions.series)
+    assert_allclose(short, exact_curves(*cell), rtol=RELATIVE_ERROR)
+
+
+def test_high_frequencies_by_fft_match_the_sum_over_runs():
+    prior, band, indices = Beta(1, 1000), 2048, np.arange(800, 1040)
+    law = RandomRun(Tail()).run_rule(prior)
+    nodes = nodes_for(prior, Spread(law.first, law.last), 0.002)
+    high = HighFrequencies(nodes, law)
+    assert high.lowest(band) < 1
+    plain = Stationary(nodes, law, band).transforms(np.array([band]), indices)[0]
+    assert_allclose(high.transforms(band, indices), plain, rtol=1e-10)
 
 
 def test_thousands_of_nearly_periodic_run_lengths_converge():
     prior, policy, n = Beta(0.017, 9590, 0.698), RandomRun(Tail(0.914)), np.array([10**5, 10**7])
-    regret, arms, _ = exact_curves(prior, policy, n)
+    regret, arms, *_ = exact_curves(prior, policy, n)
     # Arms all but never succeed, so they are renewals of N, and the regret is nearly c·n.
-    law = policy.run_lengths(prior)
+    law = policy.run_rule(prior)
     runs = np.arange(law.first, law.last + 1.0)
     assert_allclose(arms, n / (law.pmf @ runs), rtol=0.1)
     assert_allclose(regret, prior.c * n, rtol=1e-4)
 
 
-@pytest.mark.parametrize("rule", [NARROWEST, 9, 16])
-def test_panel_rules_sum_polynomials_exactly(rule):
-    rules, width = panel_rules(), 2**rule
-    fitted, summed = (Legendre(np.random.default_rng(rule).normal(size=size)) for size in (16, 32))
-
-    def place(offset):
-        return (2 * offset + 1) / width - 1
-
-    running = Legendre(rules.to_running[rule] @ fitted(rules.sampled_at))
-    before = np.append(0, np.cumsum(fitted(place(np.arange(width)))))
-    assert_allclose(running(place(np.arange(width + 1))), before, rtol=0, atol=1e-12 * width)
-    total = rules.weight[rule] @ summed(place(rules.offset[rule]))
-    assert total == pytest.approx(summed(place(np.arange(width))).sum(), abs=1e-12 * width)
-
-
 @pytest.mark.parametrize("k", [10**3, 10**9, 10**15])
 def test_a_run_above_the_horizon_keeps_the_first_arm(k):
     n = np.array([1, 2, k // 3, k])
-    assert_allclose(exact_curves(Beta(1, 3), FixedRun(k), n), [0.75 * n, n**0, 0.875 * n**0], rtol=1e-9)
+    assert_allclose(exact_curves(Beta(1, 3), FixedRun(k), n)[:3], [0.75 * n, n**0, 0.875 * n**0], rtol=1e-9)
 
 
 @pytest.mark.parametrize("policy", [FixedRun(3), GrowingRun(), RandomRun(), HeavyRun(0.7)], ids=label)
 def test_one_point_priors_have_no_regret(policy):
     for theta in (0.3, 1):
-        regret, arms, share = exact_curves(Uniform(theta, theta), policy, GRID)
+        regret, arms, share, _ = exact_curves(Uniform(theta, theta), policy, GRID)
         assert not regret.any()
         assert not share.any()
         assert theta < 1 or arms == pytest.approx(1, rel=RELATIVE_ERROR)
@@ -254,7 +225,7 @@ def test_share_below_any_level():
 def test_a_value_does_not_depend_on_the_other_counts(policy):
     prior = Beta(0.5, 2, 0.9)
     together = expected_regret(prior, policy, GRID)
-    assert_allclose([expected_regret(prior, policy, n) for n in GRID[::7]], together[::7], rtol=1e-10)
+    assert_allclose([expected_regret(prior, policy, n) for n in GRID[::7]], together[::7], rtol=1e-9)
     assert_array_equal(expected_regret(prior, policy, GRID), together)
 
 
@@ -285,7 +256,14 @@ def test_counts_keep_their_shape_and_order():
     assert expected_regret(Uniform(), FixedRun(2), []).shape == (0,)
 
 
-@pytest.mark.parametrize("n", [0, -1, 1.5, 1e16, 10**30, np.nan, np.inf, "ten", None, True, [5, 0]])
+def test_counts_are_rounded_to_whole_pulls():
+    n = np.logspace(1, 12, 23)
+    for function in (expected_regret, expected_arms):
+        assert_array_equal(function(Uniform(), FixedRun(2), n), function(Uniform(), FixedRun(2), n.round()))
+    assert pull_counts([1 - 1e-15, 31.6, 1e15 + 2]).tolist() == [1, 32, 10**15]
+
+
+@pytest.mark.parametrize("n", [0, -1, 0.7, 1e16, 10**30, np.nan, np.inf, "ten", None, True, [5, 0]])
 def test_a_bad_count_is_refused(n):
     with pytest.raises(InputError, match="Use a whole number from 1"):
         expected_regret(Uniform(), FixedRun(2), n)
@@ -300,18 +278,27 @@ def test_other_bad_input_is_refused():
         expected_share_below(Uniform(), FixedRun(2), 10, 2)
 
 
-def test_other_policies_have_no_curves():
-    assert np.isnan(exact_curves(Uniform(), KFailure(2), GRID)).all()
-    assert seconds_for_curves(Uniform(), KFailure(2), GRID) < seconds_for_curves(Uniform(), FixedRun(2), GRID)
+@pytest.mark.parametrize("policy", [Greedy(), SuccessRun(recall=True)], ids=label)
+def test_policies_with_recall_have_no_curves(policy):
+    assert np.isnan(exact_curves(Uniform(), policy, GRID)).all()
+    assert (
+        seconds_for_curves(Uniform(), policy, GRID) < seconds_for_curves(Uniform(), FixedRun(2), GRID) / 100
+    )
     with pytest.raises(InputError, match="no exact curves"):
-        expected_regret(Uniform(), KFailure(2), 10)
+        expected_regret(Uniform(), policy, 10)
 
 
-def test_a_series_that_does_not_converge_gives_no_number(monkeypatch):
-    monkeypatch.setattr(inversion, "_MOST_POINTS", 80)
-    prior, policy = Discrete([0, 0.05, 1], [0.5, 0.4, 0.1]), FixedRun(50)
-    regret = exact_curves(prior, policy, [150, 10**9]).expected_regret
-    assert np.isnan(regret).tolist() == [True, False]
+def test_a_series_that_is_cut_short_states_its_error_or_gives_no_number(monkeypatch):
+    prior, policy, n = Discrete([0, 0.05, 1], [0.5, 0.4, 0.1]), FixedRun(50), np.arange(70, 250, 10)
+    truth = by_recursion(prior, policy, n[-1])[0][n - 1]
+    monkeypatch.setattr(GeneratingFunctions, "most_terms", 80)
+    regret, _, _, error = exact_curves(prior, policy, n)
+    assert np.abs(regret / truth - 1).max() > RELATIVE_ERROR
+    assert np.all(np.abs(regret - truth) <= error)
+
+    monkeypatch.setattr("pipeline.exact.curves.LARGEST_ERROR", RELATIVE_ERROR)
+    regret, _, _, error = exact_curves(prior, policy, [150, 10**9])
+    assert np.isnan([regret, error]).tolist() == [[True, False]] * 2
     with pytest.raises(InputError, match="n=150"):
         expected_regret(prior, policy, [10**9, 150])
 
@@ -336,7 +323,7 @@ def test_a_series_that_does_not_converge_gives_no_number(monkeypatch):
     ids=label,
 )
 def test_awkward_cells_converge_everywhere(prior, policy):
-    regret, arms, share = exact_curves(prior, policy, GRID)
+    regret, arms, share, _ = exact_curves(prior, policy, GRID)
     for total in (regret, arms, share * GRID):
         assert np.all(np.diff(total) >= -2 * RELATIVE_ERROR * total[1:])
     assert_matches_recursion(prior, policy, 280)

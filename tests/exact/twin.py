@@ -1,10 +1,14 @@
-"""The slow, obvious twin of the exact curves: a recursion in time, with no transform and no lumping."""
+"""The slow, obvious twins of the exact curves: a recursion in time, and a sum over a schedule's blocks."""
 
 import numba
 import numpy as np
+from numpy.testing import assert_allclose
+from scipy.stats import binom
 
+from pipeline.exact import RELATIVE_ERROR, exact_curves
 from pipeline.policies import GrowingRun, HeavyRun
 from pipeline.priors.quadrature import quadrature
+from pipeline.simulation import checkpoint_grid
 
 
 @numba.njit(fastmath=True)
@@ -28,7 +32,7 @@ def _run_pmf(prior, policy, horizon):
     """Return P(N = 0), P(N = 1), …, with every run from the horizon on at the horizon."""
     if isinstance(policy, HeavyRun):
         return np.append(0, -np.diff(np.append(np.exp(-(np.arange(horizon) ** policy.shape)), 0)))
-    law = policy.run_lengths(prior)
+    law = policy.run_rule(prior)
     return np.bincount(np.minimum(np.arange(law.first, law.last + 1), horizon), law.pmf)
 
 
@@ -47,10 +51,12 @@ def by_recursion(prior, policy, horizon, a=None):
     starts = np.zeros(horizon)  # the chance that an arm starts after t pulls
     starts[0] = 1
     if isinstance(policy, GrowingRun):
-        per_pull, run = np.zeros((3, horizon)), 0
-        while starts.sum() > 1e-25:
-            run += 1
-            regret, poor, staying = _still_on_arm(theta, amounts, run, horizon)
+        per_pull, last_run = np.zeros((3, horizon)), 0
+        for run in np.minimum(policy.run_rule(prior).at(np.arange(1, horizon + 1)), horizon).astype(int):
+            if starts.sum() < 1e-25:
+                break
+            if run != last_run:
+                (regret, poor, staying), last_run = _still_on_arm(theta, amounts, run, horizon), run
             per_pull += [np.convolve(starts, regret)[:horizon], np.convolve(starts, poor)[:horizon], starts]
             starts = np.convolve(starts, _ends(staying))[:horizon]
     else:
@@ -64,3 +70,36 @@ def by_recursion(prior, policy, horizon, a=None):
         per_pull = [np.convolve(starts, regret)[:horizon], np.convolve(starts, poor)[:horizon], starts]
     regret, poor, arms = np.cumsum(per_pull, axis=1)
     return regret, arms, poor / np.arange(1, horizon + 1)
+
+
+def by_euler_over_blocks(prior, policy, counts, terms=60):
+    """Return a schedule's expected regret by Euler summation, block by block. The curve must be smooth."""
+    rule = quadrature(prior, lambda rate: 20 * np.log(np.clip(rate, 0.3, 50)))
+    theta, weight = rule.theta.ravel()[:, None], rule.weight.ravel() / rule.weight.sum()
+    schedule, n, k = policy.run_rule(prior), np.array(counts)[:, None], np.arange(terms)
+    s = ((11 + 1j * np.pi * k) / (n - 1)).ravel()
+    u, total, before, arms = -np.expm1(-s), 0.0, np.ones_like(s), 0.0
+    while np.abs(before).max() > 1e-25:
+        run = float(schedule.at(arms + 1))
+        end = min(float(schedule.first_above(run)) - 1, 1e17)
+        log_fails = run * (np.log1p(-theta) - s)
+        stay = -np.expm1(log_fails) / (u + theta * np.exp(log_fails - s))
+        x = -u * (weight @ stay)
+        log_factor = (end - arms) * (np.log1p(2 * x.real + abs(x) ** 2) / 2 + 1j * np.angle(1 + x))
+        total = total + before * (weight * rule.shortfall.ravel() @ stay) * np.expm1(log_factor) / (x * u)
+        before, arms = before * np.exp(log_factor), end
+    signs = (-1.0) ** k * binom.sf(k - terms + terms // 3, terms // 3, 0.5) * np.where(k, 1, 0.5)
+    return np.exp(11) / (n[:, 0] - 1) * (total.real.reshape(-1, terms) @ signs)
+
+
+def assert_matches_recursion(prior, policy, horizon):
+    truth = np.array(by_recursion(prior, policy, horizon))
+    # A few counts and all of them take different routes.
+    for n in (checkpoint_grid(horizon, 6), np.arange(1, horizon + 1)):
+        *curves, error = exact_curves(prior, policy, n)
+        assert_allclose(curves, truth[:, n - 1], rtol=RELATIVE_ERROR, atol=1e-15)
+        assert_allclose(error, RELATIVE_ERROR * curves[0])
+
+
+def label(value):
+    return getattr(value, "label", None)

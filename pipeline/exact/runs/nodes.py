@@ -6,18 +6,16 @@ An arm's mean stay is about exp(N·λ), with λ = −log(1 − θ), so the list 
 import math
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pipeline.exact.arguments import Counts
 from pipeline.exact.gauss import condense
+from pipeline.exact.inversion import ARMS, POOR, REGRET
+from pipeline.exact.runs.stay_kernel import Nodes
 from pipeline.priors.base import Arms, Floats, Prior
 from pipeline.priors.quadrature import quadrature
 
-# Each pull adds an amount to three totals: the arm's shortfall, 1 if the arm is poor, and 1.
-REGRET, POOR, ALL = range(3)
 # Past this N·λ, an arm all but surely outlasts the longest horizon.
 _OUTLASTS = 42.0
 # How much N·λ may change across one Gauss rule.
@@ -26,15 +24,6 @@ STRIDE = 2.0
 _SMOOTHED_RATE = 0.3
 # With one run length, so few nodes cost less to use than to condense.
 _FEW_NODES = 700
-
-
-class Nodes(NamedTuple):
-    """Arms that stand for the prior, worst first."""
-
-    theta: Floats
-    rate: Floats  # λ
-    amounts: Floats  # (node, total): the node's weight times what one of its pulls adds
-    from_here: Floats  # (node + 1, total): the sum of `amounts` over this node and all better ones
 
 
 @dataclass(frozen=True)
@@ -57,11 +46,6 @@ class Spread:
         return (0.7 + 10 * self.tail_shape) * (linear + smoothed) + _OUTLASTS / STRIDE * (e_folds - smoothed)
 
 
-def terms_a_run(rates: Floats, runs: Floats | float) -> Counts | np.intp:
-    """Return about what a run length costs at one point: the nodes that can be left, and a little more."""
-    return np.searchsorted(rates, _OUTLASTS / runs) + 8
-
-
 @lru_cache(maxsize=256)
 def nodes_for(prior: Prior, spread: Spread, poor_up_to: float | None) -> Nodes:
     """Return the nodes, with those of θ ≤ `poor_up_to` marked as poor."""
@@ -76,7 +60,7 @@ def nodes_for(prior: Prior, spread: Spread, poor_up_to: float | None) -> Nodes:
 
 def coarsened(nodes: Nodes, c: float, spread: Spread) -> Nodes:
     """Return as few nodes as this spread needs."""
-    theta, weight, poor = nodes.theta, nodes.amounts[:, ALL], nodes.amounts[:, POOR] > 0
+    theta, weight, poor = nodes.theta, nodes.amounts[:, ARMS], nodes.amounts[:, POOR] > 0
     shortfall = nodes.amounts[:, REGRET] / weight
     # The arms at c have no regret at all, so they stay apart.
     at_c = shortfall <= 1e-50 * c
@@ -91,21 +75,6 @@ def coarsened(nodes: Nodes, c: float, spread: Spread) -> Nodes:
     if at_c.any():
         parts.append((np.array([c]), 0.0, weight[at_c].sum(), poor[-1]))
     return _as_nodes(c, *np.hstack([np.array(np.broadcast_arrays(*part)) for part in parts]))
-
-
-def stacked(sets: list[Nodes]) -> Nodes:
-    """Return the sets along a first axis, padded with weightless nodes that are never left."""
-    most = max(len(nodes.rate) for nodes in sets)
-    stack = Nodes(
-        np.ones((len(sets), most)),
-        np.full((len(sets), most), np.inf),
-        np.zeros((len(sets), most, 3)),
-        np.zeros((len(sets), most + 1, 3)),
-    )
-    for at, nodes in enumerate(sets):
-        for padded, column in zip(stack, nodes, strict=True):
-            padded[at, : len(column)] = column
-    return stack
 
 
 def _condensed(c: float, from_c: bool, distance: Floats, weight: Floats, bins: Floats) -> tuple[Floats, ...]:
@@ -126,6 +95,6 @@ def _condensed(c: float, from_c: bool, distance: Floats, weight: Floats, bins: F
 def _as_nodes(c: float, theta: Floats, shortfall: Floats, weight: Floats, poor: Floats) -> Nodes:
     amounts = (weight / weight.sum())[:, None] * np.column_stack([shortfall, poor, np.ones_like(theta)])
     from_here = np.vstack([np.cumsum(amounts[::-1], axis=0)[::-1], np.zeros(3)])
-    # Rounding can leave near-equal rates out of order, and the kernels bisect them.
+    # Rounding can leave near-equal rates out of order, and they are bisected.
     rate = np.maximum.accumulate(Arms(theta, shortfall).failure_rate(c))
     return Nodes(theta.copy(), rate, amounts, from_here)

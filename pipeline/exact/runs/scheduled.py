@@ -1,0 +1,57 @@
+"""The generating functions of a policy whose N follows a schedule over the arms."""
+
+from functools import partial
+
+import numpy as np
+
+from pipeline.exact.arguments import Counts
+from pipeline.exact.fourier_series import Complexes, Series, exponents
+from pipeline.exact.inversion import ARMS, GeneratingFunctions
+from pipeline.exact.renewal import one_minus_exp, renewal
+from pipeline.exact.runs.blocks import Blocks
+from pipeline.exact.runs.periodic.schedule_steps import ScheduleSteps
+from pipeline.exact.runs.stay_kernel import transforms_by_run
+from pipeline.exact.runs.walk import FEW_BLOCKS, Projections, Walk
+from pipeline.priors.base import Floats
+
+# A series with so few terms takes the blocks in panels, however many they are.
+_SHORT_SERIES = 1280
+
+
+class Scheduled(GeneratingFunctions):
+    # A long series passes every block at each of its points, and stops doubling at so many of these pairs.
+    most_pairs = 3e7
+
+    def __init__(self, blocks: Blocks) -> None:
+        self.blocks, self.steps = blocks, ScheduleSteps(blocks)
+        self.projections: Projections = {}
+
+    def values(self, bands: Counts, indices: Counts) -> Complexes:
+        arms = self.blocks.arms
+        # Octaves of blocks. All the bands pass the first together, as it is too short for panels.
+        cuts = arms[np.minimum(2 * FEW_BLOCKS << np.arange(len(arms).bit_length()), len(arms) - 1)]
+        walk = Walk(self.blocks, partial(self._terms, indices), bands, indices, self.projections)
+        walk.cross(0, cuts[0])
+        for place in np.flatnonzero(walk.at_stake() > walk.negligible):
+            # The sums rise from band to band.
+            walk.sizes[place] = walk.sizes[: place + 1].max(axis=0)
+            one = walk.only(place)
+            for first, end in zip(cuts, np.unique(cuts)[1:], strict=False):
+                one.cross(first, end)
+        return walk.sums
+
+    def _terms(self, indices: Counts, runs: Floats, bands: Counts) -> tuple[Complexes, Complexes]:
+        transforms = transforms_by_run(self.blocks.nodes(runs[0], runs[-1]), runs, bands, indices, False)
+        one_minus_z = one_minus_exp(exponents(bands, indices))[:, None]
+        return renewal(transforms, one_minus_z), one_minus_z * transforms[:, :, ARMS]
+
+    def pairs(self, bands: Counts, counts: Counts) -> Floats:
+        """Return the work of series with so many terms, in pairs of a block and a point."""
+        return np.minimum(counts, bands) * (self.blocks.block_at(bands) + 1.0)
+
+    def series(self, band: int, count: int) -> Series | None:
+        is_too_long = count > _SHORT_SERIES and self.pairs(band, count) > self.most_pairs
+        return None if is_too_long else super().series(band, count)
+
+    def ringing(self, bands: Counts) -> Floats:
+        return self.steps.ringing(bands)

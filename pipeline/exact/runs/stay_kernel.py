@@ -1,0 +1,213 @@
+"""Sums over arms of a stay's generating function, at many points z = exp(−s).
+
+With v = 1 − θ, an arm that is left after N failures in a row has a stay T with
+
+    S(z) = Σ P(T > t) zᵗ = (1 − (vz)ᴺ) / (1 − z + θ·z·(vz)ᴺ).
+
+Its excess T − N has the same denominator, and 1 − vᴺ − θ·vᴺ·z·(1 − zᴺ)/(1 − z) above it.
+"""
+
+import math
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from pipeline.exact.arguments import Counts
+from pipeline.exact.fourier_series import BATCH, DAMPING, Complexes
+from pipeline.jit import helper, inline, kernel
+from pipeline.priors.base import Floats
+
+# A term is left out if it is below this share of its sum.
+TOO_SMALL = 1e-14
+# An arm counts as kept for good if its chance of being left in time is below exp(−this).
+KEPT = 25.0
+# So does one whose run is longer than this over Re s, which is well past the band.
+LONGEST_RUN = 22.0
+
+
+class Nodes(NamedTuple):
+    """Arms that stand for the prior, worst first."""
+
+    theta: Floats
+    rate: Floats  # λ = −log(1 − θ)
+    amounts: (
+        Floats  # (node, total): the node's weight times its shortfall, times 1 if it is poor, and times 1
+    )
+    from_here: Floats  # (node + 1, total): the sum of `amounts` over this node and all better ones
+
+
+class Terms(NamedTuple):
+    """What to add up. Each entry is a run length with its weight, for the nodes from `first` up to `end`."""
+
+    run: Floats
+    weight: Floats
+    first: Counts
+    end: Counts
+
+
+class _Batch(NamedTuple):
+    """Consecutive points of one band. Real and imaginary parts have a row each, so that loops vectorise."""
+
+    one_minus_z: Floats
+    rest: Floats  # 1 − zᴺ, or what stands for it in the excess
+    next_power: Floats  # z^(N+1)
+    sums: Floats  # (total, part, point)
+    sizes: Floats  # lower bounds on the sums at the real point
+
+
+def mixed_transforms(
+    nodes: Nodes, terms: Terms, median_run: float, bands: Counts, indices: Counts
+) -> Complexes:
+    """Return the transforms of a stay whose N is drawn from a law, shaped (band, total, point)."""
+    sums = np.empty((len(bands), 1, 3, len(indices)), np.complex128)
+    _sum_stays(nodes, terms, median_run, False, bands, indices, sums)
+    return sums[:, 0]
+
+
+def transforms_by_run(nodes: Nodes, runs: Floats, bands: Counts, indices: Counts, excess: bool) -> Complexes:
+    """Return the transforms of the stay, or of its excess, at each N, shaped (band, run, total, point)."""
+    count = len(runs)
+    terms = Terms(runs, np.ones(count), np.zeros(count, np.int64), np.full(count, len(nodes.rate)))
+    sums = np.empty((len(bands), count, 3, len(indices)), np.complex128)
+    _sum_stays(nodes, terms, 1.0, excess, bands, indices, sums)
+    return sums
+
+
+@inline
+def _read(rows: Floats, point: int) -> complex:
+    return complex(rows[0, point], rows[1, point])
+
+
+@inline
+def _write(rows: Floats, point: int, value: complex) -> None:
+    rows[0, point], rows[1, point] = value.real, value.imag
+
+
+@inline
+def _inverse(value: complex) -> complex:
+    scale = 1 / (value.real * value.real + value.imag * value.imag)
+    return complex(value.real * scale, -value.imag * scale)
+
+
+@helper
+def _one_minus_exp(real: float, imag: float) -> complex:
+    shrunk, sine = -math.expm1(-real), math.sin(imag / 2)
+    twice_sine = 2 * (1 - shrunk) * sine
+    return complex(shrunk + twice_sine * sine, twice_sine * math.cos(imag / 2))
+
+
+@inline
+def _write_one_minus_powers(rows: Floats, share_of_band: float, first_index: int) -> None:
+    """Write 1 − zᴺ for N = this share of the band. Equal steps in frequency spare all but a few sines."""
+    turn = math.pi * share_of_band
+    _write(rows, 0, _one_minus_exp(DAMPING * share_of_band, turn * first_index))
+    known, step = 1, _one_minus_exp(0.0, turn)
+    while known < BATCH:
+        for j in range(min(known, BATCH - known)):
+            _write(rows, known + j, _read(rows, j) * (1 - step) + step)
+        known, step = 2 * known, step * (2 - step)
+
+
+@inline
+def _write_run(batch: _Batch, share_of_band: float, first_index: int, excess: bool) -> None:
+    _write_one_minus_powers(batch.rest, share_of_band, first_index)
+    for j in range(BATCH):
+        rest, one_minus_z = _read(batch.rest, j), _read(batch.one_minus_z, j)
+        _write(batch.next_power, j, (1 - rest) * (1 - one_minus_z))
+        if excess:
+            _write(batch.rest, j, rest * (1 - one_minus_z) * _inverse(one_minus_z))
+
+
+@partial(helper, forceinline=True, fastmath={"contract"})
+def _add_arm(batch: _Batch, hits: float, times_rest: float, exits: float, amounts: tuple[float, ...]) -> None:
+    """Add amounts × (hits + times_rest·rest) / (1 − z + exits·z^(N+1)) at every point."""
+    u, rest, power, sums = batch.one_minus_z, batch.rest, batch.next_power, batch.sums
+    for j in range(BATCH):
+        top_re, top_im = hits + times_rest * rest[0, j], times_rest * rest[1, j]
+        bottom_re, bottom_im = u[0, j] + exits * power[0, j], u[1, j] + exits * power[1, j]
+        scale = 1 / (bottom_re * bottom_re + bottom_im * bottom_im)
+        re = (top_re * bottom_re + top_im * bottom_im) * scale
+        im = (top_im * bottom_re - top_re * bottom_im) * scale
+        for total in range(3):
+            sums[total, 0, j] += amounts[total] * re
+            sums[total, 1, j] += amounts[total] * im
+
+
+@inline
+def _matters(sizes: Floats, rows: Floats, node: int, factor: float) -> bool:
+    matters = False
+    for total in range(3):
+        matters |= rows[node, total] * factor > TOO_SMALL * sizes[total]
+    return matters
+
+
+@inline
+def _add_nodes(
+    batch: _Batch, nodes: Nodes, first: int, end: int, run: float, weight: float, damping: float, excess: bool
+) -> None:
+    shrunk, run_shrunk = -math.expm1(-damping), -math.expm1(-run * damping)
+    for node in range(first, end):
+        exponent = run * nodes.rate[node]
+        if exponent < 0.5:
+            hits = -math.expm1(-exponent)
+            fails = 1 - hits
+        else:
+            fails = math.exp(-exponent)
+            hits = 1 - fails
+        exits = nodes.theta[node] * fails
+        size = weight * (hits + fails * run_shrunk) / (shrunk + exits * (1 - shrunk) * (1 - run_shrunk))
+        if _matters(batch.sizes, nodes.amounts, node, size):
+            for total in range(3):
+                batch.sizes[total] += nodes.amounts[node, total] * size
+            each = nodes.amounts
+            amounts = weight * each[node, 0], weight * each[node, 1], weight * each[node, 2]
+            _add_arm(batch, hits, -exits if excess else fails, exits, amounts)
+        elif not _matters(batch.sizes, nodes.from_here, node, weight / shrunk):
+            break
+
+
+@kernel
+def _sum_stays(
+    nodes: Nodes,
+    terms: Terms,
+    median_run: float,
+    excess: bool,
+    bands: Counts,
+    indices: Counts,
+    sums: Complexes,
+) -> None:
+    """Fill `sums`, shaped (band, group, total, point). The terms form one group, or one group each."""
+    rows = np.empty((6, 2, BATCH))
+    batch, kept = _Batch(rows[0], rows[1], rows[2], rows[3:], np.empty(3)), np.empty(3)
+    per_group = len(terms.run) // sums.shape[1]
+    for place in range(len(bands)):
+        band = bands[place]
+        damping = DAMPING / band
+        shrunk, kept_from = -math.expm1(-damping), KEPT + math.log(LONGEST_RUN / damping)
+        # Half the stays outlast the median run, so rare short runs can be passed over from the start.
+        shortest = -math.expm1(-median_run * damping) / shrunk / 2
+        for point in range(0, len(indices), BATCH):
+            _write_one_minus_powers(batch.one_minus_z, 1 / band, indices[point])
+            for group in range(sums.shape[1]):
+                for total in range(3):
+                    batch.sizes[total], kept[total] = nodes.from_here[0, total] * shortest, 0.0
+                    for j in range(BATCH):
+                        batch.sums[total, 0, j] = batch.sums[total, 1, j] = 0.0
+                for at in range(group * per_group, (group + 1) * per_group):
+                    run, weight, first, end = terms.run[at], terms.weight[at], terms.first[at], terms.end[at]
+                    left = end if excess or run * damping < LONGEST_RUN else first
+                    while left > first and run * nodes.rate[left - 1] > kept_from:
+                        left -= 1
+                    for total in range(3):
+                        amount = weight * (nodes.from_here[left, total] - nodes.from_here[end, total])
+                        kept[total] += amount
+                        batch.sizes[total] += amount / shrunk
+                    if left > first and _matters(batch.sizes, nodes.from_here, first, weight / shrunk):
+                        _write_run(batch, run / band, indices[point], excess)
+                        _add_nodes(batch, nodes, first, left, run, weight, damping, excess)
+                for j in range(BATCH):
+                    for_good = _inverse(_read(batch.one_minus_z, j))
+                    for total in range(3):
+                        value = complex(batch.sums[total, 0, j], batch.sums[total, 1, j])
+                        sums[place, group, total, point + j] = value + kept[total] * for_good
