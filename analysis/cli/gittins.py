@@ -20,15 +20,17 @@ from pipeline.terminal import remark, run_command
 _EXAMPLES = """\
 examples:
   longrun-gittins --successes 2 --failures 1 --discount 0.9
+  longrun-gittins --successes 2 --failures 1 --horizon 100
   longrun-gittins --table 100 --discount 0.99 --out table.csv --heatmap table.png
   longrun-gittins --chain chain.csv --discount 0.75
 
 A chain's file has a row for each state: its chance of moving to each state, then its reward."""
 _SUFFIXES = {"out": (".csv", ".zarr"), "heatmap": (".png", ".svg", ".pdf")}
 _OPTIONS_OF = {
-    "one index": {"successes", "failures", "a", "b", "tol"},
-    "--table": {"table", "a", "b", "tol", "out", "heatmap"},
-    "--chain": {"chain", "out"},
+    "one index": {"discount", "successes", "failures", "a", "b", "tol"},
+    "--horizon": {"horizon", "successes", "failures", "a", "b"},
+    "--table": {"discount", "table", "a", "b", "tol", "out", "heatmap"},
+    "--chain": {"discount", "chain", "out"},
 }
 
 
@@ -46,7 +48,11 @@ def _parser() -> argparse.ArgumentParser:
         argument_default=argparse.SUPPRESS,
     )
     add = parser.add_argument
-    add("--discount", type=float, required=True, help="from 0 to below 1")
+    future = parser.add_mutually_exclusive_group(required=True).add_argument
+    future("--discount", type=float, help="from 0 to below 1")
+    future(
+        "--horizon", type=float, metavar="PULLS", help="no discount, and so many pulls left; for one index"
+    )
     add("--successes", type=float, metavar="N", help="seen so far (default 0)")
     add("--failures", type=float, metavar="N", help="seen so far (default 0)")
     add("--a", type=float, help="the prior is Beta(a, b) (default 1)")
@@ -94,11 +100,25 @@ def _write_csv(header: Sequence[str], rows: Iterable[Iterable[object]], out: Pat
     _save(out, write_file) if out else write(sys.stdout)
 
 
-def _one_index(
-    discount: float, successes: float = 0, failures: float = 0, a: float = 1, b: float = 1, tol: float = 1e-6
-) -> None:
-    a = real_number("a", a, 0, ends="()") + real_number("successes", successes, 0)
-    b = real_number("b", b, 0, ends="()") + real_number("failures", failures, 0)
+def _posterior(successes: float = 0, failures: float = 0, a: float = 1, b: float = 1) -> tuple[float, float]:
+    return (
+        real_number("a", a, 0, ends="()") + real_number("successes", successes, 0),
+        real_number("b", b, 0, ends="()") + real_number("failures", failures, 0),
+    )
+
+
+def _horizon_index(horizon: float, **arm: float) -> None:
+    a, b = _posterior(**arm)
+
+    from pipeline.gittins.finite_horizon import INDEX_EXACT_HORIZON, finite_horizon_index
+
+    print(f"{finite_horizon_index(a, b, horizon):.7g}", flush=True)
+    what = "That is" if horizon <= INDEX_EXACT_HORIZON else "That is a close upper bound on"
+    remark(f"{what} Beta({a:.15g}, {b:.15g})'s index at horizon {horizon:,.0f}, with no discount.")
+
+
+def _one_index(discount: float, tol: float = 1e-6, **arm: float) -> None:
+    a, b = _posterior(**arm)
 
     from pipeline.gittins import bernoulli_index
 
@@ -148,16 +168,23 @@ def _chain(discount: float, chain: str, out: Path | None = None) -> None:
     )
 
 
-def _run(discount: float, overwrite: bool = False, **options: Any) -> None:
-    job = "--chain" if "chain" in options else "--table" if "table" in options else "one index"
+def _run(overwrite: bool = False, **options: Any) -> None:
+    job = next((f"--{name}" for name in ("horizon", "chain", "table") if name in options), "one index")
+    if job == "--horizon" and (stray := sorted(options.keys() - _OPTIONS_OF[job])):
+        raise InputError(f"--{stray[0]} has no meaning with --horizon. Leave it out, or use --discount.")
     if stray := sorted(options.keys() - _OPTIONS_OF[job]):
         homes = " or ".join(name for name, allowed in _OPTIONS_OF.items() if stray[0] in allowed)
         raise InputError(f"--{stray[0]} has no meaning for {job}. Leave it out, or ask for {homes}.")
     for option in _SUFFIXES.keys() & options.keys():
         suffixes = (".csv",) if job == "--chain" else _SUFFIXES[option]
         _check_destination(option, options[option], suffixes, overwrite)
-    jobs: dict[str, Callable[..., None]] = {"one index": _one_index, "--table": _table, "--chain": _chain}
-    jobs[job](discount, **options)
+    jobs: dict[str, Callable[..., None]] = {
+        "one index": _one_index,
+        "--horizon": _horizon_index,
+        "--table": _table,
+        "--chain": _chain,
+    }
+    jobs[job](**options)
 
 
 def _command(words: list[str]) -> None:

@@ -32,7 +32,7 @@ from pipeline.priors.base import Floats, Prior
 from pipeline.priors.families import Beta
 
 EXACT_HORIZON = 1_000
-_INDEX_EXACT_HORIZON = 10_000
+INDEX_EXACT_HORIZON = 10_000
 MAX_INDICES = 100_000
 _LOOKS_PER_DOUBLING = 16
 _ROUGH_LOOKS_PER_DOUBLING = 4
@@ -218,5 +218,5 @@ def finite_horizon_index(a: ArrayLike, b: ArrayLike, horizon: ArrayLike) -> Any:
     if len(distinct) > MAX_INDICES:
         raise InputError(f"{len(distinct):,} indices are past the limit of {MAX_INDICES:,}. Ask for fewer.")
     arms = [(Beta(a, b), whole_number("horizon", left, 1)) for a, b, left in distinct.tolist()]
-    indices = np.array([best_stopping(*arm, _INDEX_EXACT_HORIZON).index for arm in arms])
+    indices = np.array([best_stopping(*arm, INDEX_EXACT_HORIZON).index for arm in arms])
     return indices[places].reshape(states.shape[:-1]) if states.ndim > 1 else float(indices[0])

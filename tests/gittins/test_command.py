@@ -35,6 +35,11 @@ def test_one_index_adds_the_counts_to_the_prior(run):
     )
 
 
+def test_a_horizon_takes_the_place_of_the_discount(run):
+    # Beta(2, 3) with two pulls left goes on only after a success: (2/5 + 1/5) successes in 7/5 pulls.
+    assert run("--successes 1 --b 3 --horizon 2") == f"{3 / 7:.7g}\n"
+
+
 def test_one_index_loads_no_table_or_plot_library():
     script = (
         "import sys; from analysis.cli.gittins import main; main(['--discount', '0.9']); print(*sys.modules)"
@@ -128,7 +133,12 @@ def test_refuses_a_chain(run, tmp_path, lines, message):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("--successes 1", "required: --discount"),
+        ("--successes 1", "--discount --horizon is required"),
+        ("--discount 0.9 --horizon 5", "not allowed with"),
+        ("--horizon 0", "horizon=0"),
+        ("--horizon 2.5", "horizon=2.5"),
+        ("--horizon 5 --table 3", "--table has no meaning with --horizon"),
+        ("--horizon 5 --tol 1e-3", "--tol has no meaning with --horizon"),
         ("--discount high", "'high'"),
         ("--discount 0.9 --failures -1", "failures=-1"),
         ("--discount 0.9 --a 0 --successes 2", "a=0"),
