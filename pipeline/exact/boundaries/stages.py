@@ -1,0 +1,141 @@
+"""A boundary of any length as a few thousand stages, each of which adds a small share to the arm's pulls.
+
+At the end of a *checked* stage, an arm stays if its failures are below an edge. That is exact, and serves
+while corners are sparse. Where they are dense, a *bridged* stage replaces them by a straight edge, which the
+arm's failures may cross at any time, as a Brownian bridge would.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pipeline.checks import MAX_HORIZON
+from pipeline.jit import helper, kernel
+from pipeline.policies.step_function import StepFunction, first_above, value_at
+from pipeline.priors.base import Floats
+
+_LAST_COUNT = float(MAX_HORIZON)
+_MOST_STAGES = 2**17
+# A walk that is checked at even gaps acts as if its edge were further out, by so many standard deviations of
+# a gap (Siegmund's −ζ(1/2)/√2π), and by a part of a failure because it moves in whole steps: 0.088 for a
+# fair coin, and 0.084 for rare failures. Corners that scatter about their line pull the edge back in; that
+# factor is fitted to straight boundaries, and what it misses falls with the stages' growth.
+_OVERSHOOT, _WHOLE_STEPS, _SCATTER = 0.5826, 0.088, 0.7
+
+
+class Stages(NamedTuple):
+    ends: Floats  # the arm's pulls
+    first_edges: Floats  # in failures, at the start of a bridged stage; infinite for a checked one
+    last_edges: Floats
+
+
+class _Stretch(NamedTuple):
+    """Some consecutive corners: their mean place, and the pulls from the first to the last."""
+
+    due: float
+    failures: float
+    scatter: float  # the variance of their failures about a line
+    span: float
+    last_due: float
+
+
+def stages_of(needed: StepFunction, horizon: float, growth: float) -> Stages | None:
+    """Return stages that each multiply the pulls by about 1 + `growth`, or None if too many are needed.
+
+    A bridged stage holds at least 1/`growth` corners, so halving `growth` halves every error or better.
+    """
+    table = np.empty((3, _MOST_STAGES))
+    count = _fill_stages(needed, horizon, growth, Stages(*table))
+    return None if count < 0 else Stages(*table[:, :count].copy())
+
+
+@kernel
+def _fill_stages(needed: StepFunction, horizon: float, growth: float, stages: Stages) -> int:
+    """Return the number of stages, or −1."""
+    count, pulls, corner = 0, 0.0, first_above(needed, 0.0, 1.0)
+    next_try = 0
+    while pulls < horizon and corner < math.inf:
+        longest, shortest = max(np.floor(growth * pulls), 1.0), max(np.floor(growth**2 / 16 * pulls), 1.0)
+        due = _due(needed, corner)
+        if count == _MOST_STAGES or not due > pulls:
+            return -1
+        end, first_edge, last_edge = 0.0, math.inf, corner - 0.5
+        if due > pulls + 1.5 * longest:
+            end = pulls + longest
+        elif count >= next_try:
+            end, first_edge, last_edge = _bridge(needed, corner, pulls, longest, shortest, growth)
+            next_try = 0 if end else count + int(0.5 / growth)
+        if not end:
+            end, first_edge, last_edge = max(due, pulls + shortest), math.inf, corner - 0.5
+            if end > due:  # corners that close together are checked as one
+                allowed = _first_due_after(needed, end - 1, corner) - 1
+                last_edge = min(np.rint(corner - 1 + (end - due) * corner / due), allowed) + 0.5
+        if end >= due:
+            corner = _next_corner(needed, end, corner)
+        stages.ends[count], stages.first_edges[count], stages.last_edges[count] = end, first_edge, last_edge
+        count, pulls = count + 1, end
+    return -1 if math.isnan(corner) else count
+
+
+@helper
+def _due(needed: StepFunction, failures: float) -> float:
+    return failures + value_at(needed, min(failures, _LAST_COUNT)) - 1
+
+
+@helper
+def _first_due_after(needed: StepFunction, pulls: float, start: float) -> float:
+    """Return the fewest failures, from `start` on, for which f + needed(f) − 1 exceeds `pulls`."""
+    below, above = start - 1, start + max(pulls + 1 - _due(needed, start), 0.0)
+    while above - below > 1:
+        middle = np.floor((below + above) / 2)
+        below, above = (below, middle) if _due(needed, middle) > pulls else (middle, above)
+    return above
+
+
+@helper
+def _next_corner(needed: StepFunction, pulls: float, corner: float) -> float:
+    """Return the first corner, from this one on, that is due after so many pulls."""
+    failures = _first_due_after(needed, pulls, corner)
+    if failures == corner:
+        return corner
+    return first_above(needed, value_at(needed, min(failures - 1, _LAST_COUNT)), failures)
+
+
+@helper
+def _stretch(needed: StepFunction, corner: float, size: float, slope: float) -> _Stretch:
+    first, first_due = corner, _due(needed, corner)
+    due, later, further, squares, taken = first_due, 0.0, 0.0, 0.0, 1.0
+    while taken < size and due < math.inf:
+        corner = first_above(needed, due - corner + 1, corner + 1)
+        due = _due(needed, corner)
+        later, further, taken = later + (due - first_due), further + (corner - first), taken + 1
+        squares += (corner - first - slope * (due - first_due)) ** 2
+    scatter = squares / size - ((further - slope * later) / size) ** 2
+    return _Stretch(first_due + later / size, first + further / size, scatter, due - first_due, due)
+
+
+@helper
+def _bridge(
+    needed: StepFunction, corner: float, pulls: float, length: float, shortest: float, growth: float
+) -> tuple[float, float, float]:
+    """Return the end and the edges of the longest straight stage that is dense with corners, or zeros."""
+    size = np.rint(0.5 / growth)
+    first = _stretch(needed, corner, size, 0.0)
+    while length >= shortest and first.last_due <= pulls + length / 2:
+        end = pulls + length
+        last = _stretch(needed, _next_corner(needed, end, corner), size, 0.0)
+        slope = (last.failures - first.failures) / (last.due - first.due)
+        middle = _stretch(needed, _next_corner(needed, np.floor(end - length / 2), corner), size, slope)
+        bend = middle.failures - first.failures - slope * (middle.due - first.due)
+        # A bend matters little beside the walk's noise, or if it hardly moves the time of a crossing.
+        noise, drift = math.sqrt(slope * (1 - slope) * length), abs(slope * first.due - first.failures)
+        if abs(bend) <= 0.5 + growth / 2 * (noise + growth * drift) and max(middle.span, last.span) <= length:
+            gap_noise = noise * math.sqrt((first.span + middle.span + last.span) / (3 * (size - 1) * length))
+            inward = min(_SCATTER * middle.scatter / gap_noise, _OVERSHOOT * gap_noise)
+            # The edge of a single corner lies half a failure below it, and the best line cuts a bend at 2/3.
+            shift = _OVERSHOOT * gap_noise + _WHOLE_STEPS - inward - 0.5 + bend * 2 / 3
+            first_edge = first.failures + (shift + slope * (pulls - first.due))
+            return end, first_edge, last.failures + (shift + slope * (end - last.due))
+        length = np.floor(length / 2)
+    return 0.0, 0.0, 0.0
