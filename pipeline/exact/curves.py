@@ -1,5 +1,6 @@
 """Expected totals over the first n pulls of a run or boundary policy, by inverting generating functions."""
 
+import itertools
 import math
 from typing import TYPE_CHECKING, NamedTuple, cast
 
@@ -24,7 +25,7 @@ LARGEST_ERROR = 2e-3
 # Raised whenever stored limits, verdicts or curves would come out otherwise, or exist for more cells.
 THEORY_VERSION = 2
 # The kinds that have exact curves, and roughly what one rule takes for each octave of n.
-_SECONDS_AN_OCTAVE = {Kind.RUN: 4e-4}
+_SECONDS_AN_OCTAVE = {Kind.RUN: 4e-4, Kind.BOUNDARY: 3e-3}
 
 
 class Curves(NamedTuple):
@@ -137,10 +138,13 @@ def _boundary_totals(prior: Prior, policy: "BoundaryPolicy", n: Counts, poor_up_
     """Solve each boundary once, at the counts that it is tuned for."""
     from pipeline.exact.boundaries import boundary_totals
 
-    totals, tunings = Totals.unknown(len(n)), np.broadcast_to(policy.tunings(n), n.shape)
-    for tuning in np.unique(tunings).tolist():
-        at = tunings == tuning
-        values, error = boundary_totals(prior, policy.needed(prior, tuning), n[at], poor_up_to)
+    totals, tunings, at = Totals.unknown(len(n)), policy.tunings(n).tolist(), slice(0, 0)
+    boundaries = (policy.needed(prior, tuning) for tuning in tunings)
+    # Neighbouring tunings often round to one boundary.
+    for _, same in itertools.groupby(boundaries, lambda steps: (steps.address, steps.parameters.tobytes())):
+        needed, *others = same
+        at = slice(at.stop, len(n) if policy.single_path else at.stop + 1 + len(others))
+        values, error = boundary_totals(prior, needed, n[at], poor_up_to)
         # Only the regret's error is estimated, and the other totals stand or fall with it.
         is_known = error <= LARGEST_ERROR * np.abs(values[REGRET])
         totals.values[:, at], totals.errors[:, at] = values, np.where(is_known, 0, np.inf)
