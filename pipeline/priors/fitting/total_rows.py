@@ -171,7 +171,7 @@ def _closing_block(table: Floats) -> Mask:
 def _sums_of_neighbours(table: Floats, hints: NDArray[np.int64], is_open: Mask) -> Mask:
     """Find rows that are the sum of two or more rows just above them, or just below."""
     above, below = _sums_above(table), [column[::-1] for column in _sums_above(table[::-1])]
-    is_sum, chance = np.array([above[0], below[0]]), np.array([above[1], below[1]])
+    is_sum, chance = np.array([above[0], below[0]], bool), np.array([above[1], below[1]], float)
     # Sums that between them cover every other row are subtotals, however small the counts.
     found = (
         is_sum & ((2 * (is_sum @ table) == table.sum(axis=0)).all(axis=1) & (is_sum.sum(axis=1) > 1))[:, None]
