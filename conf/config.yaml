@@ -3,8 +3,11 @@ defaults:
   - prior: uniform
   - policy: fixed_run
   - m_dist: tail
+  - assumed: null
   - cluster: local
   - experiment: null
+
+assumed: null
 
 horizon: 1e9  # pulls a replicate, 1 to 1e15
 replicates: 200  # independent runs a cell; 0 computes the exact values alone

@@ -14,7 +14,7 @@ from pipeline.terminal import remark, run_command, say
 if TYPE_CHECKING:
     from pipeline.store.request import Request
 
-_GROUPS = ("prior", "policy", "m_dist", "cluster")
+_GROUPS = ("prior", "policy", "m_dist", "assumed", "cluster")
 # argparse would read the short ones as -c with a value.
 _HYDRA_S_OWN = {
     **dict.fromkeys(

@@ -2,4 +2,5 @@
 _target_: pipeline.policies.TwoTarget
 m: 3
 tuned_for: null  # the rule's n; by default each checkpoint has a run tuned to it
-max_horizon: null  # stop here, and leave later checkpoints NaN
+max_horizon: null  # stop the replicates here, and leave their later checkpoints NaN
+assumed: ${assumed}  # the prior that it is built for; by default the true one

@@ -114,7 +114,7 @@ def parse(word: str, source: str = COMMAND_LINE) -> Axis:
         override = _parser().parse_override(word)
     except HydraException as error:
         # Hydra's grammar has no room for the accents, brackets and = signs of real paths and keys.
-        if key in ("store", "prior.path") or key.startswith("storage_options."):
+        if key in ("store", "prior.path", "assumed.path") or key.startswith("storage_options."):
             return replace(axis, values=(right,))
         shown = f"{left}=…" if axis.section == "storage_options" else word
         raise InputError(

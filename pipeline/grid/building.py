@@ -15,9 +15,16 @@ from hydra.utils import instantiate
 from pipeline.checks import InputError
 from pipeline.grid.folders import BUILT_IN
 from pipeline.grid.tree import Tree
-from pipeline.policies import Custom
+from pipeline.policies import Boundary, Custom, GrowingRun
 
 _HYDRA_KEYS = {"_partial_", "_args_", "_recursive_", "_convert_"}
+# The policies that take a function of the user's: its key, and the counts that the function starts with.
+_RULES: dict[Any, tuple[str, tuple[str, ...]]] = {
+    Custom: ("stay", ("successes", "failures", "run", "arm")),
+    Boundary: ("needed", ("failures",)),
+    GrowingRun: ("schedule", ("arm",)),
+}
+RULE_KEYS = {key for key, _ in _RULES.values()}
 
 
 @contextlib.contextmanager
@@ -37,12 +44,11 @@ def users_code(folders: Sequence[Path]) -> Iterator[None]:
         yield
     finally:
         sys.path[:], sys.dont_write_bytecode = path, no_bytecode
-        _target.cache_clear()
+        _located.cache_clear()
 
 
 @cache
-def _target(path: str) -> Any:
-    """Return what a `_target_` names. A rule for staying on an arm stands for the policy that follows it."""
+def _located(path: str) -> Any:
     try:
         target = _locate(path)
     except (ImportError, ValueError) as error:
@@ -52,8 +58,18 @@ def _target(path: str) -> Any:
         ) from error
     if not callable(target):
         raise InputError(f"_target_ {path} cannot be called. Name a class or function.")
-    is_rule = not inspect.isclass(target) and "successes" in inspect.signature(target).parameters
-    return partial(Custom, target) if is_rule else target
+    return target
+
+
+def _target(node: Tree) -> Any:
+    """Return what a `_target_` names. A function of an arm's counts stands for the policy that follows it."""
+    target = _located(str(node["_target_"]))
+    if not inspect.isclass(target):
+        named = inspect.signature(target).parameters
+        for policy, (_, (count, *_)) in _RULES.items():
+            if count in named and count not in node and named[count].default is inspect.Parameter.empty:
+                return partial(policy, target)
+    return target
 
 
 def _described(error: BaseException) -> str:
@@ -65,14 +81,20 @@ def _described(error: BaseException) -> str:
 
 def _parameters(node: Tree) -> list[inspect.Parameter]:
     """Return those of a config's target, and the settings of its rule if it has one."""
-    target = _target(str(node["_target_"]))
+    target = _target(node)
     parameters = list(inspect.signature(target).parameters.values())
-    if target is Custom and isinstance(node.get("stay"), str):
-        with contextlib.suppress(InputError):  # Custom has its own words for a rule that it cannot load
-            target = _target(node["stay"])
-    if isinstance(target, partial) and target.func is Custom:
-        parameters += [*inspect.signature(target.args[0]).parameters.values()][4:]  # past the arm's counts
-    return parameters
+    policy = getattr(target, "func", target)
+    if policy not in _RULES:
+        return parameters
+    key, counts = _RULES[policy]
+    named = [parameter for parameter in parameters if parameter.kind is not parameter.VAR_KEYWORD]
+    if policy is target and "." not in str(node.get(key)):
+        return named
+    try:
+        rule = _located(node[key]) if policy is target else target.args[0]
+    except InputError:  # the policy has its own words for a rule that it cannot load
+        return parameters
+    return named + [*inspect.signature(rule).parameters.values()][len(counts) :]
 
 
 def keywords(node: Tree) -> list[str]:
@@ -95,7 +117,7 @@ def build(node: Any, key: str) -> Any:
         return node
     if "_target_" not in node:
         return {name: build(value, key) for name, value in node.items()}
-    target = _target(str(node["_target_"]))
+    target = _target(node)
     plain = _HYDRA_KEYS.isdisjoint(node)
     arguments = {name: build(value, name) for name, value in node.items() if plain and name != "_target_"}
     try:

@@ -27,7 +27,7 @@ from pipeline.grid.folders import find_file, option_files
 from pipeline.grid.tree import Tree, assigned, leaves, merged, tidied
 
 # The groups whose options differ in their keys.
-OPTION_GROUPS = ("prior", "policy", "m_dist", "cluster")
+OPTION_GROUPS = ("prior", "policy", "m_dist", "assumed", "cluster")
 
 Choices = Mapping[str, str | None]
 
@@ -126,7 +126,7 @@ class Composer:
             layer, source = self._layer(default), f"{default.config_path}.yaml"
             for group in OPTION_GROUPS:
                 block = layer.get(group)
-                if block is None or source.startswith(f"{group}/"):
+                if block is None or source.startswith(f"{group}/") or default.package == group:
                     continue
                 del layer[group]
                 if not isinstance(block, dict):

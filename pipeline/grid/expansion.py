@@ -15,7 +15,7 @@ from pipeline.grid.composer import Composer
 from pipeline.grid.folders import config_folders
 from pipeline.grid.layout import Layout, lay_out
 from pipeline.grid.mistakes import REQUEST_KEYS
-from pipeline.grid.product import CELL_GROUPS
+from pipeline.grid.product import CELL_GROUPS, POLICY_PARTS
 from pipeline.grid.tree import Tree, resolved
 from pipeline.store.request import Request
 
@@ -64,9 +64,9 @@ def config_text(
 
 
 def _as_written(root: Tree, key: str) -> Any:
-    """Leave interpolations alone, but for m_dist, which tells one random_run from another."""
+    """Leave interpolations alone, but for a policy's parts, which tell one random_run from another."""
     value = root[key]
-    return value | {"m_dist": root["m_dist"]} if key == "policy" and "m_dist" in root else value
+    return value | {part: root[part] for part in POLICY_PARTS if part in root} if key == "policy" else value
 
 
 def _document(block: _Block) -> Tree:
@@ -121,7 +121,7 @@ def _blocks(layouts: Sequence[Layout], fill: Callable[[Tree, str], Any]) -> Iter
 def _is_tied(layout: Layout) -> bool:
     return (
         any(layout.settings.mentions(group) for group in CELL_GROUPS)
-        or any(product.mentions("policy") or product.mentions("m_dist") for product in layout.priors)
+        or any(product.mentions(group) for product in layout.priors for group in ("policy", *POLICY_PARTS))
         or any(product.mentions("prior") for product in layout.policies)
     )
 

@@ -4,6 +4,7 @@ The layers, from weakest to strongest: each option's own file, an experiment's `
 `hydra.sweeper.params`, an entry of its `priors` or `policies`, and the command line.
 """
 
+import functools
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from pipeline.checks import InputError
 from pipeline.grid.axes import PARAMS, Axis, from_yaml, overlaid
 from pipeline.grid.composer import Choices, Composer
 from pipeline.grid.mistakes import refuse_unknown_settings, refuse_unused
-from pipeline.grid.product import CELL_GROUPS, Product
+from pipeline.grid.product import CELL_GROUPS, POLICY_PARTS, Product
 from pipeline.grid.tree import Tree, leaves, lookup
 
 _LISTS = {"prior": "priors", "policy": "policies"}
@@ -129,17 +130,21 @@ class _Experiment:
     def _products(self, group: str, choice: Choices, entry: list[Axis]) -> Iterator[Product]:
         axes = overlaid(self.written, entry, self.typed)
         dotted = [axis for axis in axes.values() if axis.key not in CELL_GROUPS]
-        product = Product.of(self._section(group, choice), [a for a in dotted if a.section == group])
-        if group == "prior" or not product.mentions("m_dist"):
-            yield product
-            return
-        for law in self._options("m_dist", axes):
-            of_m = Product.of(
-                self._section("m_dist", {**choice, **law}), [a for a in dotted if a.section == "m_dist"]
-            )
-            yield Product(product.base | of_m.base, product.axes + of_m.axes)
+
+        def product_of(section: str, choices: Choices) -> Product:
+            return Product.of(self._section(section, choices), [a for a in dotted if a.section == section])
+
+        product = product_of(group, choice)
+        parts = [part for part in POLICY_PARTS if group == "policy" and product.mentions(part)]
+        options = (
+            [product_of(part, {**choice, **option}) for option in self._options(part, axes)] for part in parts
+        )
+        for chosen in itertools.product(*options):
+            yield functools.reduce(Product.times, chosen, product)
 
     def _section(self, group: str, choice: Choices) -> Tree:
+        if group == "assumed" and choice.get(group, self._config({}).get(group)) is None:
+            return {group: None}
         node = self._config(choice).get(group)
         if not isinstance(node, dict) or "_target_" not in node:
             raise InputError(
@@ -155,5 +160,5 @@ class _Experiment:
         typed = {axis.key for axis in self.typed}
         typed |= {group for group, name in _LISTS.items() if name in typed}
         if "policy" in typed:
-            typed.add("m_dist")
+            typed |= set(POLICY_PARTS)
         refuse_unused(self.composer, [axis for axis in written if axis.section not in typed], products)

@@ -7,7 +7,7 @@ from pipeline.checks import InputError
 from pipeline.grid.axes import Axis
 from pipeline.grid.composer import OPTION_GROUPS, Composer, suggestion
 from pipeline.grid.folders import option_files
-from pipeline.grid.product import Product
+from pipeline.grid.product import POLICY_PARTS, Product
 from pipeline.grid.tree import ABSENT, leaves, lookup
 from pipeline.store.request import Request
 
@@ -20,9 +20,11 @@ def refuse_unused(composer: Composer, axes: Iterable[Axis], products: Sequence[P
     used = {"priors", "policies", "hydra.mode"} | {axis.key for product in products for axis in product.axes}
     sections = {section for product in products for section in product.base}
     for axis in axes:
-        if axis.section == "m_dist" and "m_dist" not in sections:
+        if axis.section in POLICY_PARTS and axis.section not in sections:
+            takers = _owners(composer, Axis(f"policy.{axis.section}", ()))
             raise InputError(
-                f"No cell has {axis.key}{axis.where}: only random_run takes one. Add policy=random_run."
+                f"No cell has {axis.key}{axis.where}: only {', '.join(takers)} "
+                f"{'takes' if len(takers) == 1 else 'take'} one. Add policy={takers[-1]}."
             )
         if axis.key not in used and not composer.is_group(axis.key):
             raise InputError(f"No cell has {axis.key}{axis.where}.{_remedy(composer, axis, products)}")

@@ -10,10 +10,12 @@ from hydra.core.override_parser.types import Glob
 
 from pipeline.checks import InputError
 from pipeline.grid.axes import COMMAND_LINE, Axis
-from pipeline.grid.building import accepts, keywords
+from pipeline.grid.building import RULE_KEYS, accepts, keywords
 from pipeline.grid.tree import ABSENT, Tree, assigned, lookup, mentions
 
-CELL_GROUPS = ("prior", "policy", "m_dist")
+# The groups that a policy takes in by an interpolation, such as `m_dist: ${m_dist}`.
+POLICY_PARTS = ("m_dist", "assumed")
+CELL_GROUPS = ("prior", "policy", *POLICY_PARTS)
 
 
 @dataclass(frozen=True)
@@ -26,11 +28,18 @@ class Product:
     @classmethod
     def of(cls, base: Tree, axes: Iterable[Axis]) -> "Product":
         """Keep the axes that apply to this config."""
-        return cls(base, [axis.against(lookup(base, axis.key)) for axis in axes if _applies(axis, base)])
+        axes, ruled = list(axes), base
+        for axis in axes:  # a policy's settings are those of the function that it is given
+            if axis.key.removeprefix("policy.") in RULE_KEYS and lookup(base, axis.key) is not ABSENT:
+                ruled = assigned(ruled, axis.key, next(iter(axis.values)))
+        return cls(base, [axis.against(lookup(base, axis.key)) for axis in axes if _applies(axis, ruled)])
 
     @property
     def count(self) -> int:
         return math.prod(axis.count for axis in self.axes)
+
+    def times(self, other: "Product") -> "Product":
+        return Product(self.base | other.base, self.axes + other.axes)
 
     def __iter__(self) -> Iterator[Tree]:
         for values in itertools.product(*(axis.values for axis in self.axes)):
@@ -65,4 +74,6 @@ def _applies(axis: Axis, base: Tree) -> bool:
         return current is not ABSENT or (not axis.prefix and _is_keyword(axis, base))
     if axis.prefix == "+" and current not in (ABSENT, None) and not isinstance(current, dict | list):
         raise InputError(f"{axis.key}{axis.where} exists, so + cannot add it. Drop the +, or use ++.")
-    return axis.section not in CELL_GROUPS or accepts(base[axis.section], axis.key.split(".")[1])
+    if axis.section not in CELL_GROUPS:
+        return True
+    return base[axis.section] is not None and accepts(base[axis.section], axis.key.split(".")[1])

@@ -116,9 +116,14 @@ class Boundary(TunedRule, BoundaryPolicy):
     description = "Leaves an arm at a failure if it has fewer successes than the user's function asks for."
 
     def __init__(
-        self, needed: Callable[..., Any] | str, *, max_horizon: int | None = None, **settings: Setting | None
+        self,
+        needed: Callable[..., Any] | str,
+        *,
+        tuned_for: int | None = None,
+        max_horizon: int | None = None,
+        **settings: Setting | None,
     ) -> None:
-        self._adopt("needed", needed, ("failures",), max_horizon, settings)
+        self._adopt("needed", needed, ("failures",), tuned_for, max_horizon, settings)
         for horizon in self._trial_horizons():
             self.function.step_function(horizon)
 

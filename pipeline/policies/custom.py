@@ -29,9 +29,14 @@ class Custom(TunedRule):
     description = "Stays on an arm while the user's function says so, and then leaves it for good."
 
     def __init__(
-        self, stay: Callable[..., Any] | str, *, max_horizon: int | None = None, **settings: Setting | None
+        self,
+        stay: Callable[..., Any] | str,
+        *,
+        tuned_for: int | None = None,
+        max_horizon: int | None = None,
+        **settings: Setting | None,
     ) -> None:
-        self._adopt("stay", stay, _COUNTS, max_horizon, settings)
+        self._adopt("stay", stay, _COUNTS, tuned_for, max_horizon, settings)
         compiled = self.compiled()
         for horizon in self._trial_horizons():
             self._try_out(compiled, horizon)

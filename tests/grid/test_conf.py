@@ -38,7 +38,8 @@ def test_a_file_states_its_classes_name_and_defaults(group, name):
     for parameter in parameters:
         value = config[parameter.name]
         if parameter.default is not parameter.empty and "${" not in str(value):
-            assert parameter.default == (tuple(value) if isinstance(value, list) else value)
+            default = getattr(model, parameter.name, None) if parameter.default is None else parameter.default
+            assert default == (tuple(value) if isinstance(value, list) else value)
 
 
 @pytest.mark.parametrize(("group", "name"), MODELS)
@@ -52,6 +53,13 @@ def test_an_option_builds_and_simulates(group, name):
     # Regret less pseudo-regret is a martingale with steps of variance at most 1/4: five standard errors.
     noise = (prior.c * paths.n - paths.successes - paths.pseudo_regret).mean("replicate")
     assert (abs(noise) < 5 * np.sqrt(paths.n / 4 / 400)).all()
+
+
+@pytest.mark.parametrize("name", option_files([BUILT_IN], "prior"))
+def test_every_prior_can_be_assumed(name):
+    required = REQUIRED.get(f"prior={name}", "")
+    (policy,) = only(f"policy=gittins assumed={name} {required.replace('prior.', 'assumed.')}").policies
+    assert (policy.assumed,) == only(f"prior={name} {required}").priors
 
 
 def test_every_option_of_a_request_is_a_setting_with_its_default():

@@ -19,10 +19,10 @@ class TunedRule(Tuned):
         role: str,
         function: Callable[..., Any] | str,
         counts: tuple[str, ...],
+        tuned_for: int | None,
         max_horizon: int | None,
         settings: dict[str, Setting | None],
     ) -> None:
-        tuned_for = settings.pop("tuned_for", None)
         adopted = UserFunction.adopt(role, function, counts, settings, {"tuned_for": tuned_for})
         self._set(function=adopted, max_horizon=max_horizon)
         self._set(tuned_for=None if adopted.has_setting("tuned_for") else tuned_for)

@@ -1,0 +1,3 @@
+# Build the policy for prior/empirical.yaml, whatever the true prior.
+defaults:
+  - /prior/empirical@_here_
