@@ -2,3 +2,4 @@
 _target_: pipeline.policies.HorizonIndex
 tuned_for: null  # the rule's n; by default each checkpoint has a run tuned to it
 max_horizon: null  # stop the replicates here; the exact curve goes on
+assumed: ${assumed}  # the prior that it is built for; by default the true one

@@ -119,6 +119,10 @@ class Composer:
             listed = create_defaults_list(self._repository, "config", overrides, False, False)
         except (HydraException, ValueError) as error:
             cause = " ".join(str(error).split("Config search path")[0].split())
+            if "hydra/launcher" in cause:
+                cause += (
+                    " A sweep needs no launcher. Choose where it runs with cluster=local or cluster=slurm."
+                )
             raise InputError(cause) from error
         config: Tree = {}
         tweaks: list[Axis] = []

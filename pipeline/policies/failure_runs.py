@@ -254,7 +254,11 @@ def _heavy_lengths(shape: float) -> RunLengths:
 
 @lru_cache(maxsize=64)
 def _pascal_mixture(m_dist: MDist, prior: Prior) -> RunLengths:
-    m_pmf, c = m_dist.pmf(prior), prior.c
+    m_pmf, c = np.asarray(m_dist.pmf(prior)), prior.c
+    try:
+        RunLengths(1, m_pmf).checked()
+    except InputError as error:
+        raise InputError(f"{m_dist.label} gives no law of M on {prior.label}. {error}") from None
     if c == 1:
         return _trimmed(m_pmf)
     # N > x needs fewer than M successes in x trials; Chernoff's bound makes that negligible here.

@@ -15,7 +15,7 @@ _EVER_MORE_ARMS = "Strong law: it opens ever more arms, yet poor ones get a vani
 
 class RecallPolicy(Stoppable):
     kind = Kind.RECALL
-    # Its module in `pipeline.simulation`.
+    # Its module in `pipeline.simulation.recall`.
     sampler: ClassVar[str]
 
     @property

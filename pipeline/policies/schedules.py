@@ -75,7 +75,7 @@ class GrowingRun(Policy):
         return not self.function and self.schedule == "linear" and self.scale == 1
 
     def parameters(self) -> dict[str, Any]:
-        named = {"schedule": self.schedule, "scale": self.scale}
+        named: dict[str, Any] = {"schedule": self.schedule, "scale": self.scale}
         return named | dict(self.function.settings) | {"code": self.function.code} if self.function else named
 
     @cached_property

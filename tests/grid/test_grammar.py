@@ -171,6 +171,7 @@ def test_cfg_prints_what_hydra_composes():
     for resolve in (False, True):
         theirs = OmegaConf.to_container(job, resolve=resolve) | {"experiment": "sweep"}
         del theirs["m_dist"]
+        del theirs["assumed"]  # shown in the policy, as m_dist is
         assert yaml.safe_load(config_text(overrides, resolve=resolve)) == theirs
 
 

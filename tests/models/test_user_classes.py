@@ -1,12 +1,15 @@
 """A user's own class is known by its code as well as by its parameters."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pytest
 
-from pipeline import InputError, expected_regret, simulate
+from pipeline import InputError, expected_regret, limit, simulate
 from pipeline.policies import FixedRun, RandomRun
+from pipeline.policies.failure_runs import RunLengths, StationaryRun
 from pipeline.policies.m_dist import Constant
-from pipeline.priors import Beta, Scipy
+from pipeline.priors import Beta, Discrete, Scipy
 
 SOURCE = '''
 from dataclasses import dataclass
@@ -55,13 +58,21 @@ def test_laws_of_m_that_need_moments_are_undefined_on_an_unknown_tail():
 
 
 USES_A_GLOBAL = """
-import functools
-import pandas
+import collections, decimal, fractions, functools, pathlib, threading, types
+import numpy, omegaconf, pandas
 from scipy import interpolate, stats
 from pipeline.priors import Beta
 class Holder:
     def __init__(self, b):
         self.b = b
+class Config:
+    __slots__ = ("_values",)
+    def __init__(self, **values):
+        self._values = values
+def module(**values):
+    made = types.ModuleType("settings")
+    vars(made).update(values)
+    return made
 THING = {}
 class Mine(Beta):
     def quantile(self, rank, worse):
@@ -77,6 +88,27 @@ class Mine(Beta):
         ("stats.powerlaw(3)", "stats.bradford(3)"),
         ("Holder(3)", "Holder(4)"),
         ("{3}", "{4}"),
+        ("types.SimpleNamespace(b=3)", "types.SimpleNamespace(b=4)"),
+        ("fractions.Fraction(1, 3)", "fractions.Fraction(1, 4)"),
+        ("decimal.Decimal(3)", "decimal.Decimal(4)"),
+        ("Holder(dict(b=3))", "Holder(dict(b=4))"),
+        ("Holder(Holder(3))", "Holder(Holder(4))"),
+        ("Config(b=3)", "Config(b=4)"),
+        ("dict(b=3).get", "dict(b=4).get"),
+        ("stats.beta(1, 3).ppf", "stats.beta(1, 4).ppf"),
+        ("collections.deque([3])", "collections.deque([4])"),
+        ("collections.OrderedDict(b=3)", "collections.OrderedDict(b=4)"),
+        ("collections.namedtuple('N', 'b')(3)", "collections.namedtuple('N', 'b')(4)"),
+        ("pathlib.Path('3')", "pathlib.Path('4')"),
+        ("omegaconf.OmegaConf.create(dict(b=3))", "omegaconf.OmegaConf.create(dict(b=4))"),
+        ("numpy.eye(2000)[3]", "numpy.eye(2000)[4]"),
+        ("numpy.vectorize(lambda x: 3)", "numpy.vectorize(lambda x: 4)"),
+        ("functools.cache(lambda: 3)", "functools.cache(lambda: 4)"),
+        ("Holder(module(quantile=3))", "Holder(module(quantile=4))"),
+        (
+            "type('T', (), dict(__getitem__=lambda s, i: 3))",
+            "type('T', (), dict(__getitem__=lambda s, i: 4))",
+        ),
         ("range(3)", "range(4)"),
         ("pandas.Series([3])", "pandas.Series([4])"),
         ("functools.partial(round, ndigits=3)", "functools.partial(round, ndigits=4)"),
@@ -86,6 +118,72 @@ class Mine(Beta):
 def test_an_object_that_it_uses_is_part_of_the_label(before, after):
     first, again, edited = (label(USES_A_GLOBAL.format(thing)) for thing in (before, before, after))
     assert first == again != edited
+
+
+@pytest.mark.parametrize("thing", ["threading.Lock()", "(x for x in [3])", "lambda: globals()['B']"])
+def test_what_cannot_be_digested_is_refused(thing):
+    with pytest.raises(InputError, match=r"uses (THING|globals).*cannot go into a label"):
+        label(USES_A_GLOBAL.format(thing))
+
+
+def test_a_field_that_prints_in_short_is_in_the_label_in_full():
+    @dataclass(frozen=True)
+    class Mine(Beta):
+        table: object = None
+
+    first, second = np.zeros((2, 5000))
+    second[2500] = 1
+    assert Mine(table=first).label == Mine(table=first.copy()).label != Mine(table=second).label
+
+
+@dataclass(frozen=True)
+class Drawn(StationaryRun):
+    name = "drawn"
+    first: float
+    pmf: tuple
+
+    def run_lengths(self, prior):
+        return RunLengths(self.first, np.array(self.pmf))
+
+
+@pytest.mark.parametrize(
+    ("first", "pmf", "message"),
+    [
+        (1, (1.5, -0.5), "holds -0.5"),
+        (1, (0.5, np.nan), "holds nan"),
+        (1, (0.5, 0.4), "sums to 0.9"),
+        (1, (), "list of 1 to"),
+        (0, (1,), "first=0"),
+        (1.5, (1,), "first=1.5"),
+    ],
+)
+@pytest.mark.parametrize(
+    "ask", [expected_regret, limit, simulate, lambda prior, policy, n: limit(prior, policy)]
+)
+def test_a_law_of_n_that_is_no_law_is_refused(ask, first, pmf, message):
+    with pytest.raises(InputError, match=f"no law of N.*{message}"):
+        ask(Beta(), Drawn(first, pmf), 100)
+
+
+@pytest.mark.parametrize("pmf", [(1.5, -0.5), (0.5, 0.4)])
+def test_a_law_of_m_that_is_no_law_is_refused(pmf):
+    class Mine(Constant):
+        def pmf(self, prior):
+            return np.array(pmf)
+
+    with pytest.raises(InputError, match="no law of M"):
+        expected_regret(Beta(1, 1, 0.5), RandomRun(Mine()), 100)
+
+
+@pytest.mark.parametrize(
+    "prior", [Beta(1, 9), Beta(2, 3, 0.7), Discrete([0, 0.4, 0.9], [0.5, 0.4, 0.1])], ids=str
+)
+def test_a_users_law_of_n_gets_the_limit_of_its_curve(prior):
+    policy = Drawn(2, (0.5, 0, 0.5, 0))
+    assert prior.c - limit(prior, policy) == pytest.approx(
+        expected_regret(prior, policy, 10**15) / 1e15, rel=1e-6
+    )
+    assert limit(Beta(1, 4), policy) == 1 > limit(Beta(1, 4.1), policy)
 
 
 def test_a_constant_that_is_edited_in_one_process_gets_fresh_tables():

@@ -126,8 +126,8 @@ def test_a_later_edit_does_not_reach_a_policy_that_exists():
     policy = Custom(namespace["stay"])
     namespace["SCALE"], namespace["tools"].EXTRA, namespace["LIMITS"][0] = 100, 100, 100
 
-    assert not policy.stay(0, 4, 0, 1, 3)
-    assert Custom(namespace["stay"]).stay(0, 4, 0, 1, 3)
+    assert not policy.function.frozen(0, 4, 0, 1, 3)
+    assert Custom(namespace["stay"]).function.frozen(0, 4, 0, 1, 3)
 
 
 def test_another_process_gives_the_same_label_and_numbers(tmp_path):
@@ -175,7 +175,7 @@ pickle.dump((Custom(stay).label, paths), sys.stdout.buffer)
         ("def stay(s, f, r, a): return 3 - r", "returns int64"),
         ("def stay(s, f, r, a): return s / f > 1", r"failures=0.*ZeroDivisionError"),
         ("T = [5, 5]\ndef stay(s, f, r, a): return r < T[f]", r"failures=2.*IndexError"),
-        ("def stay(s, f, r, a): return 2**-r > 0.2", "Write such numbers as floats"),
+        ("def stay(s, f, r, a): return 2**-r > 0.2", "Write it as a float"),
         ("stay = 'no_such_module.stay'", "cannot be loaded"),
         ("stay = 3", "no plain function"),
     ],
