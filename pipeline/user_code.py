@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from importlib import import_module
 from importlib.util import find_spec
-from types import BuiltinMethodType, CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
+from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -32,19 +32,19 @@ def _package(value: object) -> str:
     return str(home or type(getattr(value, "__self__", value)).__module__).partition(".")[0]
 
 
-def _is_bound_to_data(value: object) -> bool:
-    """Say whether this is a method of an object that has contents of its own, such as a dict's `get`."""
-    owner = value.__self__ if isinstance(value, MethodType | BuiltinMethodType) else None
-    return not isinstance(owner, (type(None), ModuleType, *_GENERATORS))
+def _is_known_by_name(value: object) -> bool:
+    """Say whether its module has it under its name. A wrapper or a dict's `get` has a name, and contents too."""
+    if isinstance(value, np.ufunc | ModuleType | type) or isinstance(
+        getattr(value, "__self__", 0), _GENERATORS
+    ):
+        return True
+    home = sys.modules.get(str(getattr(value, "__module__", "")))
+    return callable(value) and getattr(home, str(getattr(value, "__name__", "")), None) is value
 
 
 def is_library(value: object) -> bool:
     """Say whether this is a library's module, function or class, which its name identifies."""
-    if isinstance(value, np.ufunc | ModuleType | type):
-        is_named = True
-    else:  # a wrapper or a property takes the name of the user's function
-        is_named = callable(value) and hasattr(value, "__name__") and not _is_bound_to_data(value)
-    package = "numpy" if isinstance(value, np.ufunc) else _package(value) if is_named else ""
+    package = "numpy" if isinstance(value, np.ufunc) else _package(value) if _is_known_by_name(value) else ""
     # A user's own statistics.py is no part of the standard library.
     file = getattr(sys.modules.get(package), "__file__", os.__file__)
     is_standard = package in sys.stdlib_module_names and file.startswith(os.path.dirname(os.__file__))
@@ -182,7 +182,7 @@ def _in_words(value: Any) -> str | None:
     if isinstance(value, _GENERATORS):
         return type(value).__name__
     is_ours = isinstance(value, ModuleType | FunctionType | type) and _package(value) == "pipeline"
-    if is_ours or (is_library(value) and "<locals>" not in getattr(value, "__qualname__", "")):
+    if is_ours or is_library(value):
         return f"{_package(value)} {getattr(value, '__qualname__', value.__name__)}"
     return value.label if _package(type(value)) == "pipeline" and hasattr(value, "label") else None
 

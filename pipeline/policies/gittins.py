@@ -63,9 +63,10 @@ def _needed(prior: Prior, discount: float) -> "StepFunction":
     from pipeline.policies.step_function import from_knots
 
     rule = gittins.stopping_boundary(prior, discount)
-    near = np.arange(len(rule.table) + 1)
-    is_far = rule.anchor_successes > near[-1]
-    survived = [rule.leave_at(near) - near - 1, (rule.anchor_pulls - rule.anchor_successes)[is_far]]
-    return from_knots(
-        np.maximum.accumulate(np.concatenate(survived)), np.append(near, rule.anchor_successes[is_far])
+    tabulated = np.arange(len(rule.table))
+    far = np.append(len(rule.table), rule.anchor_successes[rule.anchor_successes > len(rule.table)])
+    # The most failures that an arm with so many successes outlasts.
+    outlasted = np.append(
+        rule.table - tabulated - 1, np.interp(far, rule.anchor_successes, rule.anchor_pulls) - far
     )
+    return from_knots(np.maximum.accumulate(outlasted), np.append(tabulated, far))

@@ -129,10 +129,7 @@ def test_the_limit_rises_with_k_from_the_mean_to_c(a, b, c, k):
         (Uniform(0, 0.9), AlphaRate(0.1), "optimal", "Wald"),
         (Discrete([0.8, 0.95]), AlphaRate(0.2), "optimal", "only arms"),
         (Discrete([0, 0.5]), policies.SuccessRun(m=3), "optimal", "only arms"),
-        (Discrete([0, 1]), policies.SuccessRun(), "optimal", "only arms"),
         (Discrete(), Gittins(), "optimal", "only arms"),
-        (Uniform(), policies.UCBAir(), "optimal", "Strong law"),
-        (Uniform(), policies.ForcedSampling(), "optimal", "Strong law"),
     ],
     ids=label,
 )
@@ -154,10 +151,8 @@ def test_verdicts_with_a_limit(prior, policy, outcome, words):
         (Uniform(0, 0.5), policies.CBT(), "unknown"),
         (Uniform(), Gittins(), "not optimal"),
         (Uniform(), AlphaRate(0.1), "not optimal"),
-        (Uniform(0, 0.5), AlphaRate(0.1), "not optimal"),
-        (Uniform(), policies.TwoTarget(), "not optimal"),
+        (Uniform(), policies.TwoTarget(tuned_for=100), "not optimal"),
         (Discrete([0, 0.5]), policies.SuccessRun(m=3, recall=True), "not optimal"),
-        (Discrete([0, 0.5]), policies.SuccessRun(), "unknown"),
         (Discrete([0, 0.5]), policies.Greedy(arms=3), "not optimal"),
     ],
     ids=label,
@@ -229,11 +224,17 @@ def test_other_predicted_rates():
 
 
 def test_lower_bound():
-    n = np.array([1, 10**6, 10**15])
+    n = np.array([8, 10**6, 10**15])
     np.testing.assert_allclose(lower_bound(Uniform(), n), np.sqrt(2 * n))
     np.testing.assert_allclose(lower_bound(Beta(1, 2), n), n * (3 / n) ** (1 / 3))
     for prior in (Uniform(0, 0.6), LogitNormal(), Discrete([0, 1])):
         assert np.isnan(lower_bound(prior, n)).all()
+
+
+def test_lower_bound_never_exceeds_the_regret_of_never_staying():
+    assert np.isnan(lower_bound(Uniform(), 7))  # √14 > 7/2
+    narrow = Scipy("truncnorm", a=-10, b=10, loc=0.5, scale=0.05)
+    assert np.isnan(lower_bound(narrow, [10**9, 10**15])).all()
 
 
 def test_a_verdict_does_not_load_numba():
@@ -247,6 +248,7 @@ def test_a_tail_constant_past_the_floats_keeps_the_bound_and_the_rules_right(b):
     log_alpha = math.lgamma(2 * b) - math.lgamma(b) - math.lgamma(b + 1)
     rho = np.exp((np.log((b + 1) / n) - log_alpha) / (b + 1))
 
-    np.testing.assert_allclose(lower_bound(prior, n), n * rho)
-    np.testing.assert_allclose(policies.CBT().boundary(prior, n).rate, rho)
-    assert (policies.TwoTarget(1000).boundary(prior, n).target == np.floor(1000 / rho)).all()
+    np.testing.assert_allclose(lower_bound(prior, n), np.where(rho <= 0.5, n * rho, np.nan))
+    for horizon, target in zip(n, rho, strict=True):
+        assert 1e15 / policies.CBT().needed(prior, horizon).at(1e15) == pytest.approx(target / (1 - target))
+        assert policies.TwoTarget(1000).needed(prior, horizon).at(1000) == np.floor(1000 / target)

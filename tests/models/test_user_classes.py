@@ -157,9 +157,7 @@ class Drawn(StationaryRun):
         (1.5, (1,), "first=1.5"),
     ],
 )
-@pytest.mark.parametrize(
-    "ask", [expected_regret, limit, simulate, lambda prior, policy, n: limit(prior, policy)]
-)
+@pytest.mark.parametrize("ask", [expected_regret, simulate, lambda prior, policy, n: limit(prior, policy)])
 def test_a_law_of_n_that_is_no_law_is_refused(ask, first, pmf, message):
     with pytest.raises(InputError, match=f"no law of N.*{message}"):
         ask(Beta(), Drawn(first, pmf), 100)
