@@ -5,13 +5,14 @@ from pipeline.lazy import lazy_names
 __getattr__, __dir__, __all__ = lazy_names(
     __name__,
     {
-        "dataset": ["open_sweep"],
+        "opening": ["open_sweep"],
         "curves": ["regret_curves"],
         "rates": ["convergence_rates"],
         "comparisons": ["compare", "best_policy", "best_k"],
         "crossings": ["crossovers"],
         "agreement": ["check_simulation"],
         "discounted": ["discounted_reward"],
+        "names": ["readable_labels"],
         "report": ["write_report"],
         "figures": [],
     },

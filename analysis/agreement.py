@@ -3,8 +3,8 @@
 A sample that missed its rare huge values lies many standard errors from the truth, so a z-test cries wolf.
 A cell disagrees only on one of two grounds:
 - no law within the quantity's bounds, however skewed, has the exact mean and is likely to give this sample;
-- the sample is mild, and it is off by more than its noise and the movement of both curves over the last
-  decades. Rare long stays are what keep a curve moving, so a settled curve is checked to many digits.
+- the sample has little skew, and is off by more than its noise and the movement of both curves over the
+  last decades. Rare long stays are what keep a curve moving, so a settled curve is checked to many digits.
 """
 
 from typing import NamedTuple
@@ -12,11 +12,12 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
-from analysis import intervals
-from analysis.curves import exact_error, most_regret
-from analysis.dataset import CELL, coordinates, thinned
-from analysis.replicates import Flags, Moments, moments
+from analysis.curves import evidence_of
+from analysis.dataset import CELL, last_true, result, thinned
 from pipeline.checks import real_number
+from pipeline.estimates import intervals
+from pipeline.estimates.evidence import USUAL_ERROR
+from pipeline.estimates.moments import Flags, Moments
 from pipeline.priors.base import Floats
 
 OUTCOMES = ("not checked", "agrees", "inconclusive", "disagrees")
@@ -36,7 +37,7 @@ def _movement(total: Floats, n: Floats) -> Floats:
     """Return the range of log(total/n) over the last decades: infinite where there are not so many."""
     moved = np.full(total.shape, np.inf)
     with np.errstate(divide="ignore", invalid="ignore"):
-        per_pull = np.log(total / n)
+        per_pull = np.take_along_axis(np.log(total / n), last_true(~np.isnan(total)).clip(0), axis=-1)
         for j, start in enumerate(np.searchsorted(n, n / 10**_SETTLING_DECADES, side="right") - 1):
             if start >= 0:
                 moved[..., j] = np.ptp(per_pull[..., start : j + 1], axis=-1)
@@ -49,12 +50,12 @@ def _outside(ends: tuple[Floats, Floats], exact: Floats, slack: Floats) -> Flags
 
 def _check(sample: Moments, exact: Floats, most: Floats, slack: Floats, n: Floats, risk: float) -> _Check:
     skew = intervals.nearby_skew(sample, n)
-    usual = intervals.interval(sample, skew, most, risk)
+    usual = intervals.interval(sample, skew, most, risk)[:2]
     with np.errstate(invalid="ignore", divide="ignore"):
         unsettled = 2 * exact * (_movement(exact, n) + _movement(sample.mean, n))
         z = (sample.mean - exact) / np.hypot(sample.error, slack)
-    refuted = _outside(intervals.sure_interval(sample, most, risk), exact, slack) | (
-        intervals.is_mild(sample, skew, most) & _outside(usual, exact, slack + unsettled)
+    refuted = _outside(intervals.worst_case_interval(sample, most, risk), exact, slack) | (
+        intervals.has_little_skew(sample, skew, most) & _outside(usual, exact, slack + unsettled)
     )
     unchecked = np.isnan(exact) | (sample.size == 0)
     doubtful = _outside(usual, exact, slack) | (sample.size == 1)
@@ -68,20 +69,23 @@ def check_simulation(ds: xr.Dataset, false_alarm: float = 1e-3) -> xr.Dataset:
     in it could. A correct sweep has a cell that "disagrees" with probability below `false_alarm`.
     """
     sweep = thinned(ds)
-    n, regret, arms = sweep["n"].values, sweep["expected_regret"].values, sweep["expected_arms"].values
-    ideal = most_regret(sweep)
-    # Each quantity's exact mean, its largest possible value, and the exact value whose error it inherits.
+    evidence = evidence_of(sweep)
+    n, regret, error, arms = evidence.n, evidence.exact, evidence.exact_error, sweep["expected_arms"].values
+    ideal = evidence.most_regret
+    # The arms come from the same sums as the regret, and so share its relative error.
+    relative = np.maximum(error / np.where(regret > 0, regret, np.inf), USUAL_ERROR)
+    # Each quantity's exact mean, its largest possible value, and the exact mean's error.
     quantities = {
-        "pseudo_regret": (regret, ideal, regret),
-        "successes": (ideal - regret, n, regret),
-        "arms": (arms, n, arms),
+        "pseudo_regret": (regret, ideal, error),
+        "successes": (ideal - regret, n, error),
+        "arms": (arms, n, relative * arms),
     }
     tests = max(1, sum(int(np.isfinite(exact).sum()) for exact, _, _ in quantities.values()))
     risk = real_number("false_alarm", false_alarm, 0, 1, "()") / (2 * tests)
     checks = []
-    for name, (exact, most, inexact) in quantities.items():
-        sample = moments(sweep, name, np.isfinite(exact).any(axis=-1))
-        slack = exact_error() * inexact + 8 * np.finfo(float).eps * np.abs(exact)
+    for name, (exact, most, own_error) in quantities.items():
+        sample = evidence.moments(name, np.isfinite(exact).any(axis=-1))
+        slack = own_error + 8 * np.finfo(float).eps * np.abs(exact)
         checks.append(_check(sample, exact, most, slack, n, risk))
     every = _Check(*(np.concatenate(field, axis=-1) for field in zip(*checks, strict=True)))
     size = np.minimum(np.nan_to_num(np.abs(every.z)), 1e6)
@@ -94,7 +98,4 @@ def check_simulation(ds: xr.Dataset, false_alarm: float = 1e-3) -> xr.Dataset:
         "checkpoint": np.where(checked, n[at % len(n)], np.nan),
         **{name: np.where(checked, getattr(worst, name), np.nan) for name in ("simulated", "exact", "z")},
     }
-    coords = {**coordinates(ds, CELL), **{dim: sweep[dim] for dim in CELL}}
-    return xr.Dataset(
-        {name: (CELL, v) for name, v in variables.items()}, coords, {"false_alarm": false_alarm}
-    )
+    return result(sweep, CELL, variables, false_alarm=false_alarm)

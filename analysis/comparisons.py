@@ -1,103 +1,118 @@
-"""Which policy is best on each prior. One policy beats another only if their intervals are disjoint."""
+"""Which policy is best on each prior, at one horizon or at all of them."""
+
+from collections.abc import Iterable
 
 import numpy as np
 import xarray as xr
 
-from analysis import intervals
-from analysis.curves import Estimates, Source, estimate, risk_of
-from analysis.dataset import CELL, as_sweep, checkpoint, coordinates, kept_checkpoints, labels, thinned
-from analysis.replicates import Flags, Moments, quantiles
+from analysis.crossings import leading_since
+from analysis.curves import Source, checked_level, evidence_of, mean_variables
+from analysis.dataset import CURVE, as_sweep, checkpoints, labels, result, thinned
+from analysis.replicates import fits_in_a_block, quantiles
 from pipeline.checks import InputError
+from pipeline.estimates.evidence import checkpoints_near
+from pipeline.estimates.intervals import why_untrusted
+from pipeline.estimates.mean_regret import LEVEL, Estimates, against_least_regret, estimate_jointly
+from pipeline.estimates.moments import Moments
+from pipeline.estimates.ranking import Leaders, leaders, ranks
 from pipeline.priors.base import Floats
 
 QUANTILES = {"q05": 0.05, "q25": 0.25, "median": 0.5, "q75": 0.75, "q95": 0.95}
 
 
-def jointly(ds: xr.Dataset, source: Source, level: float, checkpoints: int = 1) -> Estimates:
-    """Estimate with intervals that hold together, for all policies on a prior and so many checkpoints."""
-    return estimate(ds, source, risk_of(level) / (ds.sizes["policy"] * checkpoints))
-
-
-def _ranks(low: Floats, high: Floats) -> tuple[Floats, Floats]:
-    """Return the best and the worst place that each policy of one prior could hold."""
-    present = ~np.isnan(low)
-    best = 1 + np.searchsorted(np.sort(high[present]), low, side="left")
-    worst = np.searchsorted(np.sort(low[present]), high, side="right")
-    return np.where(present, best, np.nan), np.where(present, worst, np.nan)
-
-
-def _notes(ds: xr.Dataset, n: int, mean: Floats, caution: np.ndarray) -> np.ndarray:
+def _notes(sweep: xr.Dataset, found: Estimates) -> np.ndarray:
     """Say why a cell has no value, or else why it has no interval."""
-    status = ds["status"].values.astype(object)
-    stopped = np.broadcast_to(ds["policy_last_pull"].values < n, status.shape)
+    status = sweep["status"].values[..., None]
+    stopped = sweep["policy_last_pull"].values[:, None] < sweep["n"].values
     absent = np.select([status != "done", stopped], [status, "stopped early"], "no value from this source")
-    return np.where(np.isnan(mean), absent, caution.astype(object))
+    return np.where(np.isnan(found.mean), absent, why_untrusted(found.sample, found.trusted))
+
+
+def regret_quantiles(sweep: xr.Dataset) -> dict[str, Floats]:
+    """Return the quantiles of one replicate's regret, each over (prior, policy, n)."""
+    successes, levels = sweep["successes"], [1 - level for level in QUANTILES.values()]
+    parts = (
+        [successes]
+        if fits_in_a_block(successes[0, 0])
+        else [successes[..., [j]] for j in range(sweep.n.size)]
+    )
+    found = np.concatenate([quantiles(part, levels) for part in parts], axis=-1)
+    return dict(zip(QUANTILES, np.outer(sweep["c"], sweep["n"])[:, None] - found, strict=True))
+
+
+def _places(found: Estimates) -> dict[str, np.ndarray]:
+    best, worst = np.empty((2, *found.mean.shape))
+    for prior, column in np.ndindex(best[:, 0].shape):
+        at = (prior, slice(None), column)
+        best[at], worst[at] = ranks(found.low[at], found.high[at])
+    return {"rank": best, "worst_rank": worst, "tied": worst > best}
 
 
 def compare(
-    ds: xr.Dataset, n: float | None = None, source: Source = "auto", level: float = 0.95
+    ds: xr.Dataset, n: float | Iterable[float] | None = None, source: Source = "auto", level: float = LEVEL
 ) -> xr.Dataset:
-    """Rank the policies on each prior by mean regret at checkpoint `n`, by default the horizon.
+    """Rank the policies on each prior by `mean` regret at checkpoint `n`, by default the horizon.
 
-    A prior's intervals all hold together with probability `level`. A policy's place is from `rank` to
-    `worst_rank`, so tied policies share a rank. The quantiles are those of a single replicate's regret.
+    A list of checkpoints gives the result a dimension `n`. The mean is exact where the sweep has an exact
+    value, and its `standard_error` is then 0. `over_least_regret` is the mean as a multiple of the least
+    possible regret, and `excess_regret` is the difference. At each checkpoint, a prior's intervals all hold
+    together with probability `level`. A policy's place is from `rank` to `worst_rank`, so tied policies
+    share a rank. `q05` to `q95` are quantiles of a single replicate's regret.
     """
     sweep = as_sweep(ds)
-    n, grid = checkpoint(sweep, n), sweep["n"].values
-    kept = kept_checkpoints(sweep, n)
-    sweep = sweep.isel(n=kept[np.abs(np.log10(grid[kept] / n)) < intervals.NEARBY_DECADES])
-    found = jointly(sweep, source, level)
-    column = sweep.indexes["n"].get_loc(n)
-    mean, low, high = (values[..., column] for values in found[:3])
-    trusted, exact = found.trusted[..., column], found.exact[..., column]
-    sample = Moments(*(values[..., column] for values in found.sample))
-    rank, worst_rank = np.swapaxes([_ranks(*ends) for ends in zip(low, high, strict=True)], 0, 1)
-    successes = quantiles(
-        sweep["successes"][..., column : column + 1], [1 - level for level in QUANTILES.values()]
-    )
+    asked = checkpoints(sweep, n)
+    sweep = sweep.isel(n=checkpoints_near(sweep["n"].values, sweep["policy_last_pull"].values, asked))
+    nearby = estimate_jointly(evidence_of(sweep, source), checked_level(level))
+    columns = sweep.indexes["n"].get_indexer(asked)
+    sample = Moments(*(values[..., columns] for values in nearby.sample))
+    found = Estimates._make([*(values[..., columns] for values in nearby[:-1]), sample])
+    sweep = sweep.isel(n=columns)
     variables = {
-        "mean": mean,
-        "interval_low": np.where(trusted, low, np.nan),
-        "interval_high": np.where(trusted, high, np.nan),
-        "trusted": trusted,
-        "rank": rank,
-        "worst_rank": worst_rank,
-        "tied": worst_rank > rank,
-        "gap": mean / n,
-        "over_lower_bound": mean / sweep["lower_bound"].values[:, [column]],
-        **dict(zip(QUANTILES, sweep["c"].values[:, None] * n - successes, strict=True)),
-        "source": np.where(exact, "exact", np.where(sample.size > 0, "replicates", "")),
-        "note": _notes(sweep, n, mean, intervals.why_untrusted(sample, trusted)),
+        **mean_variables(sweep, found),
+        **_places(found),
+        "gap": found.mean / asked,
+        "over_lower_bound": found.mean / sweep["lower_bound"].values[:, None],
+        **regret_quantiles(sweep),
+        "source": np.where(found.exact, "exact", np.where(sample.size > 0, "replicates", "")),
+        "note": _notes(sweep, found),
     }
-    coords = {**coordinates(ds, CELL), **{dim: sweep[dim] for dim in CELL}, "n": n}
-    return xr.Dataset({name: (CELL, values) for name, values in variables.items()}, coords, {"level": level})
+    table = result(sweep, CURVE, variables, level=level)
+    return table if isinstance(n, Iterable) and getattr(n, "ndim", 1) else table.isel(n=0)
 
 
-def leaders(found: Estimates) -> tuple[np.ndarray, Flags]:
-    """Return the policy of least mean over (prior, n), −1 if there is none; and all that nobody beats."""
-    unbeaten = found.low <= np.fmin.reduce(found.high, axis=1, keepdims=True)
-    # Exact ties differ by rounding, which must not make the leader flicker: the first of them leads.
-    least = np.fmin.reduce(found.mean, axis=1, keepdims=True)
-    first = np.argmax(np.where(found.exact, found.low, found.mean) <= least, axis=1)
-    return np.where(unbeaten.any(axis=1), first, -1), unbeaten
+def _without_partial_checkpoints(found: Estimates) -> Estimates:
+    """Blank each checkpoint that a policy passed with no value, as in a merge of different grids."""
+    known = ~np.isnan(found.mean)
+    goes_on = np.logical_or.accumulate(known[..., ::-1], axis=-1)[..., ::-1]
+    partial = (goes_on & ~known).any(axis=1, keepdims=True)
+    return found._replace(
+        **{f: np.where(partial, np.nan, getattr(found, f)) for f in ("mean", "low", "high")}
+    )
 
 
-def _best(sweep: xr.Dataset, source: Source, level: float) -> tuple[xr.Dataset, np.ndarray, Flags]:
-    found = jointly(sweep, source, level)
-    first, unbeaten = leaders(found)
-    mean = np.take_along_axis(found.mean, first[:, None], axis=1)[:, 0]
-    variables = {"mean": mean, "gap": mean / sweep["n"].values, "tied": unbeaten.sum(axis=1) > 1}
-    dims = ("prior", "n")
-    best = xr.Dataset({name: (dims, v) for name, v in variables.items()}, {dim: sweep[dim] for dim in dims})
-    return best, first, unbeaten
+def _best(sweep: xr.Dataset, source: Source, level: float) -> tuple[dict[str, np.ndarray], Leaders]:
+    found = _without_partial_checkpoints(estimate_jointly(evidence_of(sweep, source), checked_level(level)))
+    leading, n = leaders(found), sweep["n"].values
+    over_policies = {"mean": found.mean, "standard_error": found.standard_error}
+    over_policies |= against_least_regret(found.mean, sweep["least_regret"].values)
+    variables = {
+        name: np.where(leading.best < 0, np.nan, np.take_along_axis(values, leading.best[:, None], 1)[:, 0])
+        for name, values in over_policies.items()
+    }
+    variables |= {"gap": variables["mean"] / n, "tied": leading.unbeaten.sum(axis=1) > 1}
+    return variables | {"since": leading_since(n, found, leading.best)}, leading
 
 
-def best_policy(ds: xr.Dataset, source: Source = "auto", level: float = 0.95) -> xr.Dataset:
-    """Return the `best` policy over (prior, n), its mean regret, and whether another is `tied` with it."""
+def best_policy(ds: xr.Dataset, source: Source = "auto", level: float = LEVEL) -> xr.Dataset:
+    """Return the `best` policy over (prior, n): the one of least `mean` regret, or "" if that is unknown.
+
+    `tied` says whether it fails to beat some other. It has had the least mean `since` so many pulls: the
+    horizon at which it last overtook another, interpolated as in `crossovers`, or else the first checkpoint.
+    """
     sweep = thinned(ds)
-    best, first, _ = _best(sweep, source, level)
+    variables, leading = _best(sweep, source, level)
     names = np.array([*labels(sweep, "policy"), ""], dtype=object)
-    return best.assign(best=(("prior", "n"), names[first])).assign_coords(coordinates(ds, ("prior",)))
+    return result(sweep, ("prior", "n"), {**variables, "best": names[leading.best]})
 
 
 def family(ds: xr.Dataset, name: str) -> xr.Dataset:
@@ -108,21 +123,20 @@ def family(ds: xr.Dataset, name: str) -> xr.Dataset:
     return ds.isel(policy=np.flatnonzero(chosen))
 
 
-def best_k(ds: xr.Dataset, source: Source = "auto", level: float = 0.95) -> xr.Dataset:
+def best_k(ds: xr.Dataset, source: Source = "auto", level: float = LEVEL) -> xr.Dataset:
     """Return the best `k` of `fixed_run` over (prior, n), among those swept.
 
     Ties run from `k_low` to `k_high`. Where `at_edge`, no larger k is known to be worse.
     """
     sweep = family(thinned(ds), "fixed_run")
-    best, first, unbeaten = _best(sweep, source, level)
-    k = sweep["policy_k"].values.astype(float)
-    contenders = np.where(unbeaten, k[:, None], np.nan)
+    variables, leading = _best(sweep, source, level)
+    k = sweep["policy_k"].values
+    contenders = np.where(leading.unbeaten, k[:, None], np.nan)
     k_high = np.fmax.reduce(contenders, axis=1)
-    variables = {
-        "k": np.append(k, np.nan)[first],
+    variables |= {
+        "k": np.append(k, np.nan)[leading.best],
         "k_low": np.fmin.reduce(contenders, axis=1),
         "k_high": k_high,
         "at_edge": k_high == k.max(),
     }
-    best = best.assign({name: (("prior", "n"), values) for name, values in variables.items()})
-    return best.assign_coords(coordinates(ds, ("prior",)))
+    return result(sweep, ("prior", "n"), variables)

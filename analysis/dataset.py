@@ -1,31 +1,33 @@
-"""Opens a sweep, and brings whatever part of one a user has selected to the shape that the analyses need."""
+"""Brings whatever a user has selected, masked or merged from sweeps to the shape that the analyses need."""
 
-import warnings
-from collections.abc import Mapping
-from os import PathLike
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
-from analysis import direct
 from pipeline.checks import InputError, whole_number
-from pipeline.formatting import natural_key
-from pipeline.store.location import Location, latest_store
+from pipeline.estimates.evidence import thinned_checkpoints
 
 CELL = ("prior", "policy")
 CURVE = (*CELL, "n")
 SIMULATED = ("successes", "arms", "pseudo_regret")
-# Checkpoints closer than this add nothing to a curve on a logarithmic axis.
-MOST_PER_DECADE = 16
+POLICY_PREFIXES = ("policy_", "m_dist_", "assumed_")
+_SAMPLE = (*CELL, "replicate", "n")
 
-# What stands in for a variable that a dataset lacks, as the result of `pipeline.simulate` does.
+# What stands in for a variable that a dataset lacks, as the result of `pipeline.simulate` does, and for the
+# NaN that a merge or a mask leaves in one.
 _DEFAULTS: dict[str, tuple[tuple[str, ...], Any]] = {
     "expected_regret": (CURVE, np.nan),
+    "expected_regret_error": (CURVE, np.nan),
     "expected_arms": (CURVE, np.nan),
     "expected_poor_share": (CURVE, np.nan),
     "lower_bound": (("prior", "n"), np.nan),
+    "least_regret": (("prior", "n"), np.nan),
     "limit": (CELL, np.nan),
+    "limit_kind": (CELL, "unknown"),
+    "proved_by": (CELL, ""),
     "status": (CELL, "done"),
     "reason": (CELL, ""),
     "verdict": (CELL, "unknown"),
@@ -34,6 +36,8 @@ _DEFAULTS: dict[str, tuple[tuple[str, ...], Any]] = {
     "predicted_exponent": (CELL, np.nan),
     "predicted_log_factor": (CELL, False),
     "c": (("prior",), np.nan),
+    "lightest_atom": (("prior",), np.nan),
+    "prior_mean": (("prior",), np.nan),
     "prior_name": (("prior",), ""),
     "prior_provenance": (("prior",), ""),
     "policy_name": (("policy",), ""),
@@ -41,120 +45,122 @@ _DEFAULTS: dict[str, tuple[tuple[str, ...], Any]] = {
     "m_dist_name": (("policy",), ""),
     "policy_single_path": (("policy",), True),
     "policy_last_pull": (("policy",), np.inf),
-    **dict.fromkeys(SIMULATED, ((*CELL, "replicate", "n"), np.nan)),
+    **dict.fromkeys(("rule_kind", "rule_description", "rule_source", "rule_fidelity"), (("policy",), "")),
+    **dict.fromkeys(("told_horizon", "told_prior"), (("policy",), False)),
+    **dict.fromkeys((*SIMULATED, "arm_gap"), (_SAMPLE, np.nan)),
 }
 
 
-class UnfinishedSweepWarning(UserWarning):
-    """Some cells of a store are pending or have failed."""
-
-
-def _natural_order(ds: xr.Dataset) -> dict[str, list[int]]:
-    """Return the positions that sort each dimension whose labels are out of order."""
-    orders = {}
-    for dim in CELL:
-        keys = [natural_key(name) for name in labels(ds, dim)]
-        if keys != sorted(keys):
-            orders[dim] = sorted(range(len(keys)), key=keys.__getitem__)
-    return orders
-
-
 def labels(ds: xr.Dataset, dim: str) -> list[str]:
-    return [str(label) for label in ds.variables[dim].values]
+    return [str(label) for label in np.atleast_1d(ds.variables[dim].values)]
 
 
 def limit_is_random(sweep: xr.Dataset) -> np.ndarray:
     """Say which cells have a random limit. A limit can also be NaN because it is not computed."""
-    return np.char.find(sweep["verdict_reason"].values.astype(object).astype(str), "limit is random") >= 0
+    return np.asarray(sweep["limit_kind"].values == "random")
 
 
-def unfinished(ds: xr.Dataset) -> str:
-    """Say how many cells are pending or have failed, or return "" if none."""
-    status = ds["status"].values
-    counts = {state: int((status == state).sum()) for state in ("pending", "failed")}
-    listed = " and ".join(f"{count:,} {state}" for state, count in counts.items() if count)
-    return listed and f"{listed} among {int((status != 'not_requested').sum()):,} cells"
+def _as_objects(values: np.ndarray) -> np.ndarray:
+    """Return text as Python strings, the one form in which xarray can mask, reindex and merge it."""
+    return values.astype(object) if values.dtype.kind in "UT" else values
 
 
-def open_sweep(
-    store: str | PathLike[str] | None = None, storage_options: Mapping[str, Any] | None = None
-) -> xr.Dataset:
-    """Open a store lazily (by default the latest sweep's), and add `regret`, `gap` and `average_reward`."""
-    from pipeline.sweeps import open_store
+def _without_repeats(variable: xr.Variable, dims: tuple[str, ...]) -> xr.Variable:
+    """Drop the dimensions along which `where` has repeated a variable, and masked some of the repeats."""
+    extra = [dim for dim in variable.dims if dim not in dims]
+    if not extra:
+        return variable
+    kept = [dim for dim in variable.dims if dim in dims]
+    values = variable.transpose(*kept, *extra).values
+    values = values.reshape(*values.shape[: len(kept)], -1)
+    first = pd.notna(values).argmax(axis=-1, keepdims=True)
+    return xr.Variable(kept, np.take_along_axis(values, first, axis=-1)[..., 0])
 
-    store = latest_store() if store is None else store
-    ds = open_store(store, storage_options)
-    for variable in ds.variables.values():
-        if "n" not in variable.dims:  # labels and facts are small, and every analysis asks for them
-            variable.load()
-    order = _natural_order(ds)
-    ds = ds.isel(order)
-    direct.offer(ds, direct.readers(Location(store)).isel(order, missing_dims="ignore"))
-    if missing := unfinished(ds):
-        warnings.warn(
-            f"This sweep is unfinished: {missing}. What is missing is NaN. Run its command again.",
-            UnfinishedSweepWarning,
-            stacklevel=2,
-        )
-    regret = -(ds["successes"] - ds["c"] * ds["n"])
-    derived = {"regret": regret, "gap": regret / ds["n"], "average_reward": ds["successes"] / ds["n"]}
-    for name, values in derived.items():
-        values.attrs = {"long_name": name.replace("_", " ")}
-    return ds.assign(derived)
+
+def _filled(values: np.ndarray, fill: str | bool | float) -> np.ndarray:
+    values = _as_objects(values)
+    return np.where(pd.isna(values), fill, values).astype(object if isinstance(fill, str) else type(fill))
+
+
+def _usual_variable(ds: xr.Dataset, name: str, sizes: Mapping[str, int]) -> xr.Variable:
+    dims, default = _DEFAULTS[name]
+    given = ds.variables.get(name)
+    variable = xr.Variable((), default) if given is None else _without_repeats(given, dims)
+    if "n" not in dims:
+        # A cell that a merge made up, or that a mask hid, is one that nobody asked for.
+        fill = "not_requested" if name == "status" else default
+        variable = xr.Variable(variable.dims, _filled(variable.values, fill))
+    return variable if variable.dims == dims else variable.set_dims({dim: sizes[dim] for dim in dims})
+
+
+def _parameters(ds: xr.Dataset, sizes: Mapping[str, int]) -> dict[str, xr.Variable]:
+    """Return the coordinates that describe each prior or policy, along its dimension."""
+    found = {}
+    for name in map(str, ds.coords):
+        variable = ds.variables[name]
+        owner = "prior" if name.startswith("prior_") else "policy" * name.startswith(POLICY_PREFIXES)
+        dims = variable.dims or (owner,)
+        if name not in sizes and set(dims) <= set(CELL):
+            values = _as_objects(variable.values)
+            found[name] = xr.Variable(variable.dims, values).set_dims({dim: sizes[str(dim)] for dim in dims})
+    return found
 
 
 def as_sweep(ds: xr.Dataset) -> xr.Dataset:
-    """Restore the dimensions that a selection dropped, and fill in the variables that `ds` lacks."""
-    if not isinstance(ds, xr.Dataset) or not set(CURVE) <= set(ds.coords):
+    """Bring any selection, mask or merge of sweeps to a store's dimensions, variables and types."""
+    if not isinstance(ds, xr.Dataset) or any(dim not in ds.coords or ds[dim].ndim > 1 for dim in CURVE):
         raise InputError(
             "This is no sweep: it must be a Dataset with the coordinates prior, policy and n. "
             "Use the result of analysis.open_sweep, pipeline.sweep or pipeline.simulate."
         )
-    coords = {dim: np.atleast_1d(ds.variables[dim].values) for dim in CURVE}
-    if empty := [dim for dim, values in coords.items() if not len(values)]:
+    if swapped := {along: dim for dim in CELL for along in ds.variables[dim].dims if along != dim}:
+        ds = ds.swap_dims(swapped)
+    axes = {dim: _as_objects(np.atleast_1d(ds.variables[dim].values)) for dim in CURVE}
+    if empty := [dim for dim, values in axes.items() if not len(values)]:
         raise InputError(f"This selection has no {empty[0]}. Select at least one.")
-    sizes = {dim: len(values) for dim, values in coords.items()}
+    sizes = {dim: len(values) for dim, values in axes.items()}
     sizes["replicate"] = ds.sizes.get("replicate", int(any(name in ds for name in SIMULATED)))
     variables = {name: v for name, v in ds.variables.items() if str(name).endswith("_moments")}
-    for name, (dims, default) in _DEFAULTS.items():
-        variable = direct.quickest(ds, name) if name in ds.variables else xr.Variable((), default)
-        if variable.dims != dims:
-            variable = variable.set_dims({dim: sizes[dim] for dim in dims})
-        variables[name] = variable if "n" in dims or not variable.chunks else variable.compute()
-    full = xr.Dataset(variables, coords, ds.attrs)
+    variables |= {name: _usual_variable(ds, name, sizes) for name in _DEFAULTS}
+    parameters = {name: variables.pop(name, given) for name, given in _parameters(ds, sizes).items()}
+    full = xr.Dataset(variables, {**axes, **parameters}, ds.attrs)
     return full if full.indexes["n"].is_monotonic_increasing else full.sortby("n")
 
 
-def kept_checkpoints(sweep: xr.Dataset, keep: int | None = None) -> np.ndarray:
-    """Return the positions of no more than 16 checkpoints a decade, with `keep` and each policy's last."""
-    n = sweep["n"].values
-    _, first = np.unique(np.floor(np.log10(n) * MOST_PER_DECADE + 1e-9), return_index=True)
-    ends = np.append(sweep["policy_last_pull"].values.astype(float), [n[-1], keep or n[-1]])
-    return np.union1d(first, np.maximum(np.searchsorted(n, ends, side="right") - 1, 0))
-
-
 def thinned(ds: xr.Dataset) -> xr.Dataset:
-    """Return `as_sweep(ds)` at its `kept_checkpoints`."""
+    """Return `as_sweep(ds)` at no more than 16 checkpoints a decade, with each policy's last."""
     sweep = as_sweep(ds)
-    kept = kept_checkpoints(sweep)
+    kept = thinned_checkpoints(sweep["n"].values, sweep["policy_last_pull"].values)
     return sweep if len(kept) == sweep.sizes["n"] else sweep.isel(n=kept)
 
 
-def checkpoint(ds: xr.Dataset, n: float | None) -> int:
-    """Return `n` if it is one of the sweep's checkpoints, or the horizon if it is None."""
-    grid = np.atleast_1d(ds["n"].values)
+def checkpoints(sweep: xr.Dataset, n: float | Iterable[float] | None) -> list[int]:
+    """Return the checkpoint or checkpoints `n` as a list without repeats, or the horizon if it is None."""
+    grid = sweep["n"].values
     if n is None:
-        return int(grid.max())
-    n = whole_number("n", n, 1)
-    if n not in grid:
-        nearest = grid[np.argmin(np.abs(np.log(grid / n)))]
+        return [int(grid[-1])]
+    listed = np.ravel(n if hasattr(n, "ndim") or isinstance(n, str) or not isinstance(n, Iterable) else [*n])
+    if not listed.size:
+        raise InputError("n is empty. Give at least one of the sweep's checkpoints, which are in ds.n.")
+    asked = list(dict.fromkeys(whole_number("n", count, 1) for count in listed.tolist()))
+    if missing := [count for count in asked if count not in grid]:
+        nearest = grid[np.argmin(np.abs(np.log(grid / missing[0])))]
         raise InputError(
-            f"n={n} is not a checkpoint of this sweep. Use one of ds.n; the nearest is {nearest}."
+            f"n={missing[0]} is not a checkpoint of this sweep. Use one of ds.n; the nearest is {nearest}."
         )
-    return n
+    return asked
 
 
-def coordinates(ds: xr.Dataset, dims: tuple[str, ...]) -> dict[Any, xr.Variable]:
-    """Return the coordinates that lie along `dims`, so that a result can be selected by parameter too."""
-    named = ((name, ds.variables[name]) for name in ds.coords if name not in dims)
-    return {name: c.compute() if c.chunks else c for name, c in named if c.dims and set(c.dims) <= set(dims)}
+def last_true(flags: np.ndarray) -> np.ndarray:
+    """Return at each checkpoint the position of the last one so far that is flagged, or −1."""
+    return np.maximum.accumulate(np.where(flags, np.arange(flags.shape[-1]), -1), axis=-1)
+
+
+def result(
+    sweep: xr.Dataset, dims: tuple[str, ...], variables: Mapping[str, np.ndarray], **attrs: Any
+) -> xr.Dataset:
+    """Return an analysis's answer, with the sweep's parameters as coordinates to select it by."""
+    named = ((name, sweep.variables[name]) for name in sweep.coords)
+    coords = {name: values for name, values in named if set(values.dims) <= set(dims)}
+    data = {name: (dims[: values.ndim], _as_objects(values)) for name, values in variables.items()}
+    return xr.Dataset(data, coords, attrs)

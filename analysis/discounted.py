@@ -38,7 +38,7 @@ def _check_paths(ds: xr.Dataset, discount: float) -> None:
         )
     if not ds.replicate.size:
         raise InputError("The discounted reward needs simulated paths. Sweep with replicates above 0.")
-    if "policy_single_path" in ds.coords and not ds.policy_single_path.all():
+    if "policy_single_path" in ds.coords and not ds.policy_single_path.astype(bool).all():
         tuned = np.atleast_1d(ds.policy)[~np.atleast_1d(ds.policy_single_path).astype(bool)]
         raise InputError(
             f"{tuned[0]} is tuned afresh for each checkpoint, so it has no path to discount. "
@@ -49,9 +49,9 @@ def _check_paths(ds: xr.Dataset, discount: float) -> None:
 def discounted_reward(ds: xr.Dataset, discount: float | None = None) -> xr.Dataset:
     """Return the sum of discount^t over the successes at pulls t = 0, 1, …, of a sweep or `simulate`.
 
-    `reward` is each replicate's, and `mean` and `standard_error` are each cell's. A cell that is unfinished,
-    or stopped early, is NaN. The pulls past the horizon would add at most `tail`. The default discount is
-    that of the sweep's Gittins policy.
+    `reward` is each replicate's, and `mean` and `standard_error` are each cell's. A cell with no replicates,
+    or that stopped early, is NaN. The pulls past the horizon would add at most `tail`. The default discount
+    is that of the sweep's Gittins policy.
     """
     discount = checked_discount(_the_stores_discount(ds) if discount is None else discount)
     _check_paths(ds, discount)
@@ -60,8 +60,12 @@ def discounted_reward(ds: xr.Dataset, discount: float | None = None) -> xr.Datas
     powers = discount ** np.arange(successes.n.size)
     weights = xr.DataArray(np.append(powers[:-1] * (1 - discount), powers[-1]), dims="n")
     reward = (successes * weights).sum("n", skipna=False).compute()
-    count, mean = reward.replicate.size, reward.mean("replicate", skipna=False)
-    variance = ((reward - mean) ** 2).sum("replicate", skipna=False) / (count - 1 or np.nan)
+    # A merge pads the cells that have fewer replicates, and those rows lack even their first pull.
+    begun = successes.isel(n=0, drop=True).notnull().compute()
+    count = begun.sum("replicate")
+    mean = reward.where(begun, 0).sum("replicate", skipna=False) / count.where(count > 0)
+    squares = ((reward - mean) ** 2).where(begun, 0).sum("replicate", skipna=False)
+    variance = squares / (count - 1).where(count > 1)
     return xr.Dataset(
         {
             "reward": reward,

@@ -18,6 +18,8 @@ import numpy as np
 from pipeline.priors.base import Floats
 
 FIRST_PULL = 100
+# An exact curve's law is read from so many decades at its end.
+EXACT_DECADES = 4
 # A power law must have had time to shrink the gap by e to this power.
 _EXACT_FOLDS, _NOISY_FOLDS = 3.0, 5.0
 
@@ -75,7 +77,7 @@ def _is_log(bend: Floats, t: Floats) -> bool:
 
 
 def _exact_law(n: Floats, gap: Floats, error: float) -> str:
-    knots = _knots(n, 5, 10)
+    knots = _knots(n, EXACT_DECADES + 1, 10)
     if knots is None or not np.all(gap[knots] > 0):
         return "unclear"
     t = np.log(n[knots])

@@ -8,12 +8,15 @@ import numpy as np
 import xarray as xr
 from scipy import special
 
-from analysis import intervals
-from analysis.blind_spots import blind_spots
-from analysis.curves import Source, exact_error, exact_values, most_regret, risk_of
-from analysis.dataset import CELL, CURVE, coordinates, thinned
-from analysis.laws import name_law
-from analysis.replicates import Flags, Moments, batch_sums, loaded_if_small, moments
+from analysis.curves import Source, checked_level, evidence_of
+from analysis.dataset import CURVE, last_true, result, thinned
+from analysis.laws import EXACT_DECADES, name_law
+from analysis.replicates import batch_sums, fits_in_a_block
+from pipeline.estimates import intervals
+from pipeline.estimates.blind_spots import blind_spots
+from pipeline.estimates.evidence import USUAL_ERROR
+from pipeline.estimates.mean_regret import LEVEL
+from pipeline.estimates.moments import Flags, Moments
 from pipeline.priors.base import Floats
 
 RESAMPLES = 1000
@@ -40,8 +43,10 @@ def _log(gap: Floats) -> Floats:
 
 def slopes_by_decade(n: Floats, gap: Floats) -> Floats:
     """Return the slope of log gap on log n over the decade, or longer step, up to each checkpoint."""
-    start = np.searchsorted(n, n / 9.9, side="right") - 1
-    return (_log(gap) - _log(gap)[..., start]) / np.where(start >= 0, np.log(n / n[start]), np.nan)
+    decade_before = np.searchsorted(n, n / 9.9, side="right") - 1
+    start = np.where(decade_before >= 0, last_true(~np.isnan(gap))[..., decade_before], -1)
+    rise = _log(gap) - np.take_along_axis(_log(gap), start, axis=-1)
+    return rise / np.where(start >= 0, np.log(n / n[start]), np.nan)
 
 
 def _slope_weights(n: Floats) -> Floats:
@@ -57,13 +62,11 @@ class _Noise(NamedTuple):
 
     resamples: Floats  # one in each row
     skew: Floats  # in two rows: how much further down and up skew could put the gap's logarithm
-    mild: Flags
+    has_little_skew: Flags
     caution: np.ndarray
 
     def at(self, columns: Flags | slice) -> "_Noise":
-        return _Noise(
-            self.resamples[:, columns], self.skew[:, columns], self.mild[columns], self.caution[columns]
-        )
+        return _Noise(*(values[..., columns] for values in self))
 
 
 def _reach(noise: _Noise, weights: Floats, exponent: float, risk: float) -> Floats:
@@ -72,27 +75,42 @@ def _reach(noise: _Noise, weights: Floats, exponent: float, risk: float) -> Floa
     return sampling + np.where(weights > 0, noise.skew, noise.skew[::-1]) @ np.abs(weights)
 
 
-def _fit(n: Floats, gap: Floats, noise: _Noise | None, risk: float) -> _Rate:
-    """Fit one curve: an exact one, or a mean with its `noise`."""
-    known = ~np.isnan(gap)
-    n, gap, noise = n[known], gap[known], noise and noise.at(known)
-    source = "replicates" if noise else "exact"
-    law = name_law(n, gap, noise.resamples if noise else None, exact_error())
+def _slope(n: Floats, gap: Floats, law: str, source: str) -> tuple[_Rate, Floats]:
+    """Return a curve's rate with no interval, and the weights of its last points in the exponent."""
     if len(n) < 2 or law == "zero":
-        return _Rate(law, source=source, note="" if law == "zero" else "one checkpoint has no slope")
+        return _Rate(
+            law, source=source, note="" if law == "zero" else "one checkpoint has no slope"
+        ), np.empty(0)
     weights = _slope_weights(n)
-    last = slice(-len(weights), None)
-    exponent, note = float(_log(gap[last]) @ weights), ""
-    below = above = exact_error() * np.abs(weights).sum()
-    if noise:
-        noise = noise.at(last)
-        below, above = _reach(noise, weights, exponent, risk)
-        note = max(map(str, noise.caution)) or intervals.TOO_SKEWED * bool(np.isnan(below + above))
-        # A few replicates say little of their own noise, and a skewed mean may lack what rules the true one.
-        law = law if noise.mild.all() else "unclear"
-    if note:
-        below = above = np.nan
-    return _Rate(law, exponent, exponent - below, exponent + above, n[last][0], n[-1], source, note)
+    exponent = float(_log(gap[-len(weights) :]) @ weights)
+    return _Rate(law, exponent, fit_from=n[-len(weights)], fit_to=n[-1], source=source, note=""), weights
+
+
+def _fit_exact(n: Floats, gap: Floats, error: Floats) -> _Rate:
+    """Fit an exact gap, given its absolute error."""
+    known = ~np.isnan(gap)
+    n, gap, relative = n[known], gap[known], (error / np.where(gap > 0, gap, np.inf))[known]
+    law = name_law(n, gap, error=max(USUAL_ERROR, relative[n >= n[-1] / 10**EXACT_DECADES].max()))
+    rate, weights = _slope(n, gap, law, "exact")
+    reach = np.abs(weights) @ relative[len(n) - len(weights) :]
+    return rate._replace(exponent_low=rate.exponent - reach, exponent_high=rate.exponent + reach)
+
+
+def _fit_simulated(n: Floats, gap: Floats, noise: _Noise, risk: float) -> _Rate:
+    """Fit a mean gap, given its noise."""
+    known = ~np.isnan(gap)
+    n, gap, noise = n[known], gap[known], noise.at(known)
+    rate, weights = _slope(n, gap, name_law(n, gap, noise.resamples), "replicates")
+    if not len(weights):
+        return rate
+    noise = noise.at(slice(-len(weights), None))
+    below, above = _reach(noise, weights, rate.exponent, risk)
+    # A few replicates say little of their own noise, and a skewed mean may lack what rules the true one.
+    if not noise.has_little_skew.all():
+        rate = rate._replace(apparent_law="unclear")
+    if note := max(map(str, noise.caution)) or intervals.TOO_SKEWED * bool(np.isnan(below + above)):
+        return rate._replace(note=note)
+    return rate._replace(exponent_low=rate.exponent - below, exponent_high=rate.exponent + above)
 
 
 @lru_cache(maxsize=4)
@@ -125,19 +143,26 @@ def _simulated_rates(
 ) -> Iterator[tuple[tuple[int, int], Floats, _Rate]]:
     if not wanted.any():
         return
-    n, sweep = sweep["n"].values, sweep.assign(pseudo_regret=loaded_if_small(sweep["pseudo_regret"]))
-    sample = moments(sweep, "pseudo_regret", wanted)
-    skew, most = intervals.nearby_skew(sample, n), most_regret(sweep)
-    mild = intervals.is_mild(sample, skew, most)
+    if fits_in_a_block(sweep["pseudo_regret"]):  # it is gone through twice
+        sweep = sweep.assign(pseudo_regret=sweep.variables["pseudo_regret"].compute())
+    evidence = evidence_of(sweep, "replicates")
+    n, most, sample = (
+        evidence.n.astype(float),
+        evidence.most_regret,
+        evidence.moments("pseudo_regret", wanted),
+    )
+    skew = intervals.nearby_skew(sample, n)
+    little_skew = intervals.has_little_skew(sample, skew, most)
     cautions = intervals.why_untrusted(sample, intervals.is_trusted(sample, skew))
-    low, high = intervals.interval(sample, skew, most, risk, blind_spots(sweep, sample))
+    low, high, _ = intervals.interval(sample, skew, most, risk, blind_spots(evidence, sample))
     beyond = _beyond_student(sample, low, high, risk)
     for cell, sums, counts in batch_sums(
         sweep["pseudo_regret"], MOST_BATCHES, wanted & sample.size.any(axis=-1)
     ):
         mean = sample.mean[cell]
         resamples = np.where(mean > 0, _resampled(sums, counts, mean, risk), 0) / n
-        rate = _fit(n, mean / n, _Noise(resamples, beyond[:, *cell], mild[cell], cautions[cell]), risk)
+        noise = _Noise(resamples, beyond[:, *cell], little_skew[cell], cautions[cell])
+        rate = _fit_simulated(n, mean / n, noise, risk)
         lone = sample.size[cell][sample.size[cell] > 0][-1] < 2
         yield cell, mean / n, rate._replace(apparent_law="unclear") if lone else rate
 
@@ -159,20 +184,23 @@ def _ruled_out(sweep: xr.Dataset, law: np.ndarray) -> Flags:
     return against_rate | against_verdict | (mimics & (law == "power"))
 
 
-def convergence_rates(ds: xr.Dataset, source: Source = "auto", level: float = 0.95) -> xr.Dataset:
+def convergence_rates(ds: xr.Dataset, source: Source = "auto", level: float = LEVEL) -> xr.Dataset:
     """Name the `law` by which each cell's gap falls, and give its slope on logarithmic axes.
 
     `exponent` is that slope from `fit_from` to `fit_to`, whatever the law; its interval is for that stretch.
     `apparent_law` is read from n and the gap alone. A curve can match one law to twelve digits and change
-    course beyond the horizon, so where theory rules that name out, `law` is "unclear". Theory
-    never supplies a name.
+    course beyond the horizon, so if theory contradicts it, `law` is "unclear". A law is never
+    named from theory alone.
     """
-    sweep, risk = thinned(ds), risk_of(level)
-    n = sweep["n"].values
-    gap = exact_values(sweep, source) / n
-    found = {(i, j): _fit(n, gap[i, j], None, risk) for i, j in np.argwhere(np.isfinite(gap).any(axis=-1))}
+    sweep, risk = thinned(ds), 1 - checked_level(level)
+    evidence = evidence_of(sweep, source)
+    n = evidence.n.astype(float)
+    gap, error = evidence.exact / n, evidence.exact_error / n
+    found = {
+        (i, j): _fit_exact(n, gap[i, j], error[i, j]) for i, j in np.argwhere(np.isfinite(gap).any(axis=-1))
+    }
     for cell, mean, rate in _simulated_rates(sweep, np.isnan(gap[..., -1]) & (source != "exact"), risk):
-        if cell not in found or rate.fit_to > found[cell].fit_to:
+        if cell not in found or rate.fit_to > np.nan_to_num(found[cell].fit_to):
             found[cell], gap[cell] = rate, mean
     status = sweep["status"].values
     absent = {state: _Rate() if state == "done" else _Rate(note=str(state)) for state in set(status.flat)}
@@ -185,12 +213,7 @@ def convergence_rates(ds: xr.Dataset, source: Source = "auto", level: float = 0.
         "law": np.where(_ruled_out(sweep, fields["apparent_law"]), "unclear", fields["apparent_law"]),
         **fields,
     }
-    return xr.Dataset(
-        {
-            **{name: (CELL, values) for name, values in fields.items()},
-            **{name: sweep[name] for name in ("predicted_law", "predicted_exponent", "predicted_log_factor")},
-            "local_slope": (CURVE, slopes_by_decade(n, gap)),
-        },
-        coordinates(ds, CELL),
-        {"level": level},
-    )
+    theory = {
+        name: sweep[name].values for name in ("predicted_law", "predicted_exponent", "predicted_log_factor")
+    }
+    return result(sweep, CURVE, {**fields, **theory, "local_slope": slopes_by_decade(n, gap)}, level=level)

@@ -12,6 +12,7 @@ LAYERS = {
     "policies": 3,
     "simulation": 4,
     "exact": 4,
+    "estimates": 4,
     "store": 5,
     "grid": 6,
     "clusters": 6,

@@ -85,7 +85,7 @@ def _destinations(stores: Sequence[str], out: Path | None) -> list[tuple[str, Pa
 
 
 def _run(given: argparse.Namespace, sweep: Sequence[str]) -> None:
-    from analysis.dataset import UnfinishedSweepWarning, open_sweep
+    from analysis.opening import UnfinishedSweepWarning, open_sweep
 
     stores = _stores(given.stores, sweep if given.sweep else None)
     destinations = _destinations(list(stores), given.out)

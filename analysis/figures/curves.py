@@ -1,202 +1,172 @@
-"""Curves against n: one panel for each prior, and one line for each policy."""
+"""Figures of each policy's mean against n."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 import xarray as xr
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from analysis.curves import estimate
-from analysis.dataset import labels, thinned
-from analysis.figures.layout import FAINT, INK, MOST_PANELS, Key, NothingToDraw, log_axis, panels, say, spread
-from analysis.figures.palette import OTHERS, Look, key, looks, named_policies
+from analysis.curves import Source, evidence_of
+from analysis.dataset import thinned
+from analysis.figures.chart import Chart, Guide, Noise
+from analysis.figures.layout import INK, NothingToDraw, OwnAxes, some_priors
+from analysis.figures.palette import BEST_POSSIBLE, Look
+from analysis.figures.text import Labels
 from analysis.rates import slopes_by_decade
-from pipeline.formatting import counted
+from pipeline.estimates.mean_regret import LEVEL, Estimates, estimate
 from pipeline.priors.base import Floats
 
-PULLS = "pulls, n"
-_BOUND: Look = {"color": INK, "linewidth": 3, "alpha": 0.35, "zorder": 1.6}
-_LIMIT: Look = {"marker": "<", "markersize": 5.5, "linestyle": "", "markeredgewidth": 0, "clip_on": False}
-_DOT: Look = {"marker": "o", "markersize": 3.4, "linestyle": "", "markeredgewidth": 0.8, "zorder": 3}
-_MOST_GREY = 200
-_HEADROOM = 8
+LEAST = "least possible regret"
+BOUND: Look = {"color": INK, "linewidth": 3.5, "alpha": 0.3, "zorder": 1.6}
+_ASYMPTOTIC = "asymptotic lower bound"
+_NEEDS_LEAST = "least_regret. Run the sweep again with optimum=true"
+# An excess below this share of the regret may be no more than the error of the least regret.
+_LEAST_EXCESS = 1e-5
 
 
-def some_priors(sweep: xr.Dataset, usable: np.ndarray | np.bool_, need: str) -> tuple[xr.Dataset, str]:
-    """Return as many of the usable priors as a figure can hold, and a note if some were left out."""
-    found = np.flatnonzero(usable)
-    if not len(found):
-        raise NothingToDraw(need)
-    note = f"{MOST_PANELS} of {len(found):,} priors are shown; select others with ds.sel(prior=…)."
-    return sweep.isel(prior=found[spread(len(found), MOST_PANELS)]), note if len(found) > MOST_PANELS else ""
+def _estimated(
+    ds: xr.Dataset, source: Source, ax: OwnAxes, yardstick: str = "", need: str = "a finished cell"
+) -> tuple[xr.Dataset, Estimates, str]:
+    """Return the priors to draw, which have results and any `yardstick`; their mean regret; and a note."""
+    sweep = thinned(ds)
+    usable = (sweep["status"].values == "done").any(axis=1)
+    if not usable.all():
+        usable |= sweep["expected_regret"].notnull().any(["policy", "n"]).values
+    lacking = usable & ~(sweep[yardstick].values > 0).any(axis=1) if yardstick else np.zeros_like(usable)
+    sweep, note = some_priors(sweep, usable & ~lacking, need, ax)
+    note += f" Left out: {lacking.sum():,} of the priors, where this is undefined." * bool(lacking.any())
+    sweep = sweep.assign(sweep[["least_regret", "lower_bound"]].compute().data_vars)
+    return sweep, estimate(evidence_of(sweep, source), 1 - LEVEL), note
 
 
-def _with_regret(
-    sweep: xr.Dataset, usable: np.ndarray | bool = True, need: str = ""
-) -> tuple[xr.Dataset, str]:
-    computed = np.isfinite(sweep["expected_regret"].values).any(axis=-1) | (sweep["status"].values == "done")
-    return some_priors(sweep, computed.any(axis=1) & usable, need or "a finished cell")
-
-
-@dataclass(frozen=True)
-class _Chart:
-    figure: Figure
-    axes: list[Axes]
-    looks: dict[int, Look]
-
-
-def _lines(
+def _chart(
     sweep: xr.Dataset,
-    values: Floats,
+    found: Estimates,
     y: str,
-    *,
-    merit: Floats | None = None,
-    keys: Sequence[Key] = (),
-    notes: Sequence[str] = (),
-) -> _Chart:
-    """Draw values over (prior, policy, n). The policies of least `merit` are among those that are named."""
-    drawn = np.flatnonzero(np.isfinite(values).any(axis=(0, 2)))
-    if not len(drawn):
-        raise NothingToDraw(f"a cell with a value of its {y}")
-    n, policies = sweep["n"].values, labels(sweep, "policy")
-    given = looks(sweep, named_policies(sweep, values if merit is None else merit))
-    others = drawn[~np.isin(drawn, list(given))]
-    legend = [key(policies[j], **look) for j, look in given.items()]
-    legend += [key(counted(len(others), "other policy", "other policies"), **OTHERS)] if len(others) else []
-    figure, made = panels(labels(sweep, "prior"), PULLS, y, [*legend, *keys], notes)
-    for axes, curves in zip(made, values, strict=True):
-        log_axis(axes, "x", n, margin=0.015)
-        for j in [*others[spread(len(others), _MOST_GREY)], *given]:
-            known = np.isfinite(curves[j])
-            lone: Look = {"marker": "_", "markersize": 14} if known.sum() == 1 else {}
-            axes.plot(n[known], curves[j, known], **given.get(j, OTHERS), **lone)
-    return _Chart(figure, made, given)
+    note: str,
+    per: Floats | float = 1.0,
+    plus: Floats | float = 0.0,
+) -> Chart:
+    """Return a chart of mean regret / `per` + `plus`. Both broadcast over (prior, policy, n)."""
+    # A worst-case interval says nothing of how far this mean is likely to be out, so it is not drawn.
+    ends = np.sort([np.where(found.is_worst_case, np.nan, end) / per + plus for end in found[1:3]], axis=0)
+    noise = Noise(~found.exact, *ends)
+    return Chart(
+        sweep, found.mean / per + plus, y, noise=noise, merit=found.mean, notes=[note], if_zero="no regret"
+    )
 
 
 def _positive(values: Floats) -> Floats:
     return np.where(values > 0, values, np.nan)
 
 
-def _regret_chart(
-    sweep: xr.Dataset, per: Floats, y: str, note: str, drawn: np.ndarray, limit: Floats
+def _possible_lower_bound(sweep: xr.Dataset, found: Estimates) -> Floats:
+    """Return n·ρ, without a start at which its gap is larger than any policy's ever is."""
+    n, bound = sweep["n"].values, sweep["lower_bound"].values
+    largest_gap = np.fmax.reduce(found.mean / n, axis=(1, 2))
+    shortfall = np.fmax(sweep["c"].values - sweep["prior_mean"].values, largest_gap)
+    return np.where(bound <= shortfall[:, None] * n, bound, np.nan)
+
+
+def _shortfall_in_the_limit(sweep: xr.Dataset) -> Floats:
+    """Return c − limit over (prior, policy), for the curves that are one endless run and do not reach c."""
+    short = _positive(sweep["c"].values[:, None] - sweep["limit"].values)
+    return np.where(sweep["policy_single_path"].values, short, np.nan)
+
+
+def _gap_chart(sweep: xr.Dataset, found: Estimates, note: str) -> Chart:
+    n, least = sweep["n"].values, _positive(sweep["least_regret"].values)
+    asymptotic = np.where(
+        np.isnan(least).all(axis=1, keepdims=True), _possible_lower_bound(sweep, found), np.nan
+    )
+    guides = [Guide("least possible gap", BOUND, least / n), Guide(_ASYMPTOTIC, {**BOUND, "linestyle": ":"}, asymptotic / n)]
+    chart = _chart(sweep, found, "gap: c − average reward", note, per=n)
+    return replace(chart, guides=guides, limits=_shortfall_in_the_limit(sweep))
+
+
+def gap(ds: xr.Dataset, *, ax: OwnAxes = None, labels: Labels = None, source: Source = "auto") -> Figure:
+    """Draw the gap against n, with each limit and the least possible gap (or else the asymptotic bound)."""
+    return _gap_chart(*_estimated(ds, source, ax)).draw(ax, labels)
+
+
+def m_distributions(
+    ds: xr.Dataset, *, ax: OwnAxes = None, labels: Labels = None, source: Source = "auto"
 ) -> Figure:
-    """Draw the `drawn` policies' mean regret divided by `per`, which is over (prior, n), and each `limit`."""
-    n, per = sweep["n"].values, per[:, None]
-    sample = estimate(sweep, "replicates", 0.05)
-    exact = sweep["expected_regret"].values
-    mean = np.where(drawn[:, None], np.where(np.isnan(exact), sample.mean, exact) / per, np.nan)
-    bound = sweep["lower_bound"].values / per[:, 0]
-    present = {
-        "simulated mean, 95% band": (sample.trusted.any(), {"color": FAINT, **_DOT}),
-        "no band can be trusted": (
-            (~sample.trusted & (sample.mean > 0))[:, drawn].any(),
-            {"color": FAINT, "markerfacecolor": "white", **_DOT},
-        ),
-        "limit, where it is above 0": (np.isfinite(limit[:, drawn]).any(), {"color": FAINT, **_LIMIT}),
-        "asymptotic lower bound": (np.isfinite(bound).any(), _BOUND),
-    }
-    keys = [key(label, **look) for label, (shown, look) in present.items() if shown]
-    chart = _lines(sweep, mean, y, keys=keys, notes=[_what_lines_are(exact, mean), note])
-    for i, axes in enumerate(chart.axes):
-        axes.plot(n, bound[i], **_BOUND)
-        for place, (j, look) in enumerate(chart.looks.items()):
-            band = (values[i, j] / per[i, 0] for values in sample[:3])
-            _simulation(axes, n, *band, trusted=sample.trusted[i, j], colour=look["color"], place=place)
-        named = list(chart.looks)
-        curves = _positive(np.concatenate([mean[i], sample.mean[i, named] / per[i]], axis=None))
-        # A far limit or bound would squeeze the curves flat, so it runs off the panel, unless it is level.
-        floor = np.fmin.reduce(curves) / _HEADROOM
-        beyond = np.append(np.maximum(limit[i, named], floor), np.maximum(bound[i], min(floor, bound[i, 0])))
-        log_axis(axes, "y", np.append(curves, beyond))
-        for j, look in chart.looks.items():
-            arrow = {**_LIMIT, "color": look["color"], "marker": "v" if limit[i, j] < floor else "<"}
-            axes.plot(1.025, np.maximum(limit[i, j], floor), transform=axes.get_yaxis_transform(), **arrow)
-        if not (mean[i] > 0).any():
-            say(axes, "no regret" if (mean[i] == 0).any() else "no results")
-    return chart.figure
-
-
-def _what_lines_are(exact: Floats, mean: Floats) -> str:
-    simulated = np.isnan(exact) & ~np.isnan(mean)
-    if not simulated.any():
-        return "Lines are exact."
-    if np.isnan(exact).all():
-        return "Lines are simulated means."
-    return "Lines are exact for the policies that have an exact curve, and simulated means for the others."
-
-
-def _simulation(
-    axes: Axes,
-    n: Floats,
-    mean: Floats,
-    low: Floats,
-    high: Floats,
-    *,
-    trusted: np.ndarray,
-    colour: str,
-    place: int,
-) -> None:
-    if trusted.any():
-        axes.fill_between(n, low, high, where=trusted.tolist(), color=colour, alpha=0.18, linewidth=0)
-    # Each policy's dots start at another checkpoint, so that close curves do not hide each other's.
-    step = max(1, len(n) // 6)
-    dotted = (np.arange(len(n))[::-1] % step == place % step) & (mean > 0)
-    for shown, face in ((dotted & trusted, colour), (dotted & ~trusted, "white")):
-        if shown.any():
-            axes.plot(n[shown], mean[shown], color=colour, markerfacecolor=face, **_DOT)
-
-
-def _gap_chart(sweep: xr.Dataset, drawn: np.ndarray) -> Figure:
-    sweep, note = _with_regret(sweep)
-    per = np.broadcast_to(sweep["n"].values, (sweep.sizes["prior"], sweep.sizes["n"]))
-    limit = _positive(sweep["c"].values[:, None] - sweep["limit"].values)
-    return _regret_chart(sweep, per, "gap: c − average reward", note, drawn, limit)
-
-
-def gap(ds: xr.Dataset) -> Figure:
-    """Draw the gap against n: exact curves, simulated means with bands, limits and the lower bound."""
-    sweep = thinned(ds)
-    return _gap_chart(sweep, np.ones(sweep.sizes["policy"], bool))
-
-
-def m_distributions(ds: xr.Dataset) -> Figure:
     """Draw the gap of `random_run` under each law of M, side by side."""
-    sweep = thinned(ds)
-    drawn = sweep["policy_name"].values == "random_run"
-    if not drawn.any():
+    if not (thinned(ds)["policy_name"] == "random_run").any():
         raise NothingToDraw("the policy random_run")
-    return _gap_chart(sweep, drawn)
+    chart = _gap_chart(*_estimated(ds, source, ax))
+    # The others are blanked, and not dropped, so that each policy keeps the look that it has elsewhere.
+    drawn = chart.sweep["policy_name"].values == "random_run"
+    return replace(chart, values=np.where(drawn[:, None], chart.values, np.nan)).draw(ax, labels)
 
 
-def regret_over_bound(ds: xr.Dataset) -> Figure:
-    """Draw regret over the lower bound n·ρ, on the priors to which it applies."""
-    sweep = thinned(ds)
-    bounded = np.isfinite(sweep["lower_bound"].values).any(axis=1)
-    sweep, note = _with_regret(sweep, bounded, "a prior with a lower bound: c = 1, and a power tail there")
-    everyone, no_limit = np.ones(sweep.sizes["policy"], bool), np.full(sweep["limit"].shape, np.nan)
-    return _regret_chart(sweep, sweep["lower_bound"].values, "regret / lower bound", note, everyone, no_limit)
+def average_reward(
+    ds: xr.Dataset, *, ax: OwnAxes = None, labels: Labels = None, source: Source = "auto"
+) -> Figure:
+    """Draw the mean of successes/n against n, below c and the most that any policy could average."""
+    sweep, found, note = _estimated(ds, source, ax)
+    n, c = sweep["n"].values, sweep["c"].values[:, None]
+    guides = [
+        Guide("c, the best arm's chance", BEST_POSSIBLE, c * np.ones(len(n))),
+        Guide("the most that is possible", BOUND, c - sweep["least_regret"].values / n),
+    ]
+    chart = _chart(sweep, found, "average reward", note, per=-n, plus=c[..., None])
+    return replace(chart, scale="linear", guides=guides, limits=c - _shortfall_in_the_limit(sweep)).draw(
+        ax, labels
+    )
 
 
-def poor_share(ds: xr.Dataset) -> Figure:
+def _ratio_chart(sweep: xr.Dataset, found: Estimates, note: str, yardstick: Floats, name: str) -> Chart:
+    chart = _chart(sweep, found, f"regret / {name}", note, per=_positive(yardstick)[:, None])
+    return replace(chart, guides=[Guide(name, BOUND, np.where(yardstick > 0, 1.0, np.nan))])
+
+
+def regret_over_least(
+    ds: xr.Dataset, *, ax: OwnAxes = None, labels: Labels = None, source: Source = "auto"
+) -> Figure:
+    """Draw mean regret as a multiple of the least that any policy could have."""
+    sweep, found, note = _estimated(ds, source, ax, "least_regret", _NEEDS_LEAST)
+    return _ratio_chart(sweep, found, note, sweep["least_regret"].values, LEAST).draw(ax, labels)
+
+
+def excess_regret(
+    ds: xr.Dataset, *, ax: OwnAxes = None, labels: Labels = None, source: Source = "auto"
+) -> Figure:
+    """Draw mean regret minus the least that any policy could have: the successes that are lost needlessly."""
+    sweep, found, note = _estimated(ds, source, ax, "least_regret", _NEEDS_LEAST)
+    chart = _chart(sweep, found, f"regret − {LEAST}", note, plus=-sweep["least_regret"].values[:, None])
+    excess = np.where(chart.values <= _LEAST_EXCESS * found.mean, 0, chart.values)
+    notes = ["An excess of 0 or less is not drawn." * bool((excess[..., 1:] == 0).any()), note]
+    return replace(chart, values=excess, notes=notes, if_zero="no excess").draw(ax, labels)
+
+
+def regret_over_bound(
+    ds: xr.Dataset, *, ax: OwnAxes = None, labels: Labels = None, source: Source = "auto"
+) -> Figure:
+    """Draw regret over the asymptotic lower bound n·ρ, on the priors to which it applies."""
+    need = "a prior with a lower bound: c = 1, and a power tail there"
+    sweep, found, note = _estimated(ds, source, ax, "lower_bound", need)
+    note = f"The bound holds only as n grows, so a ratio can start below 1. {note}"
+    return _ratio_chart(sweep, found, note, _possible_lower_bound(sweep, found), _ASYMPTOTIC).draw(ax, labels)
+
+
+def poor_share(ds: xr.Dataset, *, ax: OwnAxes = None, labels: Labels = None) -> Figure:
     """Draw the exact share of pulls on poor arms, those with θ ≤ c/2."""
     sweep = thinned(ds)
-    sweep, note = some_priors(
-        sweep, (sweep["expected_poor_share"].values > 0).any(axis=(1, 2)), "exact curves"
-    )
-    share = _positive(sweep["expected_poor_share"].values)
-    chart = _lines(sweep, share, "share of pulls with θ ≤ c/2", notes=["Lines are exact.", note])
-    for axes, values in zip(chart.axes, share, strict=True):
-        log_axis(axes, "y", values)
-    return chart.figure
+    usable = (sweep["expected_poor_share"] > 0).any(["policy", "n"]).values
+    sweep, note = some_priors(sweep, usable, "exact curves", ax)
+    share = sweep["expected_poor_share"].values
+    return Chart(sweep, share, "share of pulls with θ ≤ c/2", notes=[note]).draw(ax, labels)
 
 
-def local_slopes(ds: xr.Dataset) -> Figure:
+def local_slopes(
+    ds: xr.Dataset, *, ax: OwnAxes = None, labels: Labels = None, source: Source = "auto"
+) -> Figure:
     """Draw the slope of log gap against log n. That of a power law levels off below 0."""
-    sweep, note = _with_regret(thinned(ds))
-    n, mean = sweep["n"].values, estimate(sweep, "auto", 0.05).mean
-    slopes = slopes_by_decade(n, mean / n)
-    notes = [_what_lines_are(sweep["expected_regret"].values, mean), "Each slope spans about a decade.", note]
-    merit = np.where(np.isfinite(slopes).any(axis=-1, keepdims=True), mean, np.nan)
-    return _lines(sweep, slopes, "slope of log gap on log n", merit=merit, notes=notes).figure
+    sweep, found, note = _estimated(ds, source, ax)
+    n, unknown = sweep["n"].values, np.full(found.mean.shape, np.nan)
+    slopes, noise = slopes_by_decade(n, found.mean / n), Noise(~found.exact, unknown, unknown, "slope")
+    notes = ["Each slope spans about a decade.", note]
+    chart = Chart(sweep, slopes, "slope of log gap on log n", "linear", noise, merit=found.mean, notes=notes)
+    return chart.draw(ax, labels)

@@ -6,19 +6,22 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from analysis.figures.layout import FONT, add_axes, sheet
-from analysis.figures.palette import Look
+from analysis.figures.layout import FONT, OwnAxes, add_axes, figure_of, own_axes, sheet
+from analysis.figures.palette import RED, Look
 
 _SIDE = 4.6
-_LINE: Look = {"color": "#D55E00", "linewidth": 1.5}
+_LINE: Look = {"color": RED, "linewidth": 1.5}
 
 
-def index_map(table: xr.Dataset) -> Figure:
+def index_map(table: xr.Dataset, *, ax: OwnAxes = None) -> Figure:
     """Draw a `bernoulli_table`, and where its indices fall below a fresh arm's."""
     index = table["index"].transpose("successes", "failures").values
     key = Line2D([], [], **_LINE), f"below this line, a fresh arm (index {index[0, 0]:.4f}) is better"
-    figure, bottom = sheet(_SIDE + 1.9, _SIDE + 1, [key], [])
-    axes = add_axes(figure, 0.75, bottom + 0.55, _SIDE, _SIDE)
+    if ax is None:
+        figure, bottom = sheet(_SIDE + 1.9, _SIDE + 1, [key], [])
+        axes = add_axes(figure, 0.75, bottom + 0.55, _SIDE, _SIDE)
+    else:
+        (axes,) = own_axes(ax, 1, [key])
     image = axes.imshow(index, origin="lower", cmap="viridis", interpolation="nearest")
     stays = index >= index[0, 0]
     reached = np.flatnonzero(stays.any(axis=0))
@@ -30,7 +33,7 @@ def index_map(table: xr.Dataset) -> Figure:
     )
     for axis, name in ((axes.xaxis, "failures"), (axes.yaxis, "successes")):
         axis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-        axis.set_label_text(name, fontsize=FONT)
-    scale = add_axes(figure, _SIDE + 0.95, bottom + 0.55, 0.18, _SIDE)
-    figure.colorbar(image, scale).set_label("Gittins index, per pull", fontsize=FONT)
-    return figure
+        axis.set_label_text(name)
+    scale = axes.figure.colorbar(image, axes.inset_axes((1.04, 0, 0.04, 1)))
+    scale.set_label("Gittins index, per pull", fontsize=axes.xaxis.label.get_fontsize())
+    return figure_of(axes)

@@ -20,10 +20,9 @@ def _lead(ranked: pd.DataFrame, leaders: pd.DataFrame) -> Iterator[Markup]:
     yield say(
         "At {} pulls, {} {} {}.", pulls(best["n"]), names(first), role if len(ranked) > 1 else "has", size
     )
-    leaders = leaders[leaders["n"] <= best["n"]]
-    others = leaders[leaders["best"] != best["policy"]]
-    if len(first) == 1 and len(others) and len(since := leaders[leaders["n"] > others["n"].max()]):
-        yield say("It has led since about {} pulls.", number(since["n"].iloc[0], 1))
+    since = leaders.loc[leaders["n"] == best["n"], "since"].iloc[0]
+    if len(first) == 1 and since > leaders["n"].min():
+        yield say("It has led since about {} pulls.", number(since, 2))
 
 
 def _excess(cell: pd.Series, best: pd.Series) -> str:

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
-from analysis.dataset import labels, unfinished
-from analysis.intervals import FEWEST_REPLICATES
+from analysis.dataset import labels
+from analysis.opening import unfinished
 from analysis.report.sentences import LAWS, code, is_or_are, names, out_of, say, together
 from analysis.report.study import Study
 from analysis.typography import listed, number, pulls
+from pipeline.estimates.intervals import FEWEST_REPLICATES
 from pipeline.formatting import counted
 
 

@@ -13,11 +13,11 @@ from markupsafe import Markup
 
 from analysis import typography
 from analysis.agreement import OUTCOMES
-from analysis.curves import exact_error
 from analysis.dataset import labels
 from analysis.figures.layout import MOST_PANELS, spread
 from analysis.report import by_prior, findings
 from analysis.report.study import Study
+from pipeline.estimates.evidence import USUAL_ERROR
 from pipeline.formatting import counted
 
 MOST_ROWS = 60
@@ -111,6 +111,6 @@ def render(study: Study, title: str, pictures: list[Picture]) -> str:
         pictures=pictures,
         agreement=list(findings.agreement(study)),
         worst_fits=_worst_fits(study.check),
-        exact_error=exact_error(),
+        exact_error=USUAL_ERROR,
         most_rows=MOST_ROWS,
     )

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import analysis
-from analysis.curves import exact_error
 from pipeline import expected_arms
+from pipeline.estimates.evidence import USUAL_ERROR
 from pipeline.policies import FixedRun, GrowingRun, HeavyRun
 from pipeline.priors import Beta, Discrete, Uniform
 from tests.analysis.support import CURVE, dataset, repeated
@@ -41,9 +41,7 @@ def test_the_check_passes_a_right_curve_and_fails_another_policys():
 def test_a_settled_cell_is_checked_to_many_digits_but_not_past_the_exact_values_own_error():
     ds = repeated(Uniform(0, 0.6), FixedRun(1), 10**15, 1, 200)
 
-    assert outcomes(ds.assign(expected_regret=ds["expected_regret"] * (1 + 0.9 * exact_error()))) == {
-        "agrees"
-    }
+    assert outcomes(ds.assign(expected_regret=ds["expected_regret"] * (1 + 0.9 * USUAL_ERROR))) == {"agrees"}
     assert outcomes(ds.assign(expected_regret=ds["expected_regret"] * (1 + 1e-5))) == {"disagrees"}
 
 

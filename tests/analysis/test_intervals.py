@@ -3,16 +3,13 @@
 Over 1,000 repeats, an interval that covers 95.5% of the time falls short of that with probability 1e-4.
 """
 
-import json
-
 import numpy as np
 import pytest
 
 import analysis
-from analysis.blind_spots import lightest_atom
-from analysis.intervals import sure_interval
 from analysis.replicates import moments
 from pipeline import simulate
+from pipeline.estimates.intervals import worst_case_interval
 from pipeline.exact import verdict
 from pipeline.policies import FixedRun, GrowingRun, HeavyRun, SuccessRun
 from pipeline.priors import Beta, Discrete, Uniform
@@ -97,13 +94,6 @@ def test_a_rare_run_that_keeps_an_arm_is_allowed_for_from_the_verdict():
     assert covered_unwarned < 0.93 * shown_unwarned
 
 
-def test_a_fitted_priors_atoms_are_read_from_its_provenance():
-    provenance = json.dumps({"law": {"name": "discrete", "values": [0.1, 0.2], "weights": [0.999, 1e-3]}})
-
-    assert lightest_atom("empirical(fit=npmle)", provenance) == 1e-3
-    assert lightest_atom("mine", '{"weights": ["heavy"]}') == 1
-
-
 @pytest.mark.heavy
 @pytest.mark.parametrize(
     ("prior", "policy", "mild", "most"),
@@ -133,10 +123,10 @@ def test_intervals_on_real_cells_cover_or_are_withheld_and_the_check_stays_quiet
 
 
 @pytest.mark.parametrize("chance", [1e-4, 0.005, 0.02, 0.5, 0.99])
-def test_the_sure_interval_holds_even_for_a_rare_jump(chance):
+def test_the_worst_case_interval_holds_even_for_a_rare_jump(chance):
     jumps = np.random.default_rng(0).random((REPEATS, 1, 200, 1)) < chance
 
-    low, high = sure_interval(moments(dataset([1], jumps), "pseudo_regret"), np.ones(1), 0.05)
+    low, high = worst_case_interval(moments(dataset([1], jumps), "pseudo_regret"), np.ones(1), 0.05)
 
     assert ((low <= chance) & (chance <= high)).mean() >= 0.95
     assert np.median(high - low) < 0.3

@@ -6,8 +6,10 @@ from hypothesis import strategies as st
 
 import analysis
 from analysis import replicates
-from analysis.dataset import as_sweep, kept_checkpoints
+from analysis.dataset import as_sweep
 from pipeline import InputError, simulate
+from pipeline.estimates import moments
+from pipeline.estimates.evidence import thinned_checkpoints
 from pipeline.policies import FixedRun
 from pipeline.priors import Uniform
 from tests.analysis.support import dataset
@@ -23,7 +25,7 @@ def test_blocks_of_any_size_give_the_whole_samples_statistics(priors, policies, 
     small[:, :, 2:][rng.random(small[:, :, 2:].shape) < 0.2] = np.nan
     ds = dataset([1, 10, 100], offset + small)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(replicates, "_VALUES_PER_BLOCK", block)
+        patch.setattr(moments, "VALUES_PER_BLOCK", block)
         found = replicates.moments(ds, "pseudo_regret")
         middle = replicates.quantiles(ds["pseudo_regret"].isel(n=[1]), [0.5])
         batches = list(
@@ -36,8 +38,8 @@ def test_blocks_of_any_size_give_the_whole_samples_statistics(priors, policies, 
     tolerance = 1e-2 if offset else 1e-10
     np.testing.assert_allclose(found.mean - offset, np.nanmean(small, axis=2), rtol=tolerance)
     np.testing.assert_allclose(found.squares, squares, rtol=tolerance)
-    np.testing.assert_allclose(found.lopsidedness, cubes / squares**1.5, atol=tolerance)
-    np.testing.assert_allclose(middle[0] - offset, np.nanmedian(small[..., 1], axis=2))
+    np.testing.assert_allclose(found.skewness_of_mean, cubes / squares**1.5, atol=tolerance)
+    np.testing.assert_allclose(middle[0, ..., 0] - offset, np.nanmedian(small[..., 1], axis=2))
     assert len(batches) == priors * policies
     for cell, sums, counts in batches:
         np.testing.assert_array_equal(sums[1], np.nansum(small[cell][1::7], axis=0))
@@ -61,7 +63,7 @@ def test_thinning_keeps_the_ends_the_decades_and_the_checkpoint_asked_for():
     n = np.arange(1, 123_457)
     ds = dataset(n, expected=[[n**0.5]]).assign_coords(policy_last_pull=("policy", [54_321]))
 
-    kept = n[kept_checkpoints(ds, 777)]
+    kept = n[thinned_checkpoints(n, [777, 54_321])]
 
     assert len(kept) < 90
     assert {1, 777, 1000, 54_321, 100_000, 123_456} <= set(kept)

@@ -13,7 +13,7 @@ from markupsafe import Markup
 import analysis
 import pipeline
 from analysis.cli.report import main
-from analysis.dataset import UnfinishedSweepWarning
+from analysis.opening import UnfinishedSweepWarning
 from analysis.report import findings, page
 from analysis.report.files import FIGURES
 from analysis.report.study import study
@@ -249,8 +249,8 @@ def test_the_command_takes_the_latest_store_or_several(tmp_path, monkeypatch, ca
 
 def test_the_command_takes_stores_and_their_options_from_a_sweeps_arguments(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    given, real = [], analysis.dataset.open_sweep
-    monkeypatch.setattr(analysis.dataset, "open_sweep", lambda *a: given.append(a) or real(*a))
+    given, real = [], analysis.opening.open_sweep
+    monkeypatch.setattr(analysis.opening, "open_sweep", lambda *a: given.append(a) or real(*a))
     url = f"memory://{tmp_path.name}/s.zarr"
     sweep = ["-m", "horizon=10", "replicates=0", "cluster=inline", "+storage_options.secret=hunter2"]
     assert cli.main([*sweep, f"store={url}"]) == 0

@@ -1,12 +1,12 @@
 """Intervals for a mean of replicates that can be very skewed, and the rule for when to withhold them.
 
-Regret often has rare huge values. A sample that missed them looks mild, and its interval is then too short.
+Regret often has rare huge values. A sample that missed them shows little skew, and its interval is too short.
 But the same rare stays show at the neighbouring checkpoints, where other replicates meet them. So the skew at
 a checkpoint is judged from all those within a few decades of it. Arrays end with the checkpoints' axis.
 
 Withholding selects. In a cell that is nearly always too skewed, the samples that pass are those that missed
 the most, and they lie just inside the limit. So an interval widens as its skew nears the limit, and by then
-it is the one that holds for any law within the bounds. The constants are fitted to simulated cells.
+it is the one that holds for any law within the bounds. The constants are empirical.
 """
 
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from analysis.replicates import Flags, Moments
+from pipeline.estimates.moments import Flags, Moments
 from pipeline.priors.base import Floats
 
 FEWEST_REPLICATES = 10
@@ -28,7 +28,8 @@ _HIDDEN_SKEW = 2.0
 _MOST_SKEW = 0.45
 # A checkpoint with no neighbours needs more, as its own skew is lowest just when it has missed the most.
 _UNSEEN_TAIL, _UNSEEN_TAIL_ALONE = 0.35, 1.0
-_MILD_REPLICATES, _MILD_TYPICAL_SKEW, _MILD_WORST_SKEW, _BOUNDED_LEEWAY = 20, 0.22, 0.5, 1.6
+_REPLICATES_TO_JUDGE_SKEW = 20
+_LITTLE_TYPICAL_SKEW, _LITTLE_WORST_SKEW, _BOUNDED_LEEWAY = 0.22, 0.5, 1.6
 _BETS = np.append(0.9, 2.0 ** -np.arange(1, 12))
 
 
@@ -42,9 +43,15 @@ class Skew(NamedTuple):
     decades: Floats  # spanned by those
 
 
+class Interval(NamedTuple):
+    low: Floats
+    high: Floats
+    is_worst_case: Flags  # the sample's spread is no guide, so an end is the one that holds for any law
+
+
 def nearby_skew(sample: Moments, n: Floats) -> Skew:
-    lopsidedness, decades = sample.lopsidedness, np.log10(n)
-    known, skew = ~np.isnan(lopsidedness), np.nan_to_num(lopsidedness)
+    skewness, decades = sample.skewness_of_mean, np.log10(n)
+    known, skew = ~np.isnan(skewness), np.nan_to_num(skewness)
     sides = np.maximum([-skew, skew], 0)
     apart = decades[:, None] - decades
     near = np.abs(apart) < NEARBY_DECADES
@@ -70,14 +77,14 @@ def why_untrusted(sample: Moments, trusted: Flags) -> np.ndarray:
     )
 
 
-def is_mild(sample: Moments, skew: Skew, most: Floats) -> Flags:
+def has_little_skew(sample: Moments, skew: Skew, most: Floats) -> Flags:
     """Say where the sample's own spread is a fair guide. A bound that cuts the tail allows more skew."""
     room = np.where(skew.left > skew.right, sample.mean, most - sample.mean)
     leeway = np.where(room < sample.sd * np.sqrt(sample.size), _BOUNDED_LEEWAY, 1)
-    sizes = np.abs(np.nan_to_num(sample.lopsidedness))
+    sizes = np.abs(np.nan_to_num(sample.skewness_of_mean))
     worst = np.stack([sizes[..., near].max(axis=-1) for near in skew.near], axis=-1)
-    mild = (skew.typical < leeway * _MILD_TYPICAL_SKEW) & (worst < leeway * _MILD_WORST_SKEW)
-    return mild & (sample.size >= _MILD_REPLICATES) & (sample.squares > 0)
+    little = (skew.typical < leeway * _LITTLE_TYPICAL_SKEW) & (worst < leeway * _LITTLE_WORST_SKEW)
+    return little & (sample.size >= _REPLICATES_TO_JUDGE_SKEW) & (sample.squares > 0)
 
 
 def student(size: Floats, risk: float) -> Floats:
@@ -86,13 +93,11 @@ def student(size: Floats, risk: float) -> Floats:
     return -special.stdtrit(np.maximum(sizes - 1, 1), risk / 2)[which]
 
 
-def interval(
-    sample: Moments, skew: Skew, most: Floats, risk: float, blind: Flags | bool = False
-) -> tuple[Floats, Floats]:
-    """Return Student's interval for a law on [0, most], lengthened for skew as far as `sure_interval`.
+def interval(sample: Moments, skew: Skew, most: Floats, risk: float, blind: Flags | bool = False) -> Interval:
+    """Return Student's interval for a law on [0, most], lengthened for skew as far as `worst_case_interval`.
 
     Each side gains the Cornish–Fisher term, and an allowance for the tail that the sample has not reached.
-    Where the sample is known to be `blind` to rare runs, only the sure interval is left.
+    Where the sample is known to be `blind` to rare runs, only the worst-case interval is left.
     """
     size, t = np.maximum(sample.size, 1), student(sample.size, risk)
     sides = np.array([skew.left, skew.right])
@@ -100,8 +105,10 @@ def interval(
     slack = np.where(is_trusted(sample, skew) & (doubt < 1) & np.logical_not(blind), 1 - doubt, np.nan)
     unseen = np.interp(skew.decades, [0, 2.5], [_UNSEEN_TAIL_ALONE, _UNSEEN_TAIL]) * (t * doubt) ** 2 / slack
     below, above = sample.error * (t + sides * (2 * t**2 + 1) / 6 + unseen)
-    low, high = sure_interval(sample, most, risk)
-    return np.fmax(sample.mean - below, low), np.fmin(sample.mean + above, high)
+    low, high = worst_case_interval(sample, most, risk)
+    return Interval(
+        np.fmax(sample.mean - below, low), np.fmin(sample.mean + above, high), np.isnan(slack).any(axis=0)
+    )
 
 
 def _lowest_mean(mean: Floats, variance: Floats, evidence: Floats) -> Floats:
@@ -121,7 +128,7 @@ def _lowest_mean(mean: Floats, variance: Floats, evidence: Floats) -> Floats:
     return np.where(np.isnan(mean), np.nan, lowest)
 
 
-def sure_interval(sample: Moments, most: Floats, risk: float) -> tuple[Floats, Floats]:
+def worst_case_interval(sample: Moments, most: Floats, risk: float) -> tuple[Floats, Floats]:
     """Return an interval that holds for every law on [0, most], however skewed. It is wide."""
     size = np.maximum(sample.size, 1)
     variance, evidence = sample.squares / size, np.log(2 * len(_BETS) / risk) / size

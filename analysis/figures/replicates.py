@@ -1,0 +1,155 @@
+"""Figures of what single replicates do, which a mean hides."""
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+from scipy import special
+
+from analysis import dataset, typography
+from analysis.comparisons import QUANTILES, compare
+from analysis.dataset import as_sweep, thinned
+from analysis.figures import layout, palette
+from analysis.figures.chart import PULLS, Chart, Noise
+from analysis.figures.curves import BOUND, LEAST
+from analysis.figures.layout import FAINT, INK, NothingToDraw, OwnAxes, panels, some_priors, spread
+from analysis.figures.log_axes import log_axis, pulls_axis
+from analysis.figures.palette import BEST_POSSIBLE, BLUE, RED, Look, key
+from analysis.figures.text import Labels, Ready, letters, names, plain
+from analysis.replicates import quantiles
+from pipeline.checks import whole_number
+from pipeline.estimates.mean_regret import LEVEL
+from pipeline.formatting import counted
+from pipeline.priors.base import Floats
+
+_MOST_CELLS = 6
+_MOST_REPLICATES_IN_A_MEDIAN = 10_000
+_PATH: Look = {"color": BLUE, "linewidth": 0.7, "alpha": 0.45}
+_MEAN_PATH: Look = {"color": RED, "linewidth": 2}
+_WHISKER: Look = {"linewidth": 1.2}
+_BOX: Look = {"linewidth": 6}
+_MEDIAN: Look = {"color": INK, "marker": "|", "markersize": 10, "markeredgewidth": 1.2, "linestyle": ""}
+_MEAN: Look = {"color": INK, "marker": "D", "markersize": 3.6, "markerfacecolor": "white", "linestyle": ""}
+_ROW = 0.21  # inches
+
+
+def _cells_with_replicates(sweep: xr.Dataset) -> np.ndarray:
+    return (sweep["status"].values == "done") & bool(sweep.sizes["replicate"])
+
+
+def _cells_with_paths(sweep: xr.Dataset) -> np.ndarray:
+    single = sweep["policy_single_path"].values
+    if not single.any():
+        raise NothingToDraw(
+            f"a single path, but each checkpoint of {typography.listed(dataset.labels(sweep, 'policy'))} "
+            "comes from a run tuned to it. Sweep with policy.tuned_for=1e6, say, to fix the tuning"
+        )
+    cells = np.argwhere(_cells_with_replicates(sweep) & single)
+    if not len(cells):
+        raise NothingToDraw("a finished cell with replicates")
+    return cells
+
+
+def sample_paths(
+    ds: xr.Dataset, replicates: int = 20, *, ax: OwnAxes = None, labels: Labels = None
+) -> Figure:
+    """Draw the average reward of the first replicates, a panel a cell: up to six, or all on `ax`."""
+    sweep = thinned(ds).isel(replicate=slice(whole_number("replicates", replicates, 1, 1000)))
+    cells = _cells_with_paths(sweep)
+    shown = cells if ax is not None else cells[spread(len(cells), _MOST_CELLS)]
+    n, priors, policies = sweep["n"].values, names(sweep, "prior", labels), names(sweep, "policy", labels)
+    parts = [sweep[["successes", "expected_regret"]].isel(prior=i, policy=j).compute() for i, j in shown]
+    tuned = int((~sweep["policy_single_path"].values).sum())
+    notes = [
+        f"{len(shown)} of the {len(cells):,} cells are shown." * (len(cells) > len(shown)),
+        f"Left out: {counted(tuned, 'policy', 'policies')} with no single path." * bool(tuned),
+    ]
+    keys = [key("one replicate", **_PATH), key("c, the best arm's chance", **BEST_POSSIBLE)]
+    keys += [key("exact mean", **_MEAN_PATH)] * any(part["expected_regret"].notnull().any() for part in parts)
+    titles = [Ready(f"{plain(policies[j], 42, 2)}\non {plain(priors[i], 39, 2)}") for i, j in shown]
+    made = panels(titles, PULLS, "average reward", keys, notes, ax)
+    for axes, part, c in zip(made, parts, sweep["c"].values[shown[:, 0]], strict=True):
+        pulls_axis(axes, n)
+        rewards, mean = part["successes"].values / n, c - part["expected_regret"].values / n
+        known = np.isfinite(rewards).any(axis=0)
+        axes.plot(n[known], rewards[:, known].T, marker="." if known.sum() == 1 else "", **_PATH)
+        axes.plot(n[np.isfinite(mean)], mean[np.isfinite(mean)], **_MEAN_PATH)
+        axes.axhline(c, **BEST_POSSIBLE)
+        axes.set_ylim(-0.02 * c, min(1.04, 2 * c))
+    return layout.figure_of(made[0])
+
+
+def arm_gap(ds: xr.Dataset, *, ax: OwnAxes = None, labels: Labels = None) -> Figure:
+    """Draw how far below c lies the arm that makes the n-th pull: the median over replicates, against n."""
+    sweep = thinned(ds).isel(replicate=slice(_MOST_REPLICATES_IN_A_MEDIAN))
+    need = "replicates that record arm_gap"
+    sweep, note = some_priors(sweep, _cells_with_replicates(sweep).any(axis=1), need, ax)
+    first, size = sweep["arm_gap"][:, :, :1].notnull(), sweep["arm_gap"].notnull().sum("replicate").max("n")
+    if not first.any():
+        raise NothingToDraw(need)
+    # The median lies between these quantiles, whatever the law. The smallest sample sets them for all.
+    fewest = size.where(size > 0).min().values
+    reach = (special.ndtri((1 + LEVEL) / 2) / np.sqrt(fewest) + 1 / fewest) / 2
+    median, *ends = quantiles(sweep["arm_gap"], np.clip([0.5, 0.5 - reach, 0.5 + reach], 0, 1).tolist())
+    low, high = np.where(reach < 0.5, ends, np.nan)
+    noise = Noise(np.ones(median.shape, bool), low, high, "median")
+    chart = Chart(sweep, median, "c − θ of the arm in use", "log with zero", noise, notes=[note])
+    return chart.draw(ax, labels)
+
+
+def _regret_axis(axes: Axes, values: Floats) -> None:
+    """Use a logarithmic axis if it helps, and if it can: a lucky run beats c·n when c < 1."""
+    low, high = np.nanmin(values), np.nanmax(values)
+    if 0 < 5 * low < high:
+        log_axis(axes, "x", values, margin=0.05)
+    else:
+        axes.xaxis.set_major_locator(MaxNLocator(max(2, int(layout.inches(axes)[0] / 0.75)), min_n_ticks=2))
+        axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: typography.number(value, 9)))
+
+
+def _boxes(axes: Axes, spread_of: Floats, mean: Floats, colours: list[str]) -> None:
+    rows, (lowest, lower, median, upper, highest) = np.arange(len(mean)), spread_of
+    axes.hlines(rows, lowest, highest, colors=colours, **_WHISKER)
+    axes.hlines(rows, lower, upper, colors=colours, **_BOX)
+    axes.plot(median, rows, **_MEDIAN)
+    axes.plot(mean, rows, **_MEAN)
+
+
+def distribution(
+    ds: xr.Dataset, n: float | None = None, *, ax: OwnAxes = None, labels: Labels = None
+) -> Figure:
+    """Draw a box plot of the replicates' regret at checkpoint `n`, by default the horizon."""
+    sweep, need = as_sweep(ds), "replicates that reach this checkpoint"
+    sweep, note = some_priors(sweep, _cells_with_replicates(sweep).any(axis=1), need, ax)
+    found = compare(sweep, dataset.checkpoints(sweep, n)[:1])
+    ranked = np.where(found["median"].notnull(), found["mean"], np.nan)
+    if not (rows := palette.named_policies(sweep, ranked)):
+        raise NothingToDraw(need)
+    colours = [look["color"] for look in palette.looks(sweep, rows).values()]
+    every = names(sweep, "policy", labels)
+    policies, least = (
+        [plain(every[j], 42) for j in rows],
+        sweep["least_regret"].sel(n=found["n"]).values[:, 0],
+    )
+    keys = [key("5% to 95% of replicates", color=FAINT, **_WHISKER), key("25% to 75%", color=FAINT, **_BOX)]
+    keys += [key("median", **_MEDIAN), key("mean", **_MEAN)]
+    keys += [key(f"{LEAST}, in the mean", **BOUND)] * bool(np.isfinite(least).any())
+    left_out = sweep.sizes["policy"] - len(rows)
+    notes = [f"Left out: {counted(left_out, 'policy', 'policies')}." * bool(left_out), note]
+    x = f"regret after {typography.pulls(found['n'].item())} pulls"
+    sizes = {
+        "left": 0.3 + layout.INCHES_PER_LETTER * max(map(letters, policies)),
+        "tall": _ROW * (len(rows) + 2),
+    }
+    made = panels(names(sweep, "prior", labels), x, "", keys, notes, ax, **sizes)
+    for i, axes in enumerate(made):
+        spread_of, mean = np.array([found[name].values[i, rows, 0] for name in QUANTILES]), ranked[i, rows, 0]
+        _boxes(axes, spread_of, mean, colours)
+        axes.axvline(least[i], **BOUND)
+        if np.isfinite(mean).any():
+            _regret_axis(axes, np.concatenate([spread_of.ravel(), mean, least[[i]]]))
+        axes.set_yticks(range(len(rows)), policies)
+        axes.tick_params(axis="y", length=0, labelleft=layout.starts_a_row(axes, made))
+        axes.set_ylim(len(rows) - 0.4, -0.6)
+    return layout.figure_of(made[0])

@@ -1,0 +1,199 @@
+"""Readable names for priors and policies, built from their parameters' coordinates.
+
+A name is a list of pieces, each either words or mathematics. Whatever a user wrote is words, so no style
+reads it as markup.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import groupby
+from string import Formatter
+from typing import Literal, NamedTuple, get_args
+
+import pandas as pd
+import xarray as xr
+
+from analysis import typography
+from analysis.dataset import CELL, labels
+from pipeline.checks import InputError
+
+Style = Literal["text", "matplotlib", "latex"]
+Parameters = dict[str, float | str]
+
+# How the field writes these families. Any other is its own name in words, and then its parameters.
+_LAWS = {
+    "uniform": "Uniform$({low}, {high})$",
+    "beta": "Beta$({a}, {b})$",
+    "logit_normal": "Logit-normal$({mu}, {sigma})$",
+    "scipy": "SciPy {law}",
+}
+_FAMILIES = {
+    "prior": _LAWS,
+    "assumed": _LAWS,
+    "policy": {
+        "alpha_rate": "$α$-rate",
+        "cbt": "CBT",
+        "custom": "{rule}",
+        "empirical_cbt": "Empirical CBT",
+        "k_failure": "${k}$-failure",
+        "two_target": "Two-target",
+        "ucb_air": "UCB-AIR",
+    },
+    "m_dist": {
+        "constant": "$M = {k}$",
+        "poisson": "$M − 1 ∼ $Poisson$({s})$",
+        "tail": "$P(M > m) = α/Eξᵐ$",
+        "mass": "$P(M = m) ∝ αᵐ/Eξᵐ⁻¹$",
+        "table": "$M$ from a table",
+    },
+}
+_PARTS = {"prior": {"prior": ""}, "policy": {"policy": "", "m_dist": ", ", "assumed": ", assuming "}}
+# How a parameter is written: at one value, where "" leaves it unsaid; or at any.
+_AT_VALUE: dict[tuple[str, float | str], str] = {
+    ("c", 1): "",
+    ("recall", 0): "",
+    ("recall", 1): "with recall",
+    ("schedule", "linear"): "$g(i) = i$",
+    ("schedule", "sqrt"): "$g(i) = √i$",
+    ("schedule", "log"): "$g(i) = ln i$",
+}
+_AT_ANY_VALUE = {
+    "alpha": "$α = {alpha}$",
+    "beta": "$β = {beta}$",
+    "discount": "$γ = {discount}$",
+    "tuned_for": "tuned for $n = {tuned_for}$",
+}
+# Hashes, which tell a reader nothing, and the facts that share a prefix with parameters.
+_HASHES = ("code", "data")
+_FACTS = ("prior_mean", "prior_provenance", "policy_single_path", "policy_last_pull")
+
+_TEX_SYMBOLS = {
+    "α": r"\alpha ",
+    "β": r"\beta ",
+    "γ": r"\gamma ",
+    "ξ": r"\xi ",
+    "∼": r"\sim ",
+    "∝": r"\propto ",
+}
+_TEX_SYMBOLS |= {"×": r"\times ", "−": "-", "∞": r"\infty ", "√i": r"\sqrt{i}", "ln ": r"\ln "}
+_RAISED = dict(zip("⁻⁰¹²³⁴⁵⁶⁷⁸⁹ᵐ", "-0123456789m", strict=True))
+_LATEX_WORDS = {letter: "\\" + letter for letter in "{}$&#_%"} | {
+    "\\": r"\textbackslash{}",
+    "^": r"\textasciicircum{}",
+    "~": r"\textasciitilde{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+}
+
+
+class _Piece(NamedTuple):
+    text: str
+    is_math: bool = False
+
+
+def _fields(template: str) -> set[str]:
+    return {field for _, field, _, _ in Formatter().parse(template) if field}
+
+
+def _value(value: float | str) -> _Piece:
+    if isinstance(value, str):
+        return _Piece(value)
+    return _Piece(typography.number(value, 10).replace(",", ""), is_math=True)
+
+
+def _filled(template: str, parameters: Parameters) -> Iterator[_Piece]:
+    for place, part in enumerate(template.split("$")):
+        for literal, field, _, _ in Formatter().parse(part):
+            yield _Piece(literal, is_math=place % 2 == 1)
+            if field:
+                yield _value(parameters[field])
+
+
+def _parameter(name: str, value: float | str) -> list[_Piece]:
+    template = _AT_VALUE.get((name, value), _AT_ANY_VALUE.get(name))
+    if template is not None:
+        return list(_filled(template, {name: value}))
+    if isinstance(value, str):
+        return [_Piece(f"{name} {value}")]
+    is_symbol = len(name) == 1 and name.isascii() and name.isalpha()
+    return [_Piece(f"{name} = ", is_symbol), _value(value)]
+
+
+def _model(prefix: str, family: str, parameters: Parameters) -> Iterator[_Piece]:
+    template = _FAMILIES[prefix].get(family, "")
+    if template and _fields(template) <= parameters.keys():
+        yield from _filled(template, parameters)
+    else:
+        template, words = "", family.replace("_", " ")
+        yield _Piece(words[:1].upper() + words[1:])
+    for name in sorted(parameters.keys() - _fields(template) - set(_HASHES), key=_place_in_name):
+        if pieces := _parameter(name, parameters[name]):
+            yield from (_Piece(", "), *pieces)
+
+
+def _place_in_name(parameter: str) -> tuple[bool, bool, str]:
+    return parameter == "tuned_for", parameter != "schedule", parameter
+
+
+def _columns(ds: xr.Dataset, dim: str, prefix: str) -> dict[str, list[float | str]]:
+    """Return the coordinates with this prefix, each with a value for every label."""
+    along = ds.variables[dim].dims
+    return {
+        name.removeprefix(f"{prefix}_"): ds.variables[name].values.reshape(-1).tolist()
+        for name in map(str, ds.coords)
+        if name.startswith(f"{prefix}_") and name not in _FACTS and ds.variables[name].dims == along
+    }
+
+
+def _names(ds: xr.Dataset, dim: str) -> dict[str, list[_Piece]]:
+    """Return each label's pieces, or the label itself where the coordinates do not single it out."""
+    stored = labels(ds, dim)
+    names: list[list[_Piece]] = [[] for _ in stored]
+    for prefix, joint in _PARTS[dim].items():
+        columns = _columns(ds, dim, prefix)
+        for place, pieces in enumerate(names):
+            given = {name: column[place] for name, column in columns.items()}
+            given = {name: value for name, value in given.items() if pd.notna(value) and value != ""}
+            if "name" in given and (pieces or not joint):
+                pieces += [_Piece(joint), *_model(prefix, str(given.pop("name")), given)]
+    uses = Counter(map(tuple, names))
+    return {
+        label: pieces if pieces and uses[tuple(pieces)] == 1 else [_Piece(label)]
+        for label, pieces in zip(stored, names, strict=True)
+    }
+
+
+def _tex(math: str) -> str:
+    for symbol, command in _TEX_SYMBOLS.items():
+        math = math.replace(symbol, command)
+    raised = re.sub(
+        f"[{''.join(_RAISED)}]+", lambda run: f"^{{{''.join(map(_RAISED.__getitem__, run[0]))}}}", math
+    )
+    return f"${raised.strip()}$"
+
+
+def _written(pieces: list[_Piece], style: Style) -> str:
+    if style == "text":
+        return "".join(piece.text for piece in pieces)
+    escapes = str.maketrans(_LATEX_WORDS if style == "latex" else {"$": r"\$"})
+    runs = groupby((piece for piece in pieces if piece.text), key=lambda piece: piece.is_math)
+    joined = ((is_math, "".join(piece.text for piece in run)) for is_math, run in runs)
+    return "".join(_tex(text) if is_math else text.translate(escapes) for is_math, text in joined)
+
+
+def readable_labels(ds: xr.Dataset, style: Style = "text") -> dict[str, str]:
+    """Return a readable name for each prior and policy of a sweep or of a result, under its stored label.
+
+    `random_run(m_dist=tail(alpha=1))` becomes "Random run, P(M > m) = 1/Eξᵐ". The style "text" is plain
+    Unicode, "matplotlib" is for a figure's `labels`, and "latex" is for a table. Names are distinct: a
+    label that the coordinates cannot tell from another stays as it is.
+    """
+    if style not in get_args(Style):
+        raise InputError(f"style={style!r} is unknown. Use text, matplotlib or latex.")
+    if not isinstance(ds, xr.Dataset | xr.DataArray) or not any(dim in ds.coords for dim in CELL):
+        raise InputError("This has no prior or policy to name. Use a sweep, or the result of an analysis.")
+    coords = ds.coords.to_dataset()
+    named = (_names(coords, dim) for dim in CELL if dim in coords.coords)
+    return {label: _written(pieces, style) for names in named for label, pieces in names.items()}
