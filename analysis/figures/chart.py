@@ -127,7 +127,7 @@ class Chart:
             if (simulated & has_bar).any():
                 keys.append(key(f"{what}, with 95% bar", color=FAINT, **_DOT))
             if (simulated & ~has_bar).any():
-                keys.append(key(f"{what}, error unknown", color=FAINT, markerfacecolor="white", **_DOT))
+                keys.append(key(f"{what}, no reliable bar", color=FAINT, markerfacecolor="white", **_DOT))
         return keys
 
     def _y_axis(self, axes: Axes, i: int, named: list[int]) -> None:

@@ -22,6 +22,7 @@ _ASYMPTOTIC = "asymptotic lower bound"
 _NEEDS_LEAST = "least_regret. Run the sweep again with optimum=true"
 # An excess below this share of the regret may be no more than the error of the least regret.
 _LEAST_EXCESS = 1e-5
+_LONGEST_BAR = 3  # times the mean
 
 
 def _estimated(
@@ -48,8 +49,9 @@ def _chart(
     plus: Floats | float = 0.0,
 ) -> Chart:
     """Return a chart of mean regret / `per` + `plus`. Both broadcast over (prior, policy, n)."""
-    # A worst-case interval says nothing of how far this mean is likely to be out, so it is not drawn.
-    ends = np.sort([np.where(found.is_worst_case, np.nan, end) / per + plus for end in found[1:3]], axis=0)
+    # A worst-case interval, or nearly one, says nothing of how far this mean is likely to be out.
+    no_bar = found.is_worst_case | (found.high > _LONGEST_BAR * found.mean)
+    ends = np.sort([np.where(no_bar, np.nan, end) / per + plus for end in (found.low, found.high)], axis=0)
     noise = Noise(~found.exact, *ends)
     return Chart(
         sweep, found.mean / per + plus, y, noise=noise, merit=found.mean, notes=[note], if_zero="no regret"
@@ -79,7 +81,10 @@ def _gap_chart(sweep: xr.Dataset, found: Estimates, note: str) -> Chart:
     asymptotic = np.where(
         np.isnan(least).all(axis=1, keepdims=True), _possible_lower_bound(sweep, found), np.nan
     )
-    guides = [Guide("least possible gap", BOUND, least / n), Guide(_ASYMPTOTIC, {**BOUND, "linestyle": ":"}, asymptotic / n)]
+    guides = [
+        Guide("least possible gap", BOUND, least / n),
+        Guide(_ASYMPTOTIC, {**BOUND, "linestyle": ":"}, asymptotic / n),
+    ]
     chart = _chart(sweep, found, "gap: c − average reward", note, per=n)
     return replace(chart, guides=guides, limits=_shortfall_in_the_limit(sweep))
 

@@ -12,7 +12,7 @@ from analysis.comparisons import QUANTILES, compare
 from analysis.dataset import as_sweep, thinned
 from analysis.figures import layout, palette
 from analysis.figures.chart import PULLS, Chart, Noise
-from analysis.figures.curves import BOUND, LEAST
+from analysis.figures.curves import BOUND
 from analysis.figures.layout import FAINT, INK, NothingToDraw, OwnAxes, panels, some_priors, spread
 from analysis.figures.log_axes import log_axis, pulls_axis
 from analysis.figures.palette import BEST_POSSIBLE, BLUE, RED, Look, key
@@ -98,10 +98,9 @@ def arm_gap(ds: xr.Dataset, *, ax: OwnAxes = None, labels: Labels = None) -> Fig
     return chart.draw(ax, labels)
 
 
-def _regret_axis(axes: Axes, values: Floats) -> None:
-    """Use a logarithmic axis if it helps, and if it can: a lucky run beats c·n when c < 1."""
-    low, high = np.nanmin(values), np.nanmax(values)
-    if 0 < 5 * low < high:
+def _regret_axis(axes: Axes, values: Floats, mean: Floats) -> None:
+    """Use a logarithmic axis where the means are far apart, or all the values are and can be shown."""
+    if any(0 < 5 * np.nanmin(spanned) < np.nanmax(spanned) for spanned in (mean, values)):
         log_axis(axes, "x", values, margin=0.05)
     else:
         axes.xaxis.set_major_locator(MaxNLocator(max(2, int(layout.inches(axes)[0] / 0.75)), min_n_ticks=2))
@@ -134,9 +133,11 @@ def distribution(
     )
     keys = [key("5% to 95% of replicates", color=FAINT, **_WHISKER), key("25% to 75%", color=FAINT, **_BOX)]
     keys += [key("median", **_MEDIAN), key("mean", **_MEAN)]
-    keys += [key(f"{LEAST}, in the mean", **BOUND)] * bool(np.isfinite(least).any())
+    keys += [key("least possible mean", **BOUND)] * bool(np.isfinite(least).any())
     left_out = sweep.sizes["policy"] - len(rows)
     notes = [f"Left out: {counted(left_out, 'policy', 'policies')}." * bool(left_out), note]
+    lucky = "A lucky run has a regret of 0 or less, which lies off the left of a logarithmic axis."
+    notes.append(lucky * bool((found["q05"] <= 0).any()))
     x = f"regret after {typography.pulls(found['n'].item())} pulls"
     sizes = {
         "left": 0.3 + layout.INCHES_PER_LETTER * max(map(letters, policies)),
@@ -148,7 +149,7 @@ def distribution(
         _boxes(axes, spread_of, mean, colours)
         axes.axvline(least[i], **BOUND)
         if np.isfinite(mean).any():
-            _regret_axis(axes, np.concatenate([spread_of.ravel(), mean, least[[i]]]))
+            _regret_axis(axes, np.concatenate([spread_of.ravel(), mean, least[[i]]]), mean)
         axes.set_yticks(range(len(rows)), policies)
         axes.tick_params(axis="y", length=0, labelleft=layout.starts_a_row(axes, made))
         axes.set_ylim(len(rows) - 0.4, -0.6)
