@@ -17,6 +17,7 @@ import xarray as xr
 from analysis import typography
 from analysis.dataset import CELL, labels
 from pipeline.checks import InputError
+from pipeline.store import schema
 
 Style = Literal["text", "matplotlib", "latex"]
 Parameters = dict[str, float | str]
@@ -64,9 +65,8 @@ _AT_ANY_VALUE = {
     "discount": "$γ = {discount}$",
     "tuned_for": "tuned for $n = {tuned_for}$",
 }
-# Hashes, which tell a reader nothing, and the facts that share a prefix with parameters.
+# Parameters that are hashes tell a reader nothing.
 _HASHES = ("code", "data")
-_FACTS = ("prior_mean", "prior_provenance", "policy_single_path", "policy_last_pull")
 
 _TEX_SYMBOLS = {
     "α": r"\alpha ",
@@ -139,11 +139,11 @@ def _place_in_name(parameter: str) -> tuple[bool, bool, str]:
 
 def _columns(ds: xr.Dataset, dim: str, prefix: str) -> dict[str, list[float | str]]:
     """Return the coordinates with this prefix, each with a value for every label."""
-    along = ds.variables[dim].dims
+    along, facts = ds.variables[dim].dims, schema.VARIABLES.keys() - {f"{prefix}_name"}
     return {
         name.removeprefix(f"{prefix}_"): ds.variables[name].values.reshape(-1).tolist()
         for name in map(str, ds.coords)
-        if name.startswith(f"{prefix}_") and name not in _FACTS and ds.variables[name].dims == along
+        if name.startswith(f"{prefix}_") and name not in facts and ds.variables[name].dims == along
     }
 
 

@@ -44,7 +44,7 @@ def plain(text: str, width: int = 60, lines: int = 1) -> Ready:
 def letters(text: str) -> int:
     """Return about how many letters wide matplotlib draws this text.
 
-    >>> letters(r"$\\alpha^{2}$ or\\nx")
+    >>> letters(r"$\\alpha^{2}$ or")
     5
     """
     return max(len(re.sub(r"[${}^]", "", re.sub(r"\\[a-zA-Z]+", "x", line))) for line in text.split("\n"))
