@@ -51,10 +51,10 @@ def sweep_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _first_comment(file: Path) -> str:
+def _purpose(file: Path) -> str:
     lines = file.read_text(encoding="utf-8-sig", errors="replace").splitlines()
     first = next((line for line in lines if "@package" not in line), "")
-    return first.lstrip("# ") if first.startswith("#") else ""
+    return first.lstrip("# ").removeprefix("question: ") if first.startswith(("#", "question: ")) else ""
 
 
 def _help(parser: argparse.ArgumentParser, folders: Sequence[Path]) -> str:
@@ -71,7 +71,7 @@ def _help(parser: argparse.ArgumentParser, folders: Sequence[Path]) -> str:
         )
     lines += ["", "experiment="]
     lines += [
-        f"  {name:21} {_first_comment(file)}" for name, file in option_files(folders, "experiment").items()
+        f"  {name:21} {_purpose(file)}" for name, file in option_files(folders, "experiment").items()
     ]
     return "\n".join([*lines, "", _EXAMPLES])
 

@@ -1,9 +1,12 @@
 """Imports run one way, as docs/architecture.md says."""
 
 import ast
+import graphlib
 from pathlib import Path
 
 import pytest
+
+from pipeline import policies
 
 ROOT = Path(__file__).parent.parent
 LAYERS = {
@@ -39,6 +42,31 @@ def test_pipeline_imports_only_downwards(part):
             assert package not in SWEEP_LIBRARIES or layer >= LAYERS["store"], file
             if package == "pipeline" and inside[0] in LAYERS.keys() - {part.stem}:
                 assert LAYERS[inside[0]] < layer, file
+
+
+def test_no_modules_import_one_another():
+    """Imports inside a function or for types alone only put off loading, and are not followed."""
+    graph = {}
+    for file in [*ROOT.glob("pipeline/**/*.py"), *ROOT.glob("analysis/**/*.py")]:
+        name = ".".join(file.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+        graph[name] = [node for node in ast.parse(file.read_bytes()).body if isinstance(node, ast.ImportFrom)]
+    for name, nodes in graph.items():
+        found = ((node.module, f"{node.module}.{alias.name}") for node in nodes for alias in node.names)
+        graph[name] = {inner if inner in graph else module for module, inner in found}
+    graphlib.TopologicalSorter(graph).prepare()
+
+
+def test_no_code_asks_which_class_a_policy_is():
+    classes = set(policies.__all__) - {"Policy"} | {
+        "StationaryRun",
+        "BoundaryPolicy",
+        "RecallPolicy",
+        "Tuned",
+    }
+    for file in [*ROOT.glob("pipeline/**/*.py"), *ROOT.glob("analysis/**/*.py")]:
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "isinstance":
+                assert not classes & {getattr(part, "id", "") for part in ast.walk(node.args[1])}, file
 
 
 def test_analysis_never_simulates():

@@ -1,5 +1,5 @@
 # @package _global_
-# Which k gives fixed_run the least regret, at each horizon?
+question: Which k gives fixed_run the least regret, at each horizon?
 horizon: 1e15
 replicates: 0
 

@@ -1,5 +1,5 @@
 # @package _global_
-# What does discounting cost in the long run? The Gittins policy beside the paper's.
+question: What does discounting cost in the long run?
 horizon: 1e15
 replicates: 1000
 

@@ -1,5 +1,5 @@
 # @package _global_
-# How much does the fit of a prior to counts change which policy is best?
+question: How much does the fit of a prior to counts change which policy is best?
 # The counts are simulated from 0.6 × Beta(2, 3), which runs beside the two fits. For your own: prior.path=arms.csv
 horizon: 1e9
 replicates: 200

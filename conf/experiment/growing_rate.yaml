@@ -1,5 +1,5 @@
 # @package _global_
-# Theorem 1: growing_run is optimal on every prior, but how fast does its gap fall?
+question: Theorem 1's policy is optimal on every prior, but how fast does its gap fall?
 horizon: 1e15
 replicates: 200
 

@@ -1,5 +1,5 @@
 # @package _global_
-# Theorem 2: how quickly does the limit w_k of fixed_run rise to c?
+question: How quickly does the limit of fixed_run rise to c as k grows?
 horizon: 1e9
 replicates: 0
 

@@ -1,5 +1,5 @@
 # @package _global_
-# Theorem 3: which laws of M make random_run optimal, and on which priors?
+question: Which laws of M make random_run optimal, and on which priors?
 horizon: 1e15
 replicates: 100
 

@@ -1,5 +1,5 @@
 # @package _global_
-# What does a wrong prior cost Theorem 3's policy?
+question: What does a wrong prior cost Theorem 3's policy?
 horizon: 1e15
 replicates: 100
 

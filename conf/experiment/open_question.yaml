@@ -1,5 +1,5 @@
 # @package _global_
-# The paper's open question: is one stationary policy, heavy_run, optimal on every prior?
+question: Is one stationary policy, heavy_run, optimal on every prior?
 horizon: 1e15
 replicates: 0
 

@@ -1,5 +1,5 @@
 # @package _global_
-# The paper's three families of policies, on priors that tell them apart.
+question: Which of the paper's policies without memory comes closest to the best arm, and how fast?
 horizon: 1e12
 replicates: 200
 

@@ -1,5 +1,5 @@
 # @package _global_
-# Which schedule makes growing_run converge fastest?
+question: Which schedule makes growing_run converge fastest?
 horizon: 1e15
 replicates: 100
 

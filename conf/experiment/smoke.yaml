@@ -1,5 +1,5 @@
 # @package _global_
-# A few seconds' work that checks an installation or a cluster.
+question: Does this installation work, on a few seconds' sweep?
 horizon: 1e6
 replicates: 20
 

@@ -70,12 +70,16 @@ class BoundaryPolicy(Stoppable, ABC):
 
         return last_failure(self, successes)
 
+    def only_boundary(self, prior: Prior) -> "StepFunction":
+        """Return the boundary of a policy that has a single path."""
+        return self.needed(prior, self.tunings(np.ones(1))[0])
+
     def long_run(self, prior: Prior) -> Verdict:
         return self.long_run_of_one_path(prior)
 
     def long_run_of_one_path(self, prior: Prior) -> Verdict:
         """Decide from the boundary's slope far out."""
-        needed = self.boundary(prior, self.tunings(np.ones(1))[0]).at(_FAR_FAILURES)
+        needed = self.only_boundary(prior).at(_FAR_FAILURES)
         if math.isinf(needed[-1]):
             return _few_failures(prior)
         slopes = needed / _FAR_FAILURES

@@ -194,7 +194,7 @@ class RandomRun(ReadsPrior, StationaryRun):
 
     def _gap_below_assumed_c(self, prior: Prior, believed: Prior) -> float:
         pmf = self.m_dist.pmf(believed)
-        m, log_weights = np.flatnonzero(pmf) + 1.0, np.log(pmf[pmf > 0])
+        m, log_weights = np.flatnonzero(pmf).astype(float) + 1, np.log(pmf[pmf > 0])
         # A table of M that was cut where it is negligible must still be so when tilted by the best arm.
         tilted = log_weights - m * math.log1p(-prior.c / believed.c)
         if pmf[-1] < _CUT_TAIL and tilted[-1] > tilted.max() + math.log(1e-12):

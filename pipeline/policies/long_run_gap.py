@@ -57,7 +57,7 @@ def run_law_gap(prior: Prior, first: int, pmf: Floats) -> float:
         return fixed_run_gap(prior, int(lengths[0]))
     if prior.c == 1 and lengths[-1] <= FEW_MOMENTS:
         return moment_gap(prior, np.append(np.zeros(first - 1), pmf)[: lengths[-1]])
-    return mixed_power_gap(prior, 1.0, lengths, np.log(pmf[pmf > 0]))
+    return mixed_power_gap(prior, 1.0, lengths.astype(float), np.log(pmf[pmf > 0]))
 
 
 def mixed_power_gap(prior: Prior, top: float, powers: Floats, log_weights: Floats) -> float:

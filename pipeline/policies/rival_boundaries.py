@@ -40,7 +40,7 @@ def confidence_width(n: Floats | float) -> Floats:
 def _steps(formula: "Formula", *parameters: Floats | float) -> "StepFunction":
     from pipeline.policies.step_function import from_formula  # loads numba, which a plan does not need
 
-    return from_formula(formula, parameters)
+    return from_formula(formula, np.array(parameters))
 
 
 def _two_levels(failures: float, parameters: Floats) -> float:

@@ -132,7 +132,7 @@ def from_knots(counts: ArrayLike, values: ArrayLike) -> StepFunction:
     >>> from_knots([1, 3, 3, 10], [0, 4, 7, 8]).at([1, 2, 3, 4, 99]).tolist()
     [0.0, 2.0, 4.0, 8.0, 8.0]
     """
-    return from_formula(_broken_line, [counts, values])
+    return from_formula(_broken_line, np.stack([np.asarray(counts), np.asarray(values)]))
 
 
 def _broken_line(count: float, knots: Floats) -> float:

@@ -224,7 +224,7 @@ def test_other_predicted_rates():
 
 
 def test_lower_bound():
-    n = np.array([8, 10**6, 10**15])
+    n = np.array([11, 10**6, 10**15])
     np.testing.assert_allclose(lower_bound(Uniform(), n), np.sqrt(2 * n))
     np.testing.assert_allclose(lower_bound(Beta(1, 2), n), n * (3 / n) ** (1 / 3))
     for prior in (Uniform(0, 0.6), LogitNormal(), Discrete([0, 1])):

@@ -70,6 +70,6 @@ def test_every_option_of_a_request_is_a_setting_with_its_default():
 
 @pytest.mark.parametrize("name", EXPERIMENTS)
 def test_an_experiment_says_what_it_asks_and_passes_a_dry_run(name, capsys):
-    assert EXPERIMENTS[name].read_text(encoding="utf-8").splitlines()[1].startswith("# ")
+    assert written(f"experiment/{name}.yaml")["question"].endswith("?")
     assert main([f"experiment={name}", "dry_run=true"]) == 0
     assert f"{name}-" in capsys.readouterr().out
