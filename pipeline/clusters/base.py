@@ -32,7 +32,6 @@ class Workload(NamedTuple):
 
     models: Sequence[Model]
     leases: Sequence[Lease]
-    seconds: float  # the plan's rough estimate
     # Returns calls that between them compile the kernels, in the order in which the tasks will need them.
     rehearsals: Callable[[], list[Callable[[], object]]]
 

@@ -28,7 +28,6 @@ from pipeline.store.lease import Lease
 MAX_WORKERS = 1024
 # About what it costs to start a worker.
 _SECONDS_WORTH_A_WORKER = 3.0
-_SURELY_LONG_SECONDS = 20
 _FALSE_STARTS_ALLOWED = 3
 _PROGRAM = Path(__file__).with_name("local_worker.py")
 
@@ -69,8 +68,8 @@ class Local(OnDask):
 
     def _connect(self, workload: Workload) -> None:
         self._rehearsals = workload.rehearsals()
-        if self.workers or self.dashboard_port is not None or workload.seconds > _SURELY_LONG_SECONDS:
-            self._start_workers(self.workers or _workers_for(workload.seconds))
+        if self.workers or self.dashboard_port is not None:
+            self._start_workers(self.workers or 1)
 
     def submit(self, task: Callable[[], Any], lease: Lease) -> Future[Any]:
         if self._client:
@@ -82,7 +81,6 @@ class Local(OnDask):
         return self._here.result(future) if isinstance(future, Computation) else super().result(future)
 
     def _start_workers(self, workers: int) -> None:
-        self._end_compiler()
         for _ in range(workers):
             self._spawn()
         from distributed import Security  # slow, so the workers start first
@@ -120,11 +118,6 @@ class Local(OnDask):
                 Path(self._scratch, "rehearsals").write_bytes(pickle.dumps(rehearsals))
                 self._compiler = self._popen("rehearse", stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
-    def _end_compiler(self) -> None:
-        if self._compiler:
-            _end(self._compiler)
-            self._compiler = None
-
     def is_short_handed(self) -> bool:
         return len(self._workers) < len(self._processes) or not self._client
 
@@ -153,11 +146,11 @@ class Local(OnDask):
         return standing
 
     def close(self) -> None:
-        self._end_compiler()
-        for process in self._processes:
+        processes = [*self._processes, *filter(None, [self._compiler])]
+        for process in processes:
             process.kill()
-        while self._processes:
-            _end(self._processes.pop())
+        for process in processes:
+            _end(process)
         self._here.close()
         super().close()
 

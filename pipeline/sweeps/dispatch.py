@@ -11,7 +11,7 @@ from typing import NamedTuple
 from pipeline.clusters.base import Cluster, WorkerDied
 from pipeline.interrupts import uninterrupted
 from pipeline.progress import Display, working_time
-from pipeline.sweeps.pace import job_of
+from pipeline.sweeps.pace import Forecast, job_of
 from pipeline.sweeps.pieces import Failed, Piece, Report
 from pipeline.sweeps.schedule import Schedule
 from pipeline.sweeps.work import Task
@@ -23,7 +23,7 @@ _SHORTEST_TASK_SECONDS = 0.2
 _EAGER_POLL_SECONDS, _POLL_SECONDS = 0.1, 0.5
 _SHARE_OF_TIME_FORECASTING = 0.01
 # The plan's estimates can be so many times too high.
-_ROUGHNESS = 10
+_ROUGHNESS = 100
 
 
 class _Batch(NamedTuple):
@@ -53,15 +53,15 @@ class Dispatcher:
         self._running: dict[Future[Report], _Batch] = {}
         self._retries: deque[_Batch] = deque()
         self._suspects: deque[_Batch] = deque()
-        self._seconds_done = self._seconds_left = 0.0
-        self._is_measured = False
+        self._seconds_done = self._share_timed = 0.0
+        self._left = Forecast(0.0, 0.0)
         self._last_result = self._next_forecast = time.monotonic()
 
     def run(self) -> None:
         self._forecast()
         while True:
             self._fill_window()
-            if not self._running:
+            if not (tasks := len(self._running)):
                 return
             patience = _EAGER_POLL_SECONDS if self._cluster.is_short_handed() else _POLL_SECONDS
             finished, _ = wait(self._running, patience, FIRST_COMPLETED)
@@ -71,26 +71,28 @@ class Dispatcher:
                 for schedule in self._schedules:
                     schedule.writer.save_if_due()
             self._forecast()
-            self._show(self._cluster.tend(self._seconds_waiting()))
+            self._show(self._cluster.tend(self._seconds_waiting()), min(tasks, self._cluster.threads))
 
     def _forecast(self) -> None:
         if (began := time.monotonic()) >= self._next_forecast:
-            self._seconds_left = sum(schedule.pace.seconds_left for schedule in self._schedules)
-            self._is_measured = all(schedule.pace.is_measured for schedule in self._schedules)
+            paces = [schedule.pace for schedule in self._schedules]
+            self._left = Forecast(*map(sum, zip(*(pace.forecast() for pace in paces), strict=True)))
+            self._share_timed = min(pace.share_of_families_timed for pace in paces)
             self._next_forecast = began + (time.monotonic() - began) / _SHARE_OF_TIME_FORECASTING
 
     def _seconds_waiting(self) -> float:
         """Return the least work that more workers could take on."""
         if not any(schedule.has_more for schedule in self._schedules):
             return 0.0
-        return self._seconds_left / (1 if self._is_measured else _ROUGHNESS)
+        return self._left.measured + self._left.guessed / _ROUGHNESS
 
-    def _show(self, standing: str) -> None:
-        left = None
-        if self._is_measured and (threads := min(self._cluster.threads, max(1, len(self._running)))):
-            left = self._seconds_left / threads - (time.monotonic() - self._last_result)
-        share = self._seconds_done / (self._seconds_done + self._seconds_left or 1)
-        self._display.show(share, left if left and left > 0 else None, standing)
+    def _show(self, standing: str, threads: int) -> None:
+        """Claim no more than is known: a forecast that has run out, or has gaps, gives no time left."""
+        silence = time.monotonic() - self._last_result
+        left = self._left.measured / threads - silence if threads and not self._left.guessed else 0.0
+        whole = self._seconds_done + max(sum(self._left), silence * bool(threads))
+        share = min(self._seconds_done / (whole or 1), self._share_timed)
+        self._display.show(share, left if left > 0 else None, standing)
 
     def _fill_window(self) -> None:
         while len(self._running) < self._cluster.window and (batch := self._next_batch()):
@@ -100,7 +102,7 @@ class Dispatcher:
     def _next_batch(self) -> _Batch | None:
         if self._retries:
             return self._retries.popleft()
-        share = self._seconds_left / (4 * self._cluster.window)
+        share = sum(self._left) / (4 * self._cluster.window)
         for schedule in self._schedules:
             if pieces := schedule.take(min(max(share, _SHORTEST_TASK_SECONDS), LONGEST_TASK_SECONDS)):
                 return _Batch(schedule, pieces)

@@ -6,6 +6,7 @@ pace is the ratio of its measured time to its estimate, and until it has one it 
 
 from collections import defaultdict
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from pipeline.sweeps.pieces import Cell, Piece, PriorCurves, Rows, Theory
 from pipeline.sweeps.plan import Plan
@@ -41,6 +42,13 @@ class Tally:
         self.measured += measured
 
 
+class Forecast(NamedTuple):
+    """The seconds of work that are left."""
+
+    measured: float
+    guessed: float  # the plan's estimate, for the families that have not been timed
+
+
 class Pace:
     """How long one store's work will take. A command's stores share their `families`."""
 
@@ -71,16 +79,20 @@ class Pace:
         timed = self._timed.get(job_of(piece))
         return piece.seconds * (timed[0] if timed else self._families[self._family(piece)]).ratio
 
-    @property
-    def is_measured(self) -> bool:
-        """Whether `seconds_left` rests on measurements alone."""
-        waiting = (family for family, seconds in self._untimed_by_family.items() if seconds > _NOTHING)
-        return all(self._families[family].pieces for family in waiting)
+    def forecast(self) -> Forecast:
+        measured, guessed = self._timed_seconds, 0.0
+        for family, seconds in self._untimed_by_family.items():
+            if self._families[family].pieces:
+                measured += seconds * self._families[family].ratio
+            elif seconds > _NOTHING:
+                guessed += seconds
+        return Forecast(max(0.0, measured), guessed)
 
     @property
-    def seconds_left(self) -> float:
-        untimed = (seconds * self._families[key].ratio for key, seconds in self._untimed_by_family.items())
-        return max(0.0, self._timed_seconds + sum(untimed))
+    def share_of_families_timed(self) -> float:
+        waiting = [family for family, seconds in self._untimed_by_family.items() if seconds > _NOTHING]
+        untimed = sum(not self._families[family].pieces for family in waiting)
+        return 1 - untimed / len(self._untimed_by_family)
 
     def record(self, piece: Piece, estimated: float, measured: float) -> None:
         """Note that so much of the piece's estimate is done, and what it took."""

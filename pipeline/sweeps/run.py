@@ -108,12 +108,11 @@ def _execute(plans: Sequence[Plan], cluster: Cluster, show_progress: bool, is_la
         try:
             leases = [held.enter_context(sole_writer(plan.location)) for plan in plans]
             plans = [plan.refreshed() for plan in plans]
-            seconds = sum(plan.seconds for plan in plans)
-            cluster = cluster if seconds else Inline()
+            cluster = cluster if any(plan.seconds for plan in plans) else Inline()
             schedules = interruptibly(partial(_schedules, plans, leases))
             held.callback(cluster.close)
             models = [model for plan in plans for model in (*plan.request.priors, *plan.request.policies)]
-            cluster.start(Workload(models, leases, seconds, partial(_rehearsals, schedules[0], cluster)))
+            cluster.start(Workload(models, leases, partial(_rehearsals, schedules[0], cluster)))
             with Display(show_progress) as display:
                 _work(schedules, cluster, display, is_latest)
         finally:

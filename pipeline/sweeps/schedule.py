@@ -6,7 +6,7 @@ job, in an order whose beginning is a fair sample of the grid, and then the othe
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
-from itertools import islice, product
+from itertools import chain, islice, product
 from typing import Any
 
 import numpy as np
@@ -83,13 +83,15 @@ class Schedule:
                 yield PriorCurves(Cell(prior, ALL_POLICIES), float(plan.prior_seconds[prior]), names)
 
     def _pieces(self) -> Iterator[Piece]:
-        yield from self._prior_pieces()
+        of_priors = self._prior_pieces()
         begun: list[Rows] = []
         for cell in map(self._cell, self._order):
+            yield from islice(of_priors, 1)
             for piece in self._first_pieces(cell):
                 if isinstance(piece, Rows) and self.writer.plan.rows_missing[cell] > piece.stop - piece.start:
                     begun.append(piece)
                 yield piece
+        yield from of_priors
         for first in begun:
             yield from (piece for piece in self._rows(first.cell) if piece.block > first.block)
 
@@ -97,8 +99,7 @@ class Schedule:
         """Return the least work that needs each family's kernels. Call this before any is recorded."""
         names = {policy.name for policy in self.writer.plan.request.policies}
         leaders = map(self._cell, self._order[: len(names)])
-        pieces = [piece for cell in leaders for piece in self._first_pieces(cell)]
-        pieces[:0] = islice(self._prior_pieces(), 1)
+        pieces = [*islice(self._prior_pieces(), 1), *chain.from_iterable(map(self._first_pieces, leaders))]
         return [p._replace(stop=p.start + 1) if isinstance(p, Rows) else p for p in pieces]
 
     def _rows(self, cell: Cell) -> Iterator[Rows]:

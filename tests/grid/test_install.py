@@ -1,8 +1,10 @@
 """Installed outside the checkout, the command works in an empty folder."""
 
+import re
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -51,3 +53,13 @@ def test_a_wheel_and_a_git_url_each_give_a_working_command(source, tmp_path):
         run(commands / "longrun-report", store, "--out", "report", cwd=empty)
         assert list((empty / "report").glob("*.html"))
         run(commands / "pip", "uninstall", "--yes", "longrun-bandits")
+
+
+def test_every_library_whose_private_modules_are_imported_is_capped():
+    requirements = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    capped = {re.split(r"[-\[>]", line)[0] for line in requirements if "<" in line}
+    private = re.compile(r"^ *(?:from|import) (\w+)(?:\.\w+)*?\.(?:_|core\b)", re.MULTILINE)
+    files = [*ROOT.glob("pipeline/**/*.py"), *ROOT.glob("analysis/**/*.py")]
+    used = {library for file in files for library in private.findall(file.read_text(encoding="utf-8"))}
+
+    assert {"hydra", "numba"} <= used <= capped

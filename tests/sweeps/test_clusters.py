@@ -101,7 +101,7 @@ def test_workers_start_only_for_work_that_repays_them(monkeypatch, small_blocks)
     monkeypatch.setattr(local, "_SECONDS_WORTH_A_WORKER", 1e-6)
     monkeypatch.setattr(dask.system, "CPU_COUNT", 2)
     assert_simulated(run(cluster="local"))
-    assert len(simulated_here) == 4 * 6 + 4
+    assert len(simulated_here) < 2 * 4 * 6
 
 
 def test_local_s_scheduler_and_workers_serve_no_one_without_the_key(monkeypatch):

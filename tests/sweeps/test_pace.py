@@ -19,7 +19,7 @@ from pipeline.sweeps import Request, dispatch, pace, plan, work
 from pipeline.sweeps.pieces import Rows
 from pipeline.sweeps.schedule import Schedule
 from pipeline.sweeps.writer import Writer
-from tests.sweeps.support import assert_simulated, run
+from tests.sweeps.support import assert_simulated, run, wait_for
 
 
 @contextmanager
@@ -36,7 +36,8 @@ def play(schedule, true_cost):
     """Yield each task's rows, its true seconds, and the forecast before it, if that rests on measurements."""
     request = schedule.writer.plan.request
     while pieces := schedule.take(5):
-        forecast = schedule.pace.seconds_left if schedule.pace.is_measured else np.nan
+        left = schedule.pace.forecast()
+        forecast = np.nan if left.guessed else left.measured
         rows, taken = [piece for piece in pieces if isinstance(piece, Rows)], 0.0
         for piece in pieces:
             seconds = 1e-3
@@ -100,7 +101,7 @@ def test_every_replicate_is_handed_out_once_and_then_nothing_is_left(costs, repl
 
     assert len({piece.block for piece in pieces}) == len(pieces)
     assert sum(piece.stop - piece.start for piece in pieces) == 2 * len(costs) * replicates
-    assert schedule.pace.seconds_left == pytest.approx(0, abs=1e-3)
+    assert sum(schedule.pace.forecast()) == pytest.approx(0, abs=1e-3)
 
 
 def test_compiling_is_not_pace_and_starts_no_worker(monkeypatch):
@@ -126,3 +127,26 @@ def test_compiling_is_not_pace_and_starts_no_worker(monkeypatch):
 
     assert len(seen) == 4
     assert max(forecasts) < 60
+
+
+def test_a_sweep_is_not_nearly_done_while_a_policy_is_untimed(monkeypatch):
+    """The last policy is estimated to take no time, and takes nearly all of it."""
+    shares, sample_paths = [], work.sample_paths
+
+    def slow(prior, policy, *rest):
+        if policy.name == "growing_run" and not shares:
+            shares.append(0)
+            wait_for(lambda: len(shares) > 3)
+            shares.append(None)
+        return sample_paths(prior, policy, *rest)
+
+    def estimate(prior, policy, grid):
+        return 1e-9 if policy.name == "growing_run" else 1e-3
+
+    monkeypatch.setattr(plan, "seconds_per_replicate", estimate)
+    monkeypatch.setattr(work, "sample_paths", slow)
+    monkeypatch.setattr(dispatch, "_POLL_SECONDS", 0.01)
+    monkeypatch.setattr(dispatch.Display, "show", lambda _, share, *rest: shares and shares.append(share))
+    run(Uniform())
+
+    assert max(shares[: shares.index(None)]) < 0.8
