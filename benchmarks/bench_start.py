@@ -1,27 +1,78 @@
-"""A first run, which compiles its kernels, and `make sweep`'s two commands together."""
+"""A first run, which compiles its kernels, `make sweep`'s two commands together, and the wait after Ctrl-C."""
 
 import os
+import signal
+import subprocess
+import sys
 import tempfile
+import time
+from pathlib import Path
 
 from benchmarks.harness import Row, Timing, time_command
 
+# Each with its target in seconds.
 FIRST_RUNS = {
-    "one cell": ("longrun-sweep",),
-    "experiment=paper": ("longrun-sweep", "experiment=paper"),
-    "one Gittins index": ("longrun-gittins", "--discount", "0.9"),
-    "one cell of policy=gittins": ("longrun-sweep", "policy=gittins"),
-    "one cell of policy=cbt": ("longrun-sweep", "policy=cbt"),
+    "experiment=smoke": (("longrun-sweep", "experiment=smoke"), 20),
+    "one cell": (("longrun-sweep",), 30),
+    "one Gittins index": (("longrun-gittins", "--discount", "0.9"), 30),
+    "one cell of policy=gittins": (("longrun-sweep", "policy=gittins"), 30),
+    "one cell of policy=cbt": (("longrun-sweep", "policy=cbt"), 30),
 }
+THOMPSON = "longrun-sweep policy=thompson horizon=1e9 replicates=2"
+SLOW_COMMANDS = (
+    f"{THOMPSON} cluster=inline",
+    f"{THOMPSON} cluster.workers=2",
+    "longrun-gittins --discount 0.999999 --tol 1e-7",
+)
+SECONDS_BEFORE_CTRL_C = 10
+
+
+def _cold(folder):
+    return {"cwd": folder, "env": {**os.environ, "NUMBA_CACHE_DIR": folder}}
+
+
+def sweep_and_report_rows():
+    case = "make sweep's commands"
+    with tempfile.TemporaryDirectory() as cache:
+        for is_first in (True, False):
+            with tempfile.TemporaryDirectory() as folder:
+                options = _cold(cache) | {"cwd": folder}
+                sweep = time_command("longrun-sweep", "experiment=paper", **options)
+                report = time_command("longrun-report", **options)
+            both = Timing(sweep.seconds + report.seconds, max(sweep.peak_mb, report.peak_mb))
+            if is_first:
+                yield Row("first run, compiling", "command", "experiment=paper", sweep, max_seconds=30)
+                yield Row("first run, compiling", "command", case, both, max_seconds=60)
+            else:
+                yield Row("sweep, then report", "command", case, both, max_seconds=90, max_mb=500)
+
+
+def ctrl_c_row(line):
+    name, *words = line.split()
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        subprocess.Popen(
+            [Path(sys.executable).with_name(name), *words],
+            cwd=folder,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        ) as process,
+    ):
+        time.sleep(SECONDS_BEFORE_CTRL_C)
+        began = time.perf_counter()
+        process.send_signal(signal.SIGINT)
+        assert process.wait() == 128 + signal.SIGINT
+        return Row("stop after Ctrl-C", "command", line, Timing(time.perf_counter() - began), max_seconds=2)
 
 
 def rows(quick):
-    for case, command in {"--help": ("longrun-sweep", "--help")}.items() if quick else FIRST_RUNS.items():
+    for case, (command, target) in (
+        {"--help": (("longrun-sweep", "--help"), 30)} if quick else FIRST_RUNS
+    ).items():
         with tempfile.TemporaryDirectory() as folder:
-            cold = time_command(*command, cwd=folder, env={**os.environ, "NUMBA_CACHE_DIR": folder})
-        yield Row("first run, compiling", "command", case, cold, max_seconds=30)
+            cold = time_command(*command, **_cold(folder))
+        yield Row("first run, compiling", "command", case, cold, max_seconds=target)
     if not quick:
-        with tempfile.TemporaryDirectory() as folder:
-            steps = [time_command("longrun-sweep", "experiment=paper", cwd=folder)]
-            steps.append(time_command("longrun-report", cwd=folder))
-        both = Timing(sum(step.seconds for step in steps), max(step.peak_mb for step in steps))
-        yield Row("sweep, then report", "command", "make sweep's commands", both, max_seconds=90, max_mb=500)
+        yield from sweep_and_report_rows()
+        yield from map(ctrl_c_row, SLOW_COMMANDS)

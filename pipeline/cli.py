@@ -70,9 +70,7 @@ def _help(parser: argparse.ArgumentParser, folders: Sequence[Path]) -> str:
             textwrap.fill(options, 100, initial_indent=f"  {group + '=':10}", subsequent_indent=" " * 12)
         )
     lines += ["", "experiment="]
-    lines += [
-        f"  {name:21} {_purpose(file)}" for name, file in option_files(folders, "experiment").items()
-    ]
+    lines += [f"  {name:21} {_purpose(file)}" for name, file in option_files(folders, "experiment").items()]
     return "\n".join([*lines, "", _EXAMPLES])
 
 
