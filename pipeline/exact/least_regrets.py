@@ -31,8 +31,8 @@ def least_regret(prior: Prior, n: ArrayLike) -> float | Floats:
     """Return a bound that no policy's expected regret after n pulls is below. n is a count or an array.
 
     It is n(c − λ_n), with λ_n a fresh arm's finite-horizon index. It holds for policies that recall arms and
-    know the prior and n. The error is downward only: under 1e-6 of the value up to n = 1,000, and about 2%
-    at most beyond. Each distinct n takes about 10 ms.
+    know the prior and n. The error is downward only: under 1e-6 of the value up to n = 1,000, and beyond
+    that up to about 2%, or 4% where the arms are nearly alike. Each distinct n takes about 10 ms.
 
     >>> from pipeline.priors import Uniform
     >>> round(least_regret(Uniform(), 1000), 2)

@@ -202,7 +202,7 @@ def finite_horizon_index(a: ArrayLike, b: ArrayLike, horizon: ArrayLike) -> Any:
 
     It is the largest E[successes]/E[pulls] over rules that pull the arm from 1 to `horizon` times: the sure
     reward a pull that is just as good as the arm. a and b run from 0.001 to 1e6, and `horizon` to 1e15.
-    Up to 10,000 pulls the error is below 1e-7. Past that the index is too high, by under 2% of its
+    Up to 10,000 pulls the error is below 1e-7. Past that the index is too high, by up to about 2% of its
     distance from 1. Each distinct arm takes 5 to 500 ms.
 
     >>> finite_horizon_index(1, 1, [1, 2, 10]).round(4).tolist()
