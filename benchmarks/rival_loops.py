@@ -9,9 +9,9 @@ import math
 import numpy as np
 
 from pipeline.jit import helper, inline, kernel
-from pipeline.simulation.arm_table import arm_table, draw_arm
-from pipeline.simulation.draws import gamma
-from pipeline.simulation.stream import new_stream, restart, uniform
+from pipeline.simulation.draws.arm_table import arm_table, draw_arm
+from pipeline.simulation.draws.distributions import gamma
+from pipeline.simulation.draws.stream import new_stream, restart, uniform
 
 
 @inline

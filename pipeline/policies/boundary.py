@@ -52,23 +52,10 @@ class BoundaryPolicy(Stoppable, ABC):
     """A subclass states `needed`, and so gets the sampler, the exact curves and a verdict."""
 
     kind = Kind.BOUNDARY
-    family = "rivals.thresholds"  # TRANSITIONAL
 
     @abstractmethod
     def needed(self, prior: Prior, horizon: float) -> "StepFunction":
         """Return the successes needed to stay at each failure, for the true prior and one of `tunings`."""
-
-    def boundary(self, prior: Prior, horizon: Any) -> Any:
-        if isinstance(horizon, np.ndarray) and horizon.ndim:  # TRANSITIONAL
-            from pipeline.policies.thresholds import old_boundary
-
-            return old_boundary(self, prior, horizon)
-        return self.needed(prior, float(horizon))
-
-    def last_failure(self, successes: Any) -> Any:  # TRANSITIONAL
-        from pipeline.policies.thresholds import last_failure
-
-        return last_failure(self, successes)
 
     def only_boundary(self, prior: Prior) -> "StepFunction":
         """Return the boundary of a policy that has a single path."""

@@ -25,7 +25,6 @@ class Custom(TunedRule):
 
     name = "custom"
     kind = Kind.FUNCTION
-    family = "rivals.own_rule"  # TRANSITIONAL
     description = "Stays on an arm while the user's function says so, and then leaves it for good."
 
     def __init__(

@@ -73,7 +73,6 @@ class StationaryRun(Policy, ABC):
     """A policy that draws N afresh for each arm, from one law. A subclass gives `run_lengths`."""
 
     kind = Kind.RUN
-    family = "failure_runs"  # TRANSITIONAL
 
     @property
     def description(self) -> str:

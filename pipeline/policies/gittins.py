@@ -23,7 +23,6 @@ class Gittins(ReadsPrior, BoundaryPolicy):
     """Stay while the arm's Gittins index, under the prior's own posterior, is at least a fresh arm's."""
 
     name = "gittins"
-    family = "gittins"  # TRANSITIONAL
     description = (
         "Stays while the arm's Gittins index is at least a fresh arm's, which is best for the discounted "
         "reward."

@@ -18,10 +18,6 @@ class RecallPolicy(Stoppable):
     # Its module in `pipeline.simulation.recall`.
     sampler: ClassVar[str]
 
-    @property
-    def family(self) -> str:  # TRANSITIONAL
-        return f"rivals.{self.sampler}"
-
 
 @dataclass(frozen=True)
 class EmpiricalCBT(Tuned, RecallPolicy):
@@ -31,7 +27,7 @@ class EmpiricalCBT(Tuned, RecallPolicy):
     """
 
     name = "empirical_cbt"
-    sampler = "least_bound"
+    sampler = "empirical_cbt"
     description = (
         "Pulls the arm with the least lower confidence bound on its chance of failure, or a new arm if that "
         "bound exceeds all the failures so far over the horizon."
@@ -79,7 +75,7 @@ class Greedy(Subsampled):
     """Pull each arm of the subsample once, and then always the best mean so far."""
 
     name = "greedy"
-    sampler = "least_bound"
+    sampler = "greedy"
 
     @property
     def description(self) -> str:

@@ -47,7 +47,6 @@ class GrowingRun(Policy):
 
     name = "growing_run"
     kind = Kind.RUN
-    family = "failure_runs"  # TRANSITIONAL
     schedule: str = "linear"
     scale: float = 1.0
     function: UserFunction | None = None

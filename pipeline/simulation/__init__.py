@@ -1,4 +1,4 @@
-"""numba kernels, one family of policies at a time, and their thin drivers."""
+"""Simulates replicates. The driver hands each cell to the folder of its policy's kind of rule."""
 
 from pipeline.simulation.checkpoints import checkpoint_grid
 from pipeline.simulation.driver import SAMPLER_VERSION, sample_paths, seconds_per_replicate, simulate

@@ -1,22 +1,30 @@
-"""Simulates one cell, by handing it to its policy's family.
+"""Simulates one cell, by handing it to the package for its policy's kind of rule.
 
-A family is a module of this package with two functions:
-`fill(prior, policy, checkpoints, streams, paths)` writes the first len(checkpoints) columns of `paths`, and
-`seconds(prior, policy, checkpoints)` estimates one replicate's CPU time, quickly and without compiling.
+Each such package has two functions:
+- `sampler(prior, policy, tuning, horizon)` builds the tables for one run of `horizon` pulls. `tuning` is the
+  rule's n, one of `policy.tunings`.
+- `rough_seconds(policy, checkpoints)` guesses one replicate's CPU time, at once and without loading numba.
 """
 
 import hashlib
-from importlib import import_module
+import math
+from collections.abc import Callable
+from functools import lru_cache, partial
 from types import ModuleType
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pipeline.checks import InputError, whole_number
-from pipeline.policies.base import Policy, check_cell
+from pipeline.derived import with_derived
+from pipeline.interrupts import interruptibly
+from pipeline.policies.base import Kind, Policy, check_cell
+from pipeline.policies.facts import policy_facts, prior_facts
 from pipeline.priors.base import Prior
+from pipeline.progress import Progress, warming_up, working_time
+from pipeline.simulation import boundaries, functions, recall, runs
 from pipeline.simulation.checkpoints import Checkpoints, CheckpointSpec, checkpoint_grid
-from pipeline.simulation.paths import Paths, Streams
+from pipeline.simulation.paths import Batch, Paths, Sampler
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -26,13 +34,17 @@ SAMPLER_VERSION = 3
 MAX_SEED = 2**64 - 1
 MAX_REPLICATES = 10**9
 MAX_BYTES_IN_MEMORY = 16 * 2**30
-HOPELESS_SECONDS = 24 * 3600
-# Python sees Ctrl-C only between calls to a kernel.
-_SECONDS_PER_CALL = 0.5
 
-
-def _family(policy: Policy) -> ModuleType:
-    return import_module(f"pipeline.simulation.{policy.family}")
+_PACKAGES: dict[Kind, ModuleType] = {
+    Kind.RUN: runs,
+    Kind.BOUNDARY: boundaries,
+    Kind.FUNCTION: functions,
+    Kind.RECALL: recall,
+}
+# Progress is counted, and an interrupted thread ends, only between calls to a kernel.
+_SECONDS_PER_CALL = 0.25
+_MOST_GROWTH = 64
+_MOST_KEPT_SAMPLERS = 2**15
 
 
 def _reached(policy: Policy, checkpoints: Checkpoints) -> Checkpoints:
@@ -40,32 +52,82 @@ def _reached(policy: Policy, checkpoints: Checkpoints) -> Checkpoints:
 
 
 def seconds_per_replicate(prior: Prior, policy: Policy, checkpoints: Checkpoints) -> float:
-    """Estimate one replicate's CPU time. Raise InputError for a cell that is past a limit, or hopeless."""
+    """Guess one replicate's CPU time, for a plan. Raise InputError for a cell that is past a limit.
+
+    The guess does not look at the prior, and can be off by a factor of 100 or more.
+    """
     reached = _reached(policy, checkpoints)
-    seconds = _family(policy).seconds(prior, policy, reached) if len(reached) else 0.0
-    if seconds > HOPELESS_SECONDS:
-        remedy = (
-            "policy.max_horizon to stop it early" if hasattr(policy, "max_horizon") else "a shorter horizon"
-        )
-        raise InputError(
-            f"{policy.label} on {prior.label} would take about {seconds / 3600:.2g} hours a replicate to "
-            f"reach {reached[-1]:.3g} pulls, and the limit is {HOPELESS_SECONDS // 3600}. Use {remedy}."
-        )
+    seconds = _PACKAGES[policy.kind].rough_seconds(policy, reached) if len(reached) else 0.0
     return max(seconds, 1e-8 * len(checkpoints))
 
 
+@lru_cache(maxsize=2)
+def _kept_samplers(prior: Prior, policy: Policy) -> dict[tuple[float, int], Sampler]:
+    """A sweep asks for a cell's replicates a few at a time, and its tables can cost more than those do."""
+    return {}
+
+
+def _sampler(prior: Prior, policy: Policy, tuning: float, horizon: int) -> Sampler:
+    kept = _kept_samplers(prior, policy)
+    sampler = kept.get((tuning, horizon))
+    if sampler is None:
+        with warming_up():
+            sampler = _PACKAGES[policy.kind].sampler(prior, policy, tuning, horizon)
+        if len(kept) < _MOST_KEPT_SAMPLERS:
+            kept[tuning, horizon] = sampler
+    return sampler
+
+
+def _key(*identity: object) -> np.ndarray:
+    digest = hashlib.sha256("\n".join(map(str, identity)).encode()).digest()
+    return np.frombuffer(digest, dtype="<u8").astype(np.uint64)
+
+
+def _fill_in_steps(sampler: Sampler, whole: Batch, rows: int, advance: Callable[[int], object]) -> int:
+    """Fill a batch, `rows` at first and then as many at a time as its pace allows. Return that number."""
+    done, count = 0, len(whole.paths.successes)
+    while done < count:
+        rows = min(rows, count - done)
+        paths = Paths(*(array[done : done + rows] for array in whole.paths))
+        began = working_time()
+        sampler(whole._replace(first_replicate=whole.first_replicate + done, paths=paths))
+        seconds = working_time() - began
+        advance(rows)
+        done += rows
+        rows = math.ceil(rows * _SECONDS_PER_CALL / max(seconds, _SECONDS_PER_CALL / _MOST_GROWTH))
+    return rows
+
+
 def sample_paths(
-    prior: Prior, policy: Policy, checkpoints: Checkpoints, seed: int, replicates: range
+    prior: Prior,
+    policy: Policy,
+    checkpoints: Checkpoints,
+    seed: int,
+    replicates: range,
+    advance: Callable[[float], object] = lambda replicates: None,
 ) -> Paths:
-    """Simulate these consecutive replicates. Each row depends on its own number, and not on the others."""
-    identity = hashlib.sha256(f"{seed}\n{prior.label}\n{policy.label}".encode()).digest()
-    key = np.frombuffer(identity, dtype="<u8").astype(np.uint64)
+    """Simulate these consecutive replicates. Each row depends on its own number, and not on the others.
+
+    `advance` is told of the work as it is done, counted in replicates.
+    """
     paths = Paths(*np.full((len(Paths._fields), len(replicates), len(checkpoints)), np.nan))
-    reached = _reached(policy, checkpoints)
-    step = max(1, int(_SECONDS_PER_CALL / seconds_per_replicate(prior, policy, checkpoints)))
-    for row in range(0, len(replicates) if len(reached) else 0, step):
-        rows = Paths(*(array[row : row + step] for array in paths))
-        _family(policy).fill(prior, policy, reached, Streams(key, replicates[row]), rows)
+    reached = _reached(policy, np.asarray(checkpoints, np.int64))
+    if not len(reached) or not len(replicates):
+        return paths
+    tunings, rows = policy.tunings(reached), 1
+    own_checkpoints = [reached] if policy.single_path else list(reached[:, None])
+    costs = np.array([seconds_per_replicate(prior, policy, own) for own in own_checkpoints])
+    shares = costs / costs.sum()
+    # The longest run goes first: it is the likeliest to fail, and its pace is safe for the others.
+    for run in reversed(range(len(tunings))):
+        tuning, own = float(tunings[run]), own_checkpoints[run]
+        key = _key(seed, prior.label, policy.label, *([] if policy.single_path else [own[0]]))
+        rows = _fill_in_steps(
+            _sampler(prior, policy, tuning, int(own[-1])),
+            Batch(key, replicates[0], own.copy(), paths, run),
+            rows,
+            lambda done, share=shares[run]: advance(done * share),  # type: ignore[misc]
+        )
     return paths
 
 
@@ -76,32 +138,53 @@ def simulate(
     replicates: int = 200,
     seed: int = 0,
     checkpoints: CheckpointSpec = 4,
+    progress: bool = True,
 ) -> "xr.Dataset":
-    """Return `successes`, `arms` and `pseudo_regret` over (replicate, n), exactly as a sweep stores them."""
-    import xarray as xr
+    """Simulate one policy on one prior, and return the numbers that a sweep would store for that cell.
 
+    The dataset holds `successes`, `arms`, `pseudo_regret`, `arm_gap`, `regret`, `gap` and `average_reward`
+    over (replicate, n), with the facts about the prior and the policy. `checkpoints` is a number of them a
+    decade, a list of pull counts, or "all". A long call shows its progress on stderr unless `progress` is
+    false, and Ctrl-C stops it.
+    """
     check_cell(prior, policy)
     if reason := policy.undefined_reason(prior):
         raise InputError(f"{policy.label} is undefined on {prior.label}: {reason}")
     grid = checkpoint_grid(horizon, checkpoints)
     replicates = whole_number("replicates", replicates, 0, MAX_REPLICATES)
     seed = whole_number("seed", seed, 0, MAX_SEED)
-    size = 8 * len(Paths._fields) * replicates * len(grid)
+    # Three derived variables join the recorded ones.
+    size = 8 * (len(Paths._fields) + 3) * replicates * len(grid)
     if size > MAX_BYTES_IN_MEMORY:
         raise InputError(
             f"{replicates:,} replicates at {len(grid):,} checkpoints need {size / 2**30:,.0f} GiB, and the "
             f"limit in memory is {MAX_BYTES_IN_MEMORY // 2**30}. Use fewer, or pipeline.sweep with a store."
         )
-    paths = sample_paths(prior, policy, grid, seed, range(replicates))
-    return xr.Dataset(
-        {name: (("replicate", "n"), array) for name, array in paths._asdict().items()},
-        {
-            "replicate": np.arange(replicates),
-            "n": grid,
-            "prior": prior.label,
-            "policy": policy.label,
-            "c": prior.c,
-            "policy_single_path": policy.single_path,
-        },
-        {"seed": seed, "sampler_version": SAMPLER_VERSION},
-    )
+    with Progress(replicates, progress) as shown:
+        work = partial(_dataset, prior, policy, grid, seed, replicates, shown.advance)
+        return interruptibly(work, meanwhile=shown.refresh)
+
+
+def _dataset(
+    prior: Prior,
+    policy: Policy,
+    grid: Checkpoints,
+    seed: int,
+    replicates: int,
+    advance: Callable[[float], object],
+) -> "xr.Dataset":
+    paths = sample_paths(prior, policy, grid, seed, range(replicates), advance)
+    import xarray as xr
+
+    facts = prior_facts(prior) | policy_facts(policy) | {"limit_kind": policy.limit_kind(prior).value}
+    coordinates = {
+        "replicate": np.arange(replicates),
+        "n": grid,
+        "prior": prior.label,
+        "policy": policy.label,
+        "c": prior.c,
+        "policy_single_path": policy.single_path,
+    }
+    samples = {name: (("replicate", "n"), array) for name, array in paths._asdict().items()}
+    settings = {"seed": seed, "sampler_version": SAMPLER_VERSION}
+    return with_derived(xr.Dataset(samples, coordinates | facts, settings))

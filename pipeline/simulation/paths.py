@@ -1,5 +1,6 @@
-"""What a kernel is given and what it fills."""
+"""What a sampler is given and what it fills."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -8,17 +9,24 @@ from numpy.typing import NDArray
 from pipeline.priors.base import Floats
 
 
-class Streams(NamedTuple):
-    """Row i of the paths uses the random stream numbered `first + i` under the cell's key."""
-
-    key: NDArray[np.uint64]
-    first: int
-
-
 class Paths(NamedTuple):
-    """Running totals, shaped (replicate, checkpoint) and NaN until filled."""
+    """What is recorded, shaped (replicate, checkpoint) and NaN until filled."""
 
     successes: Floats
     arms: Floats
     pseudo_regret: Floats
-    arm_gap: Floats  # no total: c − θ of the arm that makes the checkpoint's pull
+    arm_gap: Floats  # c − θ of the arm that makes the checkpoint's pull; the others are running totals
+
+
+class Batch(NamedTuple):
+    """Consecutive replicates of one run. Row i uses the stream numbered `first_replicate + i` under `key`."""
+
+    key: NDArray[np.uint64]
+    first_replicate: int
+    checkpoints: NDArray[np.int64]
+    paths: Paths
+    first_column: int  # where the first of these checkpoints goes
+
+
+# Holds the tables for one prior, policy, tuning and horizon, and fills any batch of that run.
+Sampler = Callable[[Batch], None]

@@ -20,7 +20,7 @@ from analysis.report.study import study
 from pipeline import cli
 from pipeline.policies import CBT, AlphaRate, FixedRun, Gittins, GrowingRun, SuccessRun
 from pipeline.priors import Discrete, Empirical, Uniform
-from pipeline.simulation import failure_runs
+from pipeline.simulation import driver
 from pipeline.sweeps import SweepFailed
 from tests.analysis.support import dataset
 
@@ -107,14 +107,14 @@ def test_thin_and_degenerate_sweeps_get_a_report(tmp_path, options, sentence):
 
 
 def test_an_unfinished_store_says_so_and_its_finished_cells_count(tmp_path, monkeypatch):
-    fill = failure_runs.fill
+    sampler = driver._sampler
 
     def fail_to_grow(prior, policy, *others):
         if policy == GrowingRun():
             raise RuntimeError("out of luck")
-        fill(prior, policy, *others)
+        return sampler(prior, policy, *others)
 
-    monkeypatch.setattr(failure_runs, "fill", fail_to_grow)
+    monkeypatch.setattr(driver, "_sampler", fail_to_grow)
     with pytest.raises(SweepFailed):
         small_sweep(tmp_path / "s.zarr", policies=[FixedRun(2), GrowingRun()], exact=False)
     small_sweep(tmp_path / "s.zarr", [Discrete()], exact=False)

@@ -67,7 +67,7 @@ def forced_arm(t):
 
 @kernel
 def run(rule, n, p, c, thetas, coins, checkpoints, rng):
-    out = np.empty((3, len(checkpoints)))
+    out = np.empty((4, len(checkpoints)))
     s, f = np.zeros(len(thetas)), np.zeros(len(thetas))
     arm = opened = column = successes = 0
     regret, failed, kept = 0.0, False, False
@@ -93,6 +93,7 @@ def run(rule, n, p, c, thetas, coins, checkpoints, rng):
         successes, regret = successes + (not failed), regret + c - thetas[arm]
         if t == checkpoints[column]:
             out[0, column], out[1, column], out[2, column] = successes, opened, regret
+            out[3, column] = c - thetas[arm]
             column += 1
     return out
 
@@ -127,7 +128,7 @@ def rule_of(prior, policy, n):
 
 
 def play(prior, policy, thetas, coins, checkpoints, rng):
-    """Return (successes, arms, pseudo_regret) by checkpoint, tuned to `tuned_for` or to the last one."""
+    """Return (successes, arms, pseudo_regret, arm_gap) by checkpoint, tuned to `tuned_for` or the last."""
     n = getattr(policy, "tuned_for", None) or int(checkpoints[-1])
     rule, parameters = rule_of(prior, policy, n)
     return run(

@@ -2,7 +2,6 @@
 
 import math
 
-import numpy as np
 import pytest
 from scipy import stats
 
@@ -16,8 +15,7 @@ from pipeline.policies import (
     SuccessRun,
     TwoTarget,
 )
-from pipeline.priors import Beta, Discrete, LogitNormal, Uniform, WeibullOdds
-from pipeline.simulation.rivals.short_stays import short_stays
+from pipeline.priors import Beta, Discrete, Uniform
 from tests.reference_regret import _VALUES as EXACT_REGRET
 from tests.rivals.test_laws import Z, cell_id, fast
 from tests.statistics import FALSE_ALARM
@@ -30,7 +28,7 @@ def errors_from(sample, mean):
 @pytest.mark.parametrize(("policy", "n", "column"), [(KFailure(1), 10**15, 4), (AlphaRate(0), 10**9, 3)])
 def test_leaving_at_the_first_failure_has_the_exact_regret(policy, n, column):
     exact = EXACT_REGRET[Uniform()][FixedRun(1)][column]
-    successes, _, pseudo_regret = fast(Uniform(), policy, [n], 800)[:, :, 0]
+    successes, _, pseudo_regret, _ = fast(Uniform(), policy, [n], 800)[:, :, 0]
 
     for regret in (n - successes, pseudo_regret):
         assert errors_from(regret, exact) < Z < errors_from(regret, 1.12 * exact)
@@ -41,7 +39,7 @@ def test_k_failure_obeys_the_renewal_central_limit_theorem(k):
     """On Beta(1, 6), E[1/v] = 6/5 and E[1/v²] = 3/2, and an arm's stay is k geometric runs."""
     n, mean = 10**15, 1.2 * k
     variance = k * (1.5 - 1.2) + k**2 * (1.5 - 1.2**2)
-    successes, arms, pseudo_regret = fast(Beta(1, 6), KFailure(k), [n], 1500)[:, :, 0]
+    successes, arms, pseudo_regret, _ = fast(Beta(1, 6), KFailure(k), [n], 1500)[:, :, 0]
     standard = (arms - n / mean) / math.sqrt(n * variance / mean**3)
 
     assert stats.kstest(standard, "norm").pvalue > FALSE_ALARM > stats.kstest(1.5 * standard, "norm").pvalue
@@ -52,7 +50,7 @@ def test_k_failure_obeys_the_renewal_central_limit_theorem(k):
 def test_success_run_searches_and_then_keeps_as_theory_says():
     """On the uniform prior an arm is kept with chance 1/(m + 1), and its θ is then Beta(m + 1, 1)."""
     n, m = 10**14, 10**7
-    _, arms, pseudo_regret = fast(Uniform(), SuccessRun(), [n], 1500)[:, :, 0]
+    _, arms, pseudo_regret, _ = fast(Uniform(), SuccessRun(), [n], 1500)[:, :, 0]
 
     assert stats.kstest(arms / m, "expon").pvalue > FALSE_ALARM
     assert stats.kstest(pseudo_regret / m, stats.gamma(2).cdf).pvalue > FALSE_ALARM
@@ -73,39 +71,8 @@ def test_the_best_rivals_come_close_to_the_lower_bound(policy):
     ids=cell_id,
 )
 def test_successes_are_binomial_when_all_arms_are_alike(policy, n):
-    successes, _, pseudo_regret = fast(Discrete([0.3], [1]), policy, [n], 1500)[:, :, 0]
+    successes, _, pseudo_regret, _ = fast(Discrete([0.3], [1]), policy, [n], 1500)[:, :, 0]
     standard = (successes - 0.3 * n) / math.sqrt(0.21 * n)
 
     assert stats.kstest(standard, "norm").pvalue > FALSE_ALARM > stats.kstest(1.5 * standard, "norm").pvalue
     assert not pseudo_regret.any()
-
-
-@pytest.mark.parametrize("policy", [SuccessRun(), KFailure(7), AlphaRate(0.2)], ids=cell_id)
-@pytest.mark.parametrize(
-    "prior",
-    [
-        Beta(2, 3.3),
-        Beta(0.05, 0.05),
-        Beta(500, 500),
-        Beta(2, 3, 0.02),
-        Discrete(),
-        LogitNormal(0, 4),
-        WeibullOdds(c=0.8),
-    ],
-    ids=cell_id,
-)
-def test_the_pooled_outcomes_and_the_long_stays_have_total_chance_one(prior, policy):
-    short = short_stays(prior, policy)
-    pooled = np.cumsum(short.chance)[short.levels["size"] - 1]
-
-    np.testing.assert_allclose(pooled + short.levels["long"], 1, rtol=1e-9)
-    assert (short.envelope_so_far[:, -1] >= short.levels["long"] * (1 - 1e-9)).all()
-
-
-@pytest.mark.parametrize("k", [1, 7, 200])
-def test_the_pooled_outcomes_are_beta_negative_binomial(k):
-    short = short_stays(Beta(2, 1.5), KFailure(k))
-    s = np.arange(len(short.chance))
-
-    np.testing.assert_allclose(short.chance, stats.betanbinom.pmf(s, k, 1.5, 2), rtol=1e-8)
-    np.testing.assert_allclose(short.shortfall, (k + 1.5) / (s + k + 3.5), rtol=1e-8)

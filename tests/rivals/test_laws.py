@@ -20,7 +20,7 @@ from pipeline.policies import (
 )
 from pipeline.priors import Beta, Discrete, Uniform
 from pipeline.simulation import sample_paths
-from pipeline.simulation.rivals import ucb_air
+from pipeline.simulation.recall import ucb_air
 from tests.rivals.plain import play, pull_by_pull
 from tests.statistics import FALSE_ALARM, same_law_pvalue
 
@@ -65,9 +65,9 @@ def fast(prior, policy, checkpoints, replicates):
 
 
 def least_pvalue(first, second):
-    """Compare the laws of successes and arms, and the means of those and of the pseudo-regret."""
-    first, second = (np.concatenate([paths, np.diff(paths)], axis=2) for paths in (first, second))
-    laws = same_law_pvalue(np.moveaxis(first[:2], 1, 0), np.moveaxis(second[:2], 1, 0))
+    """Compare the laws of successes, arms and the arm's gap, and the means of those and the pseudo-regret."""
+    first, second = (np.concatenate([paths, np.diff(paths)], axis=2).round(9) for paths in (first, second))
+    laws = same_law_pvalue(np.moveaxis(first[[0, 1, 3]], 1, 0), np.moveaxis(second[[0, 1, 3]], 1, 0))
     error = np.sqrt(first.var(axis=1) / first.shape[1] + second.var(axis=1) / second.shape[1])
     means = 2 * stats.norm.sf(np.abs(first.mean(axis=1) - second.mean(axis=1)) / (error + 1e-9))
     return min(laws.min(), means.min())
@@ -137,7 +137,7 @@ def assert_replays(prior, policy, seed):
     """Each pull's pseudo-regret names its arm, so the plain rule can replay a path from its outcomes."""
     pulls = np.arange(1, 3001)
     path = np.array(sample_paths(prior, policy, pulls, seed, range(1)))[:, 0]
-    succeeded, opened, shortfall = np.diff(path, prepend=0)
+    succeeded, opened, shortfall = np.diff(path[:3], prepend=0)
     thetas = np.append(prior.c - shortfall[opened > 0], np.zeros(len(pulls)))
 
     replayed = play(prior, policy, thetas, 2 - 3 * succeeded, pulls, np.random.default_rng(0))
@@ -160,7 +160,7 @@ REFERENCE = {
 @pytest.mark.parametrize("policy", REFERENCE, ids=cell_id)
 def test_regret_matches_an_independent_simulation(policy, replicates):
     n = 10 ** np.arange(2, 6)
-    successes, _, pseudo_regret = fast(Uniform(), policy, n, replicates)
+    successes, _, pseudo_regret, _ = fast(Uniform(), policy, n, replicates)
 
     for regret in (n - successes, pseudo_regret):
         matched = [

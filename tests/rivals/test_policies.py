@@ -18,10 +18,9 @@ from pipeline.policies import (
     TwoTarget,
     UCBAir,
 )
-from pipeline.policies.thresholds import Boundary
 from pipeline.priors import Beta, Discrete, LogitNormal, Uniform, WeibullOdds
 from pipeline.simulation import checkpoint_grid, sample_paths, seconds_per_replicate
-from pipeline.simulation.rivals import least_bound, thresholds
+from pipeline.simulation.recall import empirical_cbt, memory
 from tests.rivals.test_laws import cell_id, fast, least_pvalue
 from tests.statistics import FALSE_ALARM
 
@@ -85,8 +84,8 @@ def test_only_rules_that_need_a_tail_are_ever_undefined(rival):
 
 
 def test_targets_at_exact_powers_do_not_fall_to_rounding():
-    boundary = TwoTarget().boundary(Beta(1, 1), np.array([2000.0, 2e4]))
-    assert (boundary.first_target[0], boundary.target[1]) == (10, 300)
+    assert TwoTarget().needed(Beta(1, 1), 2000).at(1) == 10
+    assert TwoTarget().needed(Beta(1, 1), 2e4).at(3) == 300
 
 
 @pytest.mark.parametrize("rival", RIVALS)
@@ -122,7 +121,7 @@ def test_paths_make_sense_on_awkward_priors(rival, prior, horizon, tuned_for):
     if policy.undefined_reason(prior):
         return
     grid = checkpoint_grid(horizon, 3)
-    successes, arms, pseudo_regret = np.diff(fast(prior, policy, grid, 2), prepend=0)
+    successes, arms, pseudo_regret = np.diff(fast(prior, policy, grid, 2)[:3], prepend=0)
     pulls = np.diff(grid, prepend=0)
 
     for step in (successes, arms):
@@ -139,7 +138,7 @@ def test_threshold_rules_reach_far_on_awkward_priors(prior, policy):
     if policy.undefined_reason(prior):
         return
     n = 10**13
-    successes, _, pseudo_regret = fast(prior, policy, [n], 3)[:, :, 0]
+    successes, _, pseudo_regret, _ = fast(prior, policy, [n], 3)[:, :, 0]
 
     # Hoeffding's bound at 1e-7.
     assert (np.abs(prior.c * n - successes - pseudo_regret) < 3 * np.sqrt(n)).all()
@@ -148,46 +147,21 @@ def test_threshold_rules_reach_far_on_awkward_priors(prior, policy):
 @pytest.mark.parametrize(
     ("prior", "policy", "horizon", "message"),
     [
-        (Uniform(), Thompson(), 10**13, "hours a replicate.*max_horizon"),
         (Uniform(), UCBAir(), 10**15, "arms in memory.*max_horizon"),
         (Uniform(), Greedy(), 10**15, "arms in memory.*max_horizon"),
-        (Uniform(0, 0.6), EmpiricalCBT(), 10**9, "arms in memory.*max_horizon"),
         (Uniform(), Thompson(10**9), 10, "Use fewer arms"),
     ],
 )
-def test_a_hopeless_run_is_refused_with_a_remedy(prior, policy, horizon, message):
+def test_a_run_with_too_many_open_arms_is_refused_with_a_remedy(prior, policy, horizon, message):
     with pytest.raises(InputError, match=message):
         seconds_per_replicate(prior, policy, checkpoint_grid(horizon, 4))
 
 
-def test_the_estimate_sees_that_arms_with_no_drift_are_many():
-    grid, arms = checkpoint_grid(10**15, 4), Discrete([0.3], [1])
-    assert seconds_per_replicate(arms, AlphaRate(0.7), grid) > 1e3 * seconds_per_replicate(
-        arms, AlphaRate(0.8), grid
-    )
-
-
-@pytest.mark.parametrize(
-    ("prior", "policy"),
-    [(Beta(1.7, 0.1), AlphaRate(1 - 1e-15)), (Discrete([1e-7], [1]), EmpiricalCBT(tuned_for=10**4))],
-    ids=cell_id,
-)
-def test_a_run_that_soon_keeps_one_arm_is_not_refused(prior, policy):
-    assert seconds_per_replicate(prior, policy, checkpoint_grid(10**15, 4)) < 60
-
-
-def test_the_estimate_sees_that_a_first_target_of_zero_pools_nothing():
-    # Each arm takes 23 pulls, and at least 10 ns.
-    prior, policy = Beta(0.00143, 1e6), TwoTarget(23, tuned_for=10**14)
-    assert seconds_per_replicate(prior, policy, checkpoint_grid(10**10, [])) > 4
-
-
-def test_outgrowing_the_arrays_changes_nothing(monkeypatch):
-    expected = fast(Uniform(0, 0.6), EmpiricalCBT(), [100, 40_000], 3)
-    monkeypatch.setattr(least_bound, "_arms_used", lambda *_: np.zeros(1))
-
-    assert expected[1].max() > 4000
-    np.testing.assert_array_equal(fast(Uniform(0, 0.6), EmpiricalCBT(), [100, 40_000], 3), expected)
+def test_a_run_that_outgrows_the_limit_on_open_arms_stops_with_a_remedy(monkeypatch):
+    for module in (empirical_cbt, memory):
+        monkeypatch.setattr(module, "MAX_OPEN_ARMS", 1000)
+    with pytest.raises(InputError, match=r"1,001 or more arms in memory.*max_horizon"):
+        simulate(Uniform(0, 0.61), EmpiricalCBT(), 40_000, 3)
 
 
 def test_arms_that_never_pay_are_not_played_pull_by_pull():
@@ -195,26 +169,3 @@ def test_arms_that_never_pay_are_not_played_pull_by_pull():
     paths = simulate(Discrete([0, 0.5], [1, 1e-30]), EmpiricalCBT(tuned_for=10), 10**15, 2).sel(n=10**15)
     assert (paths.arms == 10).all()
     assert not paths.successes.any()
-
-
-@pytest.mark.parametrize(
-    ("policy", "close", "apart", "horizon"),
-    [
-        (UCBAir(0.2), Discrete([1], [1]), Uniform(), 10**12),
-        (ForcedSampling(), Uniform(0.000678, 0.000685), Uniform(), 10**10),
-        (Greedy(), LogitNormal(0, 1e-9), Uniform(), 10**12),
-        (EmpiricalCBT(tuned_for=10**4), Beta(10**6, 10**6), Beta(1, 0.1), 10**15),
-    ],
-    ids=cell_id,
-)
-def test_the_estimate_sees_that_close_arms_keep_changing_the_lead(policy, close, apart, horizon):
-    grid = checkpoint_grid(horizon, 1)
-    assert seconds_per_replicate(close, policy, grid) > 30 * seconds_per_replicate(apart, policy, grid)
-
-
-@pytest.mark.parametrize("m", [3, 30, 3000])
-def test_the_estimate_counts_the_arms_that_two_target_tries_on_a_thin_tail(m):
-    prior, policy, n = Beta(2, 14), TwoTarget(m), np.array([1e7])
-    boundary = Boundary(*thresholds._boundaries(prior, policy, n).T[:, :, None])
-    found = simulate(prior, policy, 10**7, 100, checkpoints=[]).arms.mean()
-    assert 0.1 < thresholds._arms_used(prior, boundary, n[:, None])[0] / found < 10

@@ -1,16 +1,16 @@
-"""The slow twin of the failure-run simulator, and the benchmarks' baseline: one draw for each pull.
+"""The slow twins of the run and boundary samplers, and the benchmarks' baselines: one draw for each pull.
 
-It shares nothing with the simulator but the law of M, and draws θ and N from their definitions.
+They share nothing with the simulator but the law of M and a boundary's values, and draw θ and N from their
+definitions.
 """
 
 import numba
 import numpy as np
 
-from pipeline.policies import FixedRun, GrowingRun, HeavyRun, RandomRun
 from pipeline.simulation import Paths
 
 PRIORS = ["uniform", "beta", "logit_normal", "weibull_odds", "discrete"]
-POLICIES = [FixedRun, GrowingRun, RandomRun, HeavyRun]
+RULES = ["fixed_run", "linear", "random_run", "heavy_run", "sqrt", "log"]
 
 
 @numba.njit(inline="always")
@@ -30,7 +30,9 @@ def draw_run_limit(rng, kind, parameter, c, m_ends, number):
     if kind == 0:
         return int(parameter)
     if kind == 1:
-        return number
+        return max(int(np.ceil(parameter * number)), 1)
+    if kind >= 4:
+        return max(int(np.ceil(parameter * (np.sqrt(number) if kind == 4 else np.log(number)))), 1)
     if kind == 3:
         return int(min(np.ceil(rng.standard_exponential() ** (1 / parameter)), 1e18))
     m, trials = np.searchsorted(m_ends, rng.random()) + 1, 0
@@ -59,20 +61,47 @@ def loop(rng, prior, c, values, ends, policy, m_ends, checkpoints, totals):
             totals[2, row, column], totals[3, row, column] = pseudo_regret, c - theta
 
 
-def pull_by_pull(prior, policy, checkpoints, replicates, seed=0):
+@numba.njit(cache=True, nogil=True)
+def boundary_loop(rng, prior, c, values, ends, needed, checkpoints, totals):
+    """`needed[f]` is the boundary at failure f."""
+    for row in range(totals.shape[1]):
+        total = arms = successes = failures = played = 0
+        theta = pseudo_regret = 0.0
+        is_left = True
+        for column, checkpoint in enumerate(checkpoints):
+            while played < checkpoint:
+                if is_left:
+                    arms, total, successes, failures, is_left = arms + 1, total + successes, 0, 0, False
+                    theta = draw_theta(rng, prior[0], prior[1], prior[2], c, values, ends)
+                start = played
+                while played < checkpoint and not is_left:
+                    success = np.int64(rng.random() < theta)
+                    successes, failures, played = successes + success, failures + 1 - success, played + 1
+                    is_left = successes < needed[failures]
+                pseudo_regret += (c - theta) * (played - start)
+            totals[0, row, column], totals[1, row, column] = total + successes, arms
+            totals[2, row, column], totals[3, row, column] = pseudo_regret, c - theta
+
+
+def prior_arguments(prior):
     finite = prior.name == "discrete"
     x, y = (0, 0) if finite else list(prior.parameters().values())[:2]
-    m_pmf = policy.m_dist.pmf(prior) if isinstance(policy, RandomRun) else np.ones(1)
-    totals = np.empty((4, replicates, len(checkpoints)))
-    loop(
-        np.random.Generator(np.random.SFC64(seed)),
-        (PRIORS.index(prior.name), float(x), float(y)),
-        prior.c,
-        np.array(prior.values if finite else [0.0]),
-        np.cumsum(prior.weights if finite else [1.0])[:-1],
-        (POLICIES.index(type(policy)), float(getattr(policy, "k", getattr(policy, "shape", 0)))),
-        np.cumsum(m_pmf)[:-1],
-        np.asarray(checkpoints, np.int64),
-        totals,
-    )
+    values, weights = (prior.values, prior.weights) if finite else ([0.0], [1.0])
+    return (PRIORS.index(prior.name), float(x), float(y)), prior.c, np.array(values), np.cumsum(weights)[:-1]
+
+
+def pull_by_pull(prior, policy, checkpoints, replicates, seed=0):
+    """Play one path to each replicate. A tuned boundary is tuned to `tuned_for`."""
+    totals, checkpoints = np.empty((4, replicates, len(checkpoints))), np.asarray(checkpoints, np.int64)
+    start = np.random.Generator(np.random.SFC64(seed)), *prior_arguments(prior)
+    if policy.kind == "boundary":
+        (tuning,) = policy.tunings(checkpoints)
+        needed = policy.needed(prior, tuning).at(np.arange(1, checkpoints[-1] + 1))
+        boundary_loop(*start, np.append(0, needed), checkpoints, totals)
+    else:
+        settings = policy.parameters()
+        rule = RULES.index(settings.get("schedule", policy.name))
+        parameter = settings.get("k") or settings.get("shape") or settings.get("scale", 0)
+        m_pmf = policy.m_dist.pmf(prior) if policy.name == "random_run" else np.ones(1)
+        loop(*start, (rule, float(parameter)), np.cumsum(m_pmf)[:-1], checkpoints, totals)
     return Paths(*totals)

@@ -4,7 +4,7 @@ import pytest
 from scipy.special import expit
 
 from pipeline.priors import Beta, Discrete, LogitNormal, Uniform, WeibullOdds
-from pipeline.simulation.arm_table import arm_at, arm_table
+from pipeline.simulation.draws.arm_table import arm_at, arm_table
 
 
 @numba.njit

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
-from pipeline.simulation import draws, stream
+from pipeline.simulation.draws import distributions, stream
 from tests.statistics import FALSE_ALARM, fit_pvalue
 
 KEY = np.array([1, 2, 3], np.uint64)
@@ -19,15 +19,15 @@ def sample(law, size, x, y):
     stream.restart(rng, KEY, 0)
     for i in range(size):
         if law == 0:
-            values[i] = draws.normal(rng)
+            values[i] = distributions.normal(rng)
         elif law == 1:
-            values[i] = draws.exponential(rng)
+            values[i] = distributions.exponential(rng)
         elif law == 2:
-            values[i] = draws.gamma(rng, x)
+            values[i] = distributions.gamma(rng, x)
         elif law == 3:
-            values[i] = draws.poisson(rng, x)
+            values[i] = distributions.poisson(rng, x)
         else:
-            values[i] = draws.binomial(rng, x, y, 1 - y)
+            values[i] = distributions.binomial(rng, x, y, 1 - y)
     return values
 
 
@@ -109,11 +109,13 @@ def test_certain_outcomes():
     assert (sample(4, 100, 1e15, 1.0) == 1e15).all()
 
 
-@pytest.mark.parametrize(("mean", "close"), [(draws.LARGE_MEAN, True), (5000.5, True), (100.0, False)])
+@pytest.mark.parametrize(
+    ("mean", "close"), [(distributions.LARGE_MEAN, True), (5000.5, True), (100.0, False)]
+)
 def test_the_poisson_expansion_is_used_only_where_it_is_within_1e_8(mean, close):
     counts = np.arange(int(mean - 8 * mean**0.5), int(mean + 8 * mean**0.5))
     scores = [
-        optimize.brentq(lambda z, k=k: mean + draws.poisson_offset.py_func(mean, z) - k, -12, 12)
+        optimize.brentq(lambda z, k=k: mean + distributions.poisson_offset.py_func(mean, z) - k, -12, 12)
         for k in counts
     ]
     distance = np.abs(np.diff(stats.norm.cdf(scores)) - stats.poisson.pmf(counts[:-1], mean)).sum() / 2

@@ -8,7 +8,7 @@ from pipeline import simulate
 from pipeline.policies import FixedRun, GrowingRun, HeavyRun, RandomRun
 from pipeline.policies.m_dist import Constant
 from pipeline.priors import Beta, Discrete, LogitNormal, Uniform, WeibullOdds
-from pipeline.simulation.panels import cut_into_panels
+from pipeline.simulation.runs.panels import cut_into_panels
 from tests.reference_regret import EXPECTED_REGRET
 from tests.statistics import FALSE_ALARM, fit_pvalue
 
@@ -89,7 +89,7 @@ def test_a_lasting_arm_keeps_its_exact_theta():
     ids=label,
 )
 def test_the_pooled_types_bias_is_far_below_the_noise(prior, density, k):
-    nodes = cut_into_panels(prior, FixedRun(k).run_lengths(prior), FAR).nodes
+    nodes = cut_into_panels(prior, FixedRun(k).run_rule(prior), FAR).nodes
 
     def stay(theta):
         return sum((1 - theta) ** -i for i in range(1, k + 1))

@@ -8,7 +8,7 @@ from pipeline.policies import FixedRun, GrowingRun, HeavyRun, RandomRun
 from pipeline.policies.m_dist import Constant, Mass, Poisson, Table, Tail
 from pipeline.priors import Beta, Discrete, LogitNormal, Uniform, WeibullOdds
 from pipeline.simulation import Paths
-from pipeline.simulation.round_plan import round_plan
+from pipeline.simulation.runs.planning import plan_for_law, plan_for_schedule
 from tests.simulation.plain_loop import pull_by_pull
 from tests.statistics import FALSE_ALARM, same_law_pvalue
 
@@ -41,8 +41,16 @@ ARM_BY_ARM = [
     (Uniform(0, 0.1), GrowingRun()),
     (Discrete([0, 1], [0.99, 0.01]), GrowingRun()),
     (Beta(500, 500), GrowingRun()),
+    (Uniform(0, 0.6), GrowingRun("sqrt")),
+    (Uniform(), GrowingRun("linear", 2.5)),
     (Uniform(), HeavyRun(0.5)),
     (Discrete([0, 0.001], [0.5, 0.5]), HeavyRun(0.1)),
+]
+POOLED_BY_BLOCK = [
+    (Uniform(0, 0.6), GrowingRun("log", 0.25)),
+    (Beta(1, 3), GrowingRun("log", 0.4)),
+    (Discrete([0, 0.3], [0.5, 0.5]), GrowingRun("sqrt", 1 / 32)),
+    (Beta(0.5, 9, 0.8), GrowingRun("linear", 1 / 1024)),
 ]
 # Bands of several N, and lone long limits, are pooled only farther out.
 POOLED_LATE = [(Uniform(0, 0.03), RandomRun(Constant(2))), (Uniform(0, 0.002), FixedRun(300))]
@@ -62,7 +70,10 @@ def views(paths):
     totals = [paths.successes, paths.arms]
     steps = [np.diff(total) for total in totals]
     echo = steps[0][:, 1:] - steps[0][:, :-1]
-    return np.hstack([*totals, *steps, echo, paths.successes + paths.arms, paths.successes - paths.arms]).T
+    sums = paths.successes + paths.arms, paths.successes - paths.arms
+    # Rounding makes an atom's gap the same on both sides.
+    gap = paths.arm_gap.round(12)
+    return np.hstack([*totals, *steps, echo, *sums, gap, np.diff(gap), gap[:, 1:] * steps[0]]).T
 
 
 def least_pvalue(first, second):
@@ -82,7 +93,7 @@ def assert_same_law(prior, policy, checkpoints, replicates):
 
 
 @pytest.mark.parametrize("replicates", [1_500, pytest.param(30_000, marks=pytest.mark.heavy)])
-@pytest.mark.parametrize(("prior", "policy"), POOLED + ARM_BY_ARM, ids=label)
+@pytest.mark.parametrize(("prior", "policy"), POOLED + POOLED_BY_BLOCK + ARM_BY_ARM, ids=label)
 def test_fast_sampler_has_the_law_of_the_plain_loop(prior, policy, replicates):
     assert_same_law(prior, policy, CHECKPOINTS, replicates)
 
@@ -90,13 +101,30 @@ def test_fast_sampler_has_the_law_of_the_plain_loop(prior, policy, replicates):
 @pytest.mark.parametrize("replicates", [400, pytest.param(8_000, marks=pytest.mark.heavy)])
 @pytest.mark.parametrize(("prior", "policy"), POOLED_LATE, ids=label)
 def test_long_run_limits_pool_to_the_same_law(prior, policy, replicates):
-    assert round_plan(prior, policy, 10**6).nodes["longest"].max() > 40
+    plan = plan_for_law(prior, policy.run_rule(prior), 10**6)
+    assert plan.first_run + plan.nodes["longest"].max() > 40
     assert_same_law(prior, policy, [1_000, 900_000, 1_000_000], replicates)
 
 
 @pytest.mark.parametrize(("prior", "policy"), POOLED, ids=label)
 def test_the_comparison_reaches_the_pooled_rounds(prior, policy):
-    assert len(round_plan(prior, policy, CHECKPOINTS[-1]).nodes)
+    assert len(plan_for_law(prior, policy.run_rule(prior), CHECKPOINTS[-1]).nodes)
+
+
+@pytest.mark.parametrize(("prior", "policy"), POOLED_BY_BLOCK, ids=label)
+def test_the_comparison_reaches_several_pooled_blocks(prior, policy):
+    schedule = policy.run_rule(prior)
+    plan = plan_for_schedule(prior, schedule, CHECKPOINTS[-1])
+    reached = schedule.at(fast(prior, policy, CHECKPOINTS, 100).arms[:, -1].max())
+    assert np.count_nonzero(plan.pools["nodes"].any(axis=1) & (plan.bands[0] <= reached)) >= 2
+
+
+@pytest.mark.parametrize("replicates", [300, pytest.param(5_000, marks=pytest.mark.heavy)])
+def test_run_limits_that_share_a_band_pool_to_the_same_law(replicates):
+    prior, policy = Uniform(0, 0.02), GrowingRun("linear", 1 / 1024)
+    least, greatest = plan_for_schedule(prior, policy.run_rule(prior), 10**6).bands
+    assert (least < greatest)[least < 36].any()
+    assert_same_law(prior, policy, [1_000, 700_000, 1_000_000], replicates)
 
 
 @pytest.mark.parametrize(
@@ -105,6 +133,7 @@ def test_the_comparison_reaches_the_pooled_rounds(prior, policy):
         (Uniform(0, 0.6), FixedRun(3), Uniform(0, 0.602), FixedRun(3)),
         (Uniform(), FixedRun(2), Uniform(), FixedRun(3)),
         (Uniform(), GrowingRun(), Uniform(), HeavyRun()),
+        (Uniform(0, 0.6), GrowingRun("log", 0.25), Uniform(0, 0.6), GrowingRun("log", 0.251)),
         (Beta(1, 3), RandomRun(Mass(2)), Beta(1, 3), RandomRun(Mass(1.7))),
     ],
     ids=label,
@@ -112,3 +141,11 @@ def test_the_comparison_reaches_the_pooled_rounds(prior, policy):
 def test_the_comparison_rejects_a_nearby_law(prior, policy, wrong_prior, wrong_policy):
     ours = fast(prior, policy, CHECKPOINTS, 6_000)
     assert least_pvalue(ours, pull_by_pull(wrong_prior, wrong_policy, CHECKPOINTS, 1_500)) < FALSE_ALARM
+
+
+def test_the_comparison_rejects_the_gap_of_a_fresh_arm():
+    """The arm at a checkpoint is more likely one that stays long."""
+    prior, policy = Uniform(0, 0.6), FixedRun(1)
+    ours, plain = fast(prior, policy, CHECKPOINTS, 12_000), pull_by_pull(prior, policy, CHECKPOINTS, 3_000)
+    fresh = np.random.default_rng(0).uniform(0, 0.6, ours.arm_gap.shape)
+    assert least_pvalue(ours._replace(arm_gap=fresh), plain) < FALSE_ALARM < least_pvalue(ours, plain)

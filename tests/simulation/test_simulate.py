@@ -9,7 +9,7 @@ from pipeline import InputError, simulate
 from pipeline.policies import FixedRun, GrowingRun, HeavyRun, RandomRun
 from pipeline.policies.m_dist import Constant, Mass, Poisson, Tail
 from pipeline.priors import Beta, Discrete, LogitNormal, Uniform, WeibullOdds
-from pipeline.simulation import checkpoint_grid, sample_paths, seconds_per_replicate
+from pipeline.simulation import Paths, checkpoint_grid, sample_paths
 
 
 def log_uniform(low, high):
@@ -37,6 +37,7 @@ m_dists = st.one_of(
 policies = st.one_of(
     st.builds(FixedRun, log_uniform(1, 1e4).map(round)),
     st.just(GrowingRun()),
+    st.builds(GrowingRun, st.sampled_from(["linear", "sqrt", "log"]), log_uniform(0.05, 20)),
     st.builds(RandomRun, m_dists),
     st.builds(HeavyRun, st.floats(0.3, 0.99)),
 )
@@ -49,12 +50,13 @@ def test_every_path_is_a_possible_one(examples):
     def check(prior, policy, horizon):
         paths = simulate(prior, policy, horizon, 3, checkpoints=1)
         pulls = np.diff(paths.n, prepend=0)
-        successes, arms, pseudo_regret = (np.diff(paths[name], prepend=0) for name in paths.data_vars)
+        successes, arms, pseudo_regret = (np.diff(paths[name], prepend=0) for name in Paths._fields[:3])
         assert (paths.arms.sel(n=1) == 1).all()
         assert (successes % 1 == 0).all()
         assert (arms % 1 == 0).all()
         assert ((successes >= 0) & (arms >= 0) & (successes <= pulls)).all()
         assert ((pseudo_regret >= 0) & (pseudo_regret <= prior.c * pulls * (1 + 1e-9))).all()
+        assert ((paths.arm_gap >= 0) & (paths.arm_gap <= prior.c)).all()
         # Each arm that was left cost at least N failures.
         assert ((paths.arms - 1) * getattr(policy, "k", 1) <= paths.n - paths.successes).all()
 
@@ -117,16 +119,3 @@ def test_checkpoints_are_rounded_exactly():
 def test_bad_settings_are_named(options, named):
     with pytest.raises(InputError, match=named):
         simulate(Uniform(), FixedRun(), **options)
-
-
-def test_the_estimate_sees_that_heavy_runs_on_poor_arms_are_drawn_singly():
-    # About 1e15/2,600 arms, of which 0.3% have N past the table, at no less than 10 ns each.
-    grid, policy = checkpoint_grid(10**15, 1), HeavyRun(0.15)
-    assert seconds_per_replicate(LogitNormal(-40), policy, grid) > 10
-    assert seconds_per_replicate(LogitNormal(), policy, grid) < 0.01
-
-
-def test_the_estimate_sees_that_a_perfect_arm_ends_the_work():
-    grid, policy = checkpoint_grid(10**15, 4), RandomRun(Poisson(4))
-    lasting, passing = (seconds_per_replicate(Discrete([top], [1]), policy, grid) for top in (1, 0.5))
-    assert 30 * lasting < passing

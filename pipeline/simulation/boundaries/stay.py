@@ -1,0 +1,120 @@
+"""Plays one arm against a boundary, without visiting its pulls.
+
+Near the boundary it goes by words of pulls, or from failure to failure if those are rare. Otherwise it jumps
+to the first failure at which it could be left: one that its successes so far do not cover, and by which it
+could have fallen to a line above the boundary with a probability of 1e-20 or more.
+"""
+
+import math
+
+import numpy as np
+
+from pipeline.jit import helper, inline
+from pipeline.simulation.boundaries.outline import Outline, last_failure, needed, piece_of
+from pipeline.simulation.draws.distributions import binomial, gamma, poisson
+from pipeline.simulation.draws.pull_bits import (
+    WORD,
+    low_bits,
+    next_successes,
+    ones,
+    spend,
+    trailing_zeros,
+    without_first,
+)
+from pipeline.simulation.draws.stream import Stream
+from pipeline.simulation.draws.tail_bounds import OVERRUN, SURE
+from pipeline.simulation.ledger import Arm, Totals, credit, pull_to_failure
+
+# A jump costs about as much as this many words, or failures of an arm that seldom fails.
+_WORDS_PER_JUMP, _STREAKS_PER_JUMP = 2, 3
+
+
+@inline
+def _failures_above_line(arm: Arm, start: float, value: float, slope: float) -> float:
+    """Return for how many more failures the arm surely stays above a line.
+
+    The successes between failures are geometric, so the lower tail of their sum is sub-Gaussian with its own
+    variance. This solves lead + drift·m = √(2·SURE·variance·m), with each term multiplied by 1 − θ.
+    """
+    lead = (arm.successes - value - slope * (arm.failures - start)) * arm.failure_chance
+    if lead <= 0:
+        return 0.0
+    gain, spread = lead * (arm.theta - slope * arm.failure_chance), SURE * arm.theta
+    if 2 * gain >= spread:
+        return math.inf
+    return np.floor(lead * lead / (spread - gain + math.sqrt(spread * (spread - 2 * gain))))
+
+
+@inline
+def _failures_to_jump(arm: Arm, outline: Outline, survived: float) -> float:
+    """Count the failures up to the first at which the arm could be left. It survives the next `survived`."""
+    piece = piece_of(arm.failures)
+    if 0 <= piece < len(outline.lines):
+        lines = outline.lines[piece]
+        far = _failures_above_line(arm, lines.start, lines.far_value, lines.far_slope)
+        if far == math.inf:
+            return far
+        near = _failures_above_line(arm, lines.start, lines.near_value, lines.near_slope)
+        survived = max(survived, far, min(near, lines.near_end - arm.failures))
+    return last_failure(outline.steps, arm.successes, arm.failures + survived + 1) - arm.failures
+
+
+@helper
+def pull_to_later_failure(arm: Arm, count: float, totals: Totals, room: float, rng: Stream) -> bool:
+    """Pull the arm until it has failed `count` more times, and say so, or else `room` times."""
+    expected = room * arm.failure_chance
+    if count + math.sqrt(2 * SURE * expected) < expected:
+        successes = poisson(rng, gamma(rng, count) * arm.theta / arm.failure_chance)
+        if successes + count > room:
+            raise RuntimeError(OVERRUN)
+    else:
+        failures = binomial(rng, room, arm.failure_chance, arm.theta)
+        if failures < count:
+            credit(arm, totals, room - failures, failures)
+            return False
+        # Give each of these pulls a uniform time. That of the failure in question is Beta.
+        before, after = gamma(rng, count), gamma(rng, failures - count + 1)
+        successes = binomial(rng, room - failures, before / (before + after), after / (before + after))
+    credit(arm, totals, successes, count)
+    return True
+
+
+@inline
+def _play_word(arm: Arm, outline: Outline, totals: Totals, room: float, rng: Stream) -> bool:
+    """Play up to a word of pulls, and say whether the arm is left."""
+    pulls = int(min(room, WORD))
+    failed = ~next_successes(rng, arm.theta) & low_bits(pulls)
+    failures, is_left = ones(failed), False
+    most_needed = needed(outline, arm.failures + failures)
+    for count in range(1, failures + 1):
+        played, failed = trailing_zeros(failed) + 1, without_first(failed)
+        successes = arm.successes + (played - count)
+        if successes >= most_needed:
+            break
+        if successes < needed(outline, arm.failures + count):
+            pulls, failures, is_left = played, count, True
+            break
+    spend(rng, pulls)
+    credit(arm, totals, pulls - failures, failures)
+    return is_left
+
+
+@helper
+def stay(arm: Arm, outline: Outline, totals: Totals, end: float, rng: Stream) -> bool:
+    """Pull the arm until it is left, and say so, or until the run has made `end` pulls."""
+    worth_a_jump = max(float(_STREAKS_PER_JUMP), np.floor(_WORDS_PER_JUMP * WORD * arm.failure_chance))
+    while totals.pulls < end:
+        room = end - totals.pulls
+        has_room = room * arm.failure_chance > worth_a_jump
+        if has_room and needed(outline, arm.failures + worth_a_jump) <= arm.successes:
+            count = _failures_to_jump(arm, outline, worth_a_jump)
+            has_failed = pull_to_later_failure(arm, count, totals, room, rng)
+        elif arm.streak_rate < math.inf:
+            has_failed = pull_to_failure(arm, totals, room, rng)
+        elif _play_word(arm, outline, totals, room, rng):
+            return True
+        else:
+            continue
+        if has_failed and arm.successes < needed(outline, arm.failures):
+            return True
+    return False

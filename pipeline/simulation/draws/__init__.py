@@ -1,0 +1,1 @@
+"""Random numbers inside kernels: streams, distributions, arms, pulls as bits, and bounds on their sums."""

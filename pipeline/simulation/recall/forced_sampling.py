@@ -1,0 +1,21 @@
+"""Sets up `forced_sampling`."""
+
+import math
+from functools import partial
+
+from pipeline.policies.recalling import ForcedSampling
+from pipeline.priors.base import Prior
+from pipeline.simulation.paths import Sampler
+
+TIME_POWER = 0.5
+
+
+def open_arms(policy: ForcedSampling, tuning: float, horizon: int) -> int:
+    return math.isqrt(2 * math.isqrt(horizon)) + 2
+
+
+def sampler(prior: Prior, policy: ForcedSampling, tuning: float, horizon: int) -> Sampler:
+    from pipeline.simulation.draws.arm_table import arm_table
+    from pipeline.simulation.recall.forced_sampling_kernel import fill_paths
+
+    return partial(fill_paths, arm_table(prior), open_arms(policy, tuning, horizon))

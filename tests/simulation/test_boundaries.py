@@ -1,0 +1,191 @@
+"""The one boundary sampler: its tables, its lines, and its law on boundaries of every shape."""
+
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import stats
+
+from pipeline import InputError, simulate
+from pipeline.policies import AlphaRate, Boundary, Gittins, HorizonIndex, KFailure, SuccessRun
+from pipeline.policies.step_function import from_knots
+from pipeline.priors import Beta, Discrete, LogitNormal, Uniform, WeibullOdds
+from pipeline.simulation.boundaries.outline import outline_of
+from pipeline.simulation.boundaries.pools import pools_for
+from pipeline.simulation.boundaries.short_stays import extended, no_short_stays
+from tests.simulation.plain_loop import pull_by_pull
+from tests.simulation.test_law import assert_same_law, fast, label, least_pvalue
+from tests.statistics import FALSE_ALARM
+
+LOW = Uniform(0, 0.6)
+CHECKPOINTS = [1, 7, 150, 3_000, 3_003, 3_400, 30_000]
+
+
+def shaped(failures, slope=1.0, dip=0.0, stair=1.0, start=0.0, wall=1e15):
+    """A line less a square root, in stairs of any height, up to a wall."""
+    if failures >= wall:
+        return math.inf
+    return start + stair * math.floor(max(slope * failures - dip * math.sqrt(failures), 0.0) / stair)
+
+
+def pools_of(prior, policy, horizon):
+    outline = outline_of(policy.needed(prior, policy.tunings(np.array([horizon]))[0]), horizon)
+    return pools_for(prior, outline, horizon)
+
+
+POOLED = [
+    (LOW, Boundary(shaped, slope=1.5)),  # the slope is c itself
+    (LOW, Boundary(shaped, slope=1.6, dip=2)),
+    (Uniform(0, 0.5), Boundary(shaped, slope=1.2, stair=7)),
+    (Discrete([0, 0.4, 1], [0.5, 0.4999, 0.0001]), Boundary(shaped)),
+    (Beta(1, 3), Boundary(shaped, slope=0, start=2, wall=5)),
+    (Beta(0.5, 400), Boundary(shaped, slope=0.01, start=0.5)),
+    (LOW, HorizonIndex(tuned_for=10**6)),
+]
+JUMPING = [
+    (LOW, Boundary(shaped, slope=1.4, dip=5)),
+    (Uniform(0.45, 0.55), Boundary(shaped, stair=300)),
+    (Discrete([0.5], [1]), Boundary(shaped, slope=1.1, dip=12)),
+    (Uniform(0.9, 1), Boundary(shaped, slope=30, dip=150)),
+    (Uniform(0, 0.01), Boundary(shaped, slope=0.008, dip=0.1)),
+    (Uniform(), Boundary(shaped, slope=0, wall=2000)),
+    (Uniform(), HorizonIndex(tuned_for=30_000)),
+    (Uniform(0, 0.02), Gittins(0.99)),
+]
+# Thousands of pulls pass between one possible end of a stay and the next.
+TINY = [
+    (Uniform(0, 1e-3), Boundary(shaped, slope=1 / 600)),
+    (Beta(1, 2000), Boundary(shaped, slope=1e-3, start=0.5)),
+]
+
+
+@pytest.mark.parametrize("replicates", [1_000, pytest.param(20_000, marks=pytest.mark.heavy)])
+@pytest.mark.parametrize(("prior", "policy"), POOLED + JUMPING, ids=label)
+def test_any_boundary_has_the_law_of_the_plain_loop(prior, policy, replicates):
+    assert_same_law(prior, policy, CHECKPOINTS, replicates)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(("prior", "policy"), [*TINY, *POOLED[:2], *JUMPING[:3], POOLED[-1]], ids=label)
+def test_long_stays_have_the_law_of_the_plain_loop(prior, policy):
+    assert_same_law(prior, policy, [200_000, 1_000_000], 1_500)
+
+
+@pytest.mark.parametrize(
+    ("prior", "policy", "horizon"),
+    [(*cell, CHECKPOINTS[-1]) for cell in POOLED] + [(*cell, 10**6) for cell in TINY],
+    ids=label,
+)
+def test_the_comparisons_reach_the_pooled_rounds(prior, policy, horizon):
+    assert (pools_of(prior, policy, horizon).levels["least_room"] < 0.8 * horizon).any()
+
+
+@pytest.mark.parametrize(
+    ("prior", "policy", "wrong"),
+    [
+        (*POOLED[1], Boundary(shaped, slope=1.62, dip=2)),
+        (*JUMPING[1], Boundary(shaped, stair=100)),
+        (*JUMPING[2], Boundary(shaped, slope=1.1, dip=11)),
+        (*POOLED[-1], HorizonIndex(tuned_for=10**5)),
+    ],
+    ids=label,
+)
+def test_the_comparison_rejects_a_nearby_boundary(prior, policy, wrong):
+    plain = pull_by_pull(prior, policy, CHECKPOINTS, 1_000)
+    assert least_pvalue(fast(prior, wrong, CHECKPOINTS, 4_000), plain) < FALSE_ALARM
+
+
+def tabulated(prior, policy, size):
+    failures, short = policy.needed(prior, 10**12).first_above(np.arange(size)), no_short_stays(prior)
+    while len(short.failures) < size:
+        short = extended(short, failures[len(short.failures) :][: max(len(short.failures), 1)])
+    return short
+
+
+@pytest.mark.parametrize("policy", [SuccessRun(), KFailure(7), AlphaRate(0.2), AlphaRate(0.6)], ids=label)
+@pytest.mark.parametrize(
+    "prior",
+    [
+        Beta(2, 3.3),
+        Beta(0.05, 0.05),
+        Beta(500, 500),
+        Beta(2, 3, 0.02),
+        Discrete(),
+        Discrete([0, 1], [0.5, 0.5]),
+        LogitNormal(0, 4),
+        WeibullOdds(c=0.8),
+    ],
+    ids=label,
+)
+def test_the_short_and_the_long_stays_have_total_chance_one(prior, policy):
+    short = tabulated(prior, policy, 512)
+
+    assert short.chance.sum() + short.long == pytest.approx(1, rel=1e-10)
+    assert short.long_at_best @ np.diff(short.rank_edges) >= short.long * (1 - 1e-9) - 1e-25
+
+
+@pytest.mark.parametrize("k", [1, 7, 200, 2000])
+def test_the_short_stays_of_k_failure_are_beta_negative_binomial(k):
+    short, s = tabulated(Beta(2, 1.5), KFailure(k), 4096), np.arange(4096)
+
+    np.testing.assert_allclose(short.chance, stats.betanbinom.pmf(s, k, 1.5, 2), rtol=1e-8)
+    np.testing.assert_allclose(short.shortfall, (k + 1.5) / (s + k + 3.5), rtol=1e-8)
+
+
+@pytest.mark.parametrize(("gap", "theta"), [(1, 0.5), (3, 0.2), (5_000, 2e-4), (10**9, 5e-10)])
+def test_the_short_stays_at_a_line_follow_the_hitting_time_theorem(gap, theta):
+    """Each success buys `gap` more failures, so a stay is the first passage of a skip-free walk."""
+    s, prior = np.arange(128), Discrete([theta], [1])
+    pulls = s + gap * (s + 1)
+    short = extended(no_short_stays(prior), gap * (s + 1.0))
+
+    np.testing.assert_allclose(short.chance, gap / pulls * stats.binom.pmf(s, pulls, theta), rtol=1e-9)
+
+
+@pytest.mark.heavy
+def test_deep_tables_keep_their_digits():
+    short = tabulated(LOW, AlphaRate(0.4), 2**14)
+    deep = tabulated(Uniform(), KFailure(2), 2**18)
+
+    assert short.chance.sum() + short.long == pytest.approx(1, rel=1e-11)
+    assert deep.long == pytest.approx(2 / (2**18 + 2), rel=1e-8)
+
+
+rises = st.lists(st.floats(0, 12), min_size=2, max_size=8).map(lambda logs: np.sort(10 ** np.array(logs)))
+
+
+@settings(derandomize=True, deadline=None, max_examples=60, database=None)
+@given(rises, rises, st.sampled_from([1, 7, 1000, 10**6]), st.floats(0, 30))
+def test_the_lines_lie_above_the_boundary(counts, values, stair, dip):
+    size, prior = min(len(counts), len(values)), Uniform()
+    stairs = Boundary(shaped, slope=1.5, dip=0.5 + math.floor(dip), stair=stair + 0.5)
+    for steps in (from_knots(counts[:size], values[:size]), stairs.needed(prior, 1)):
+        lines = outline_of(steps, 10**13).lines
+        shares = np.random.default_rng(0).random(300)
+        for name, ends in (("near", lines["near_end"]), ("far", lines["near_end"][-1:])):
+            start, value, slope = (lines[key][:, None] for key in ("start", f"{name}_value", f"{name}_slope"))
+            failures = np.floor(start * (ends[:, None] / start) ** shares)
+            assert (steps.at(failures) <= value + slope * (failures - start)).all()
+
+
+def test_a_kept_arm_is_left_at_a_wall_however_far_out():
+    paths = simulate(
+        Discrete([0.75], [1]), Boundary(shaped, wall=1e14), 10**15, 200, checkpoints=[3 * 10**14]
+    )
+    late = paths.arms.sel(n=10**15) - paths.arms.sel(n=3 * 10**14)
+
+    # A kept arm takes 4e14 pulls. Two more are kept by 1e15, each after a geometric search of mean 3/2.
+    assert late.min() == 2
+    assert stats.ttest_1samp(late, 3).pvalue > FALSE_ALARM > stats.ttest_1samp(late, 3.7).pvalue
+
+
+def test_a_boundary_that_raises_far_out_stops_the_run():
+    def late_fault(failures):
+        if 600 <= failures <= 601:
+            return math.nan
+        return 0.0 if failures < 600 else math.inf
+
+    with pytest.raises(InputError, match=r"NaN|nan"):
+        simulate(Uniform(), Boundary(late_fault), 10**6, 5)
