@@ -10,7 +10,8 @@ import math
 import numpy as np
 
 from pipeline.jit import helper, inline
-from pipeline.simulation.boundaries.outline import Outline, last_failure, needed, piece_of
+from pipeline.simulation.boundaries.outline import Outline, last_failure, needed
+from pipeline.simulation.draws.arm_table import count_at_most
 from pipeline.simulation.draws.distributions import binomial, gamma, poisson
 from pipeline.simulation.draws.pull_bits import (
     WORD,
@@ -27,6 +28,7 @@ from pipeline.simulation.ledger import Arm, Totals, credit, pull_to_failure
 
 # A jump costs about as much as this many words, or failures of an arm that seldom fails.
 _WORDS_PER_JUMP, _STREAKS_PER_JUMP = 2, 3
+_GUESSED_SHARE = 0.9
 
 
 @inline
@@ -46,16 +48,26 @@ def _failures_above_line(arm: Arm, start: float, value: float, slope: float) -> 
 
 
 @inline
-def _failures_to_jump(arm: Arm, outline: Outline, survived: float) -> float:
-    """Count the failures up to the first at which the arm could be left. It survives the next `survived`."""
-    piece = piece_of(arm.failures)
-    if 0 <= piece < len(outline.lines):
-        lines = outline.lines[piece]
+def _failures_to_jump(arm: Arm, outline: Outline, covered: float, spare: float) -> float:
+    """Count the failures up to one at which the arm could be left, and before which it surely is not.
+
+    Its successes cover the next `covered` failures, with `spare` of them over.
+    """
+    survived = covered
+    if len(outline.lines) and outline.starts[0] <= arm.failures:
+        piece = count_at_most(outline.starts, arm.failures)
+        lines = outline.lines[piece - (outline.starts[piece] > arm.failures)]
         far = _failures_above_line(arm, lines.start, lines.far_value, lines.far_slope)
         if far == math.inf:
             return far
         near = _failures_above_line(arm, lines.start, lines.near_value, lines.near_slope)
-        survived = max(survived, far, min(near, lines.near_end - arm.failures))
+        survived = max(covered, far, min(near, lines.near_end - arm.failures))
+        # The slope says about how many failures the spare successes cover, which saves a search.
+        guess = covered + np.floor(min(_GUESSED_SHARE * spare / (lines.near_slope + 1e-30), lines.near_end))
+        if guess > survived and needed(outline, arm.failures + guess) <= arm.successes:
+            survived = guess
+        if needed(outline, arm.failures + 2 * survived) > arm.successes:
+            return survived + 1
     return last_failure(outline.steps, arm.successes, arm.failures + survived + 1) - arm.failures
 
 
@@ -106,8 +118,9 @@ def stay(arm: Arm, outline: Outline, totals: Totals, end: float, rng: Stream) ->
     while totals.pulls < end:
         room = end - totals.pulls
         has_room = room * arm.failure_chance > worth_a_jump
-        if has_room and needed(outline, arm.failures + worth_a_jump) <= arm.successes:
-            count = _failures_to_jump(arm, outline, worth_a_jump)
+        spare = arm.successes - needed(outline, arm.failures + worth_a_jump) if has_room else -1.0
+        if spare >= 0:
+            count = _failures_to_jump(arm, outline, worth_a_jump, spare)
             has_failed = pull_to_later_failure(arm, count, totals, room, rng)
         elif arm.streak_rate < math.inf:
             has_failed = pull_to_failure(arm, totals, room, rng)
