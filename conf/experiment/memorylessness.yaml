@@ -1,6 +1,6 @@
 # @package _global_
-# What is the price of having no memory? Regret over the lower bound n·ρ, against n, for every family.
-# Rivals whose cost grows like a power of n stop early.
+question: What is the price of having no memory?
+# Every family's regret, against the least possible. Rivals whose cost grows like a power of n stop early.
 horizon: 1e12
 replicates: 200
 
@@ -24,6 +24,8 @@ policies:
   - policy: success_run
   - policy: two_target
   - policy: cbt
+  - policy: horizon_index
+    max_horizon: 1e9  # its exact curve goes on
   # They remember every arm.
   - policy: empirical_cbt
     max_horizon: 1e8
