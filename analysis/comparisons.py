@@ -94,7 +94,7 @@ def _best(sweep: xr.Dataset, source: Source, level: float) -> tuple[dict[str, np
     found = _without_partial_checkpoints(estimate_jointly(evidence_of(sweep, source), checked_level(level)))
     leading, n = leaders(found), sweep["n"].values
     over_policies = {"mean": found.mean, "standard_error": found.standard_error}
-    over_policies |= against_least_regret(found.mean, sweep["least_regret"].values)
+    over_policies |= against_least_regret(found.mean, sweep["least_regret"].values[:, None])
     variables = {
         name: np.where(leading.best < 0, np.nan, np.take_along_axis(values, leading.best[:, None], 1)[:, 0])
         for name, values in over_policies.items()

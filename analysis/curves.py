@@ -46,7 +46,7 @@ def mean_variables(sweep: xr.Dataset, found: Estimates) -> dict[str, np.ndarray]
         "interval_low": np.where(found.trusted, found.low, np.nan),
         "interval_high": np.where(found.trusted, found.high, np.nan),
         "trusted": found.trusted,
-        **against_least_regret(found.mean, sweep["least_regret"].values),
+        **against_least_regret(found.mean, sweep["least_regret"].values[:, None]),
     }
 
 

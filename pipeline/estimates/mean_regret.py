@@ -56,6 +56,5 @@ def estimate_jointly(evidence: Evidence, level: float = LEVEL, checkpoints: int 
 
 
 def against_least_regret(mean: Floats, least: Floats) -> dict[str, Floats]:
-    """Return regret over (prior, policy, n) as a multiple of the least possible, and as the excess."""
-    least = least[:, None]
+    """Return regret as a multiple of the least possible (NaN where that is 0), and as the excess."""
     return {"over_least_regret": mean / np.where(least > 0, least, np.nan), "excess_regret": mean - least}
