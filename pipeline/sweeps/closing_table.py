@@ -63,7 +63,7 @@ def _digits_below(c: float, reward: float) -> int:
 def _figure(value: float, error: float, digits: int, is_exact: bool) -> str:
     """Return at most so many digits of an exact value, or else the value and its standard error."""
     if is_exact or math.isnan(value):
-        return _number(value, min(digits, _digits_down_to(value, error)))
+        return "0" if abs(value) <= error else _number(value, min(digits, _digits_down_to(value, error)))
     if not error > 0:
         return f"{_number(value, digits)} ± {'0' if error == 0 else '?'}"
     return (
@@ -156,7 +156,7 @@ def _key(found: Standings) -> str:
         sentences.append(
             '"/ least" and "excess" compare the regret with the least that any policy could have.'
         )
-    return " ".join(sentences)
+    return "\n".join(sentences)
 
 
 def _tally(writer: Writer) -> str:
