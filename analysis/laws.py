@@ -21,7 +21,7 @@ FIRST_PULL = 100
 # An exact curve's law is read from so many decades at its end.
 EXACT_DECADES = 4
 # A power law must have had time to shrink the gap by e to this power.
-_EXACT_FOLDS, _NOISY_FOLDS = 3.0, 5.0
+_FOLDS_WITH_BEND, _FOLDS_WITHOUT_BEND = 3.0, 5.0
 
 
 def _knots(n: Floats, count: int, factor: float) -> list[int] | None:
@@ -51,7 +51,7 @@ def _growth(bend: Floats, t: Floats) -> Floats:
 
 
 def _is_power(fall: Floats, bend: Floats, t: Floats, noise: float) -> bool:
-    if fall[-1] * t[-1] < _EXACT_FOLDS or not -0.08 < bend[-1] < 0.02:
+    if fall[-1] * t[-1] < _FOLDS_WITH_BEND or not -0.08 < bend[-1] < 0.02:
         return False
     steps = np.abs(np.diff(bend))
     if np.all(np.abs(bend[1:]) <= noise) or (np.all(np.abs(bend) < 0.005) and steps[1] < 0.7 * steps[0]):
@@ -76,6 +76,26 @@ def _is_log(bend: Floats, t: Floats) -> bool:
     return abs(bend[-1] + to_come - 1) < 0.012
 
 
+def _wide_knots(n: Floats) -> list[int] | None:
+    return _knots(n, 4, max(10, n[-1] ** 0.2))
+
+
+def _is_steep(fall: float, t: float) -> bool:
+    return fall >= max(0.2, _FOLDS_WITHOUT_BEND / t)
+
+
+def _is_long_and_straight(n: Floats, gap: Floats, error: float) -> bool:
+    """Recognise a steep power whose bend is hidden, by the curve's error or by a rule's whole numbers."""
+    knots = _wide_knots(n)
+    if knots is None or not np.all(gap[knots] > 0):
+        return False
+    t = np.log(n[knots])
+    fall = _falls(t, gap[knots])
+    change, doubt = fall[-1] - fall[:-1], 4 * error / np.diff(t).min()
+    steady = np.all((change - doubt > -0.02 * fall[-1]) & (change + doubt < 0.1 * fall[-1]))
+    return bool(steady) and _is_steep(fall[-1], t[-1])
+
+
 def _exact_law(n: Floats, gap: Floats, error: float) -> str:
     knots = _knots(n, EXACT_DECADES + 1, 10)
     if knots is None or not np.all(gap[knots] > 0):
@@ -85,12 +105,13 @@ def _exact_law(n: Floats, gap: Floats, error: float) -> str:
     if abs(fall[-1]) < 0.003 and _shrinks(fall, _middles(t), 0.75, error):
         # A gap that has never moved may be on its first arm still.
         return "plateau" if np.ptp(gap) > 10 * error * gap[-1] else "unclear"
-    if np.any(fall < 1000 * error):
-        return "unclear"
-    bend = np.diff(1 / fall) / np.diff(_middles(t))
-    if _is_power(fall, bend, t, error / fall[-1] ** 2):
-        return "power"
-    return "log" if _is_log(bend, t) else "unclear"
+    if np.all(fall > 1000 * error):
+        bend = np.diff(1 / fall) / np.diff(_middles(t))
+        if _is_power(fall, bend, t, error / fall[-1] ** 2):
+            return "power"
+        if _is_log(bend, t):
+            return "log"
+    return "power" if _is_long_and_straight(n, gap, error) else "unclear"
 
 
 def _came_to_rest(gap: Floats, resamples: Floats, since: int) -> bool:
@@ -102,7 +123,7 @@ def _came_to_rest(gap: Floats, resamples: Floats, since: int) -> bool:
 
 def _noisy_law(n: Floats, gap: Floats, resamples: Floats) -> str:
     """Noise hides the bend, so this never names a logarithmic law, and a power only if it is steep."""
-    knots = _knots(n, 4, max(10, n[-1] ** 0.2))
+    knots = _wide_knots(n)
     if knots is None or not np.all(resamples[:, knots] > 0):
         return "unclear"
     t = np.log(n[knots])
@@ -115,7 +136,7 @@ def _noisy_law(n: Floats, gap: Floats, resamples: Floats) -> str:
         return "plateau" if _shrinks(fall, _middles(t), 0.75, 3 * (noise[1:] + noise[:-1])) else "unclear"
     change, doubt = fall[-1] - fall[:-1], 2 * (falls[:, -1:] - falls[:, :-1]).std(axis=0)
     steady = np.all((change - doubt > -0.15 * fall[-1]) & (change < 0.25 * fall[-1]) & (change > -doubt))
-    return "power" if steady and fall[-1] >= max(0.2, _NOISY_FOLDS / t[-1]) else "unclear"
+    return "power" if steady and _is_steep(fall[-1], t[-1]) else "unclear"
 
 
 def name_law(n: Floats, gap: Floats, resamples: Floats | None = None, error: float = 1e-7) -> str:

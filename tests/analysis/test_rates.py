@@ -9,7 +9,7 @@ from pipeline import InputError, simulate
 from pipeline.policies import FixedRun, Gittins, GrowingRun, HeavyRun, RandomRun, m_dist
 from pipeline.priors import Beta, Discrete, LogitNormal, Uniform, WeibullOdds
 from pipeline.simulation import checkpoint_grid
-from tests.analysis.support import dataset, exact_sweep, repeated
+from tests.analysis.support import CURVE, dataset, exact_sweep, repeated
 
 A, B, K = (1, 3), np.arange(0.5, 4.1, 0.5), np.arange(1, 9)
 HORIZONS = [10**power for power in range(1, 16)]
@@ -41,6 +41,9 @@ def test_shorter_horizons_and_sparser_checkpoints_never_get_a_wrong_name(beta_gr
     for last in range(0, ds.sizes["n"], 3):
         named = analysis.convergence_rates(ds.isel(n=np.arange(last, -1, -step)))["law"].values
         assert ((named == law) | (named == "unclear")).all()
+        # A law is read from five checkpoints, at least a decade apart and from 100 pulls on.
+        if ds["n"][last] >= 1e14:
+            assert (named == law).mean() > 0.9
 
 
 def test_growing_run_is_never_a_power_or_a_plateau_on_a_continuous_prior():
@@ -83,20 +86,57 @@ def test_a_one_point_prior_has_no_gap():
     assert rates["law"].item() == "zero"
 
 
-@settings(derandomize=True, deadline=None, max_examples=300)
-@given(st.floats(0.02, 1), st.floats(0.1, 0.9), st.floats(0, 10), st.sampled_from(HORIZONS))
-def test_textbook_curves_get_their_own_name_or_none(power, stretch, offset, horizon):
-    n = checkpoint_grid(horizon, 4).astype(float)
+def textbook_curves(n, power, stretch, offset):
+    """Return each gap with its law."""
     t = np.log(n) + 1 + offset
-    curves = [
-        (n**-power, "power"),
-        (n**-power * t, "power"),
-        (t ** -(2 * power), "log"),
-        (0.1 + n**-power / 2, "plateau"),
-        (np.exp(-(t**stretch)), "log"),  # slower than any power
-    ]
-    for gap, law in curves:
-        assert name_law(n, gap) in (law, "unclear")
+    return {
+        "power": (n**-power, "power"),
+        "power times log": (n**-power * t, "power"),
+        "log": (t ** -(2 * power), "log"),
+        "plateau": (0.1 + n**-power / 2, "plateau"),
+        "stretched": (np.exp(-(t**stretch)), "log"),  # slower than any power
+    }
+
+
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(
+    st.floats(0.02, 1),
+    st.floats(0.1, 0.9),
+    st.floats(0, 10),
+    st.sampled_from(HORIZONS),
+    st.sampled_from([1e-7, 2e-3]),
+)
+def test_textbook_curves_never_get_a_wrong_name(power, stretch, offset, horizon, error):
+    n = checkpoint_grid(horizon, 4).astype(float)
+
+    for gap, law in textbook_curves(n, power, stretch, offset).values():
+        assert name_law(n, gap, error=error) in (law, "unclear")
+
+
+@settings(derandomize=True, deadline=None, max_examples=100)
+@given(st.floats(0.35, 1), st.floats(0, 10), st.sampled_from([10**12, 10**15]))
+def test_textbook_curves_that_have_had_time_are_named(power, offset, horizon):
+    n = checkpoint_grid(horizon, 4).astype(float)
+    curves = textbook_curves(n, power, 0.5, offset)
+    del curves["stretched"]
+    curves["log"] = textbook_curves(n, power / 2, 0.5, offset)["log"]
+
+    for gap, law in curves.values():
+        assert name_law(n, gap) == law
+
+
+def test_an_exact_curve_is_read_with_its_own_error():
+    n = 10 ** np.arange(13)
+    rough = n**0.5 * (1 + 5e-4 * (-1) ** np.arange(13))
+    ds = dataset(n, expected=[[rough]], expected_regret_error=(CURVE, [[6e-4 * rough]]))
+
+    rates, unwarned = (
+        analysis.convergence_rates(d).squeeze() for d in (ds, ds.drop_vars("expected_regret_error"))
+    )
+
+    assert rates["law"] == "power"
+    assert -0.501 < rates["exponent_low"] < -0.5 < rates["exponent_high"] < -0.499
+    assert not unwarned["exponent_low"] < -0.5 < unwarned["exponent_high"]
 
 
 def test_the_source_can_be_chosen_and_a_cell_that_stops_early_is_fitted_to_its_end():
@@ -166,24 +206,26 @@ def test_resampled_intervals_cover_the_exact_slope_and_are_no_wider_than_they_ne
 
 @pytest.mark.heavy
 @pytest.mark.parametrize(
-    ("prior", "policy", "law", "repeats"),
+    ("prior", "policy", "law", "repeats", "least_named"),
     [
-        (Uniform(), FixedRun(1), "log", 200),
-        (Uniform(), FixedRun(3), "power", 1000),
-        (Uniform(), GrowingRun(), "log", 1000),
-        (Uniform(), HeavyRun(), "log", 200),
-        (Uniform(), RandomRun(m_dist.Poisson()), "none of them", 100),
-        (Beta(500, 500), GrowingRun(), "log", 100),
-        (Beta(1, 3), FixedRun(2), "plateau", 100),
-        (Uniform(0, 0.6), FixedRun(2), "plateau", 100),
-        (LogitNormal(), FixedRun(6), "plateau", 200),
-        (Discrete(), GrowingRun(), "power", 200),
+        (Uniform(), FixedRun(1), "log", 200, 0),
+        (Uniform(), FixedRun(3), "power", 1000, 0),
+        (Uniform(), GrowingRun(), "log", 1000, 0),
+        (Uniform(), HeavyRun(), "log", 200, 0),
+        (Uniform(), RandomRun(m_dist.Poisson()), "none of them", 100, 0),
+        (Beta(500, 500), GrowingRun(), "log", 100, 0),
+        (Beta(1, 3), FixedRun(2), "plateau", 100, 0),
+        (Uniform(0, 0.6), FixedRun(2), "plateau", 100, 0),
+        (LogitNormal(), FixedRun(6), "plateau", 200, 0),
+        (Discrete(), GrowingRun(), "power", 200, 0),
     ],
 )
-def test_noisy_replicates_never_get_a_wrong_name(prior, policy, law, repeats):
+def test_noisy_replicates_never_get_a_wrong_name(prior, policy, law, repeats, least_named):
     rates, covered = noisy_rates(prior, policy, 10**12, repeats, 200)
 
+    print(f"named {(rates['law'] == law).mean().item()}, shown {len(covered) / repeats}")
     assert set(rates["law"].values.flat) <= {law, "unclear"}
+    assert (rates["law"] == law).mean() >= least_named
     assert (~covered).sum() <= 0.07 * repeats + 3 * (repeats < 1000) * (0.05 * repeats) ** 0.5
 
 

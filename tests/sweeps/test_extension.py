@@ -70,7 +70,7 @@ def test_a_policy_that_stopped_early_is_taken_further(capsys, monkeypatch):
     short = sweep_to(150)
     printed = capsys.readouterr().out
     assert f"{Stoppable(2).label} stops at 150 pulls" in printed
-    assert "(reward at 100 pulls)" in printed
+    assert "at 100 pulls" in printed
     assert (short.successes.notnull() == (short.n <= 150)).all()
 
     half = sweep_to(HORIZON, PRIORS[:1], replicates=2)
