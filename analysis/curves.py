@@ -35,7 +35,8 @@ def evidence_of(sweep: xr.Dataset, source: Source = "auto") -> Evidence:
         return moments(sweep, name, wanted)
 
     n, c, lightest_atom = (sweep.variables[name].values for name in ("n", "c", "lightest_atom"))
-    return Evidence(n, c, lightest_atom, limit_is_random(sweep), exact, error, read)
+    single_path = sweep.variables["policy_single_path"].values
+    return Evidence(n, c, lightest_atom, limit_is_random(sweep), single_path, exact, error, read)
 
 
 def mean_variables(sweep: xr.Dataset, found: Estimates) -> dict[str, np.ndarray]:

@@ -91,9 +91,12 @@ def _is_long_and_straight(n: Floats, gap: Floats, error: float) -> bool:
         return False
     t = np.log(n[knots])
     fall = _falls(t, gap[knots])
-    change, doubt = fall[-1] - fall[:-1], 4 * error / np.diff(t).min()
-    steady = np.all((change - doubt > -0.02 * fall[-1]) & (change + doubt < 0.1 * fall[-1]))
-    return bool(steady) and _is_steep(fall[-1], t[-1])
+    if not _is_steep(fall[-1], t[-1]):
+        return False
+    earlier, last = np.abs(np.diff(fall)) / fall[-1]
+    doubt = 4 * error / np.diff(t).min() / fall[-1]
+    # The fall has stopped changing, or each change is so much less than the last that it soon will.
+    return bool(earlier < 0.15 and last + doubt < (0.04 if last < 0.5 * earlier else 0.012))
 
 
 def _exact_law(n: Floats, gap: Floats, error: float) -> str:
@@ -102,7 +105,7 @@ def _exact_law(n: Floats, gap: Floats, error: float) -> str:
         return "unclear"
     t = np.log(n[knots])
     fall = _falls(t, gap[knots])
-    if abs(fall[-1]) < 0.003 and _shrinks(fall, _middles(t), 0.75, error):
+    if abs(fall[-1]) < 0.003 and _shrinks(fall, _middles(t), 0.75, min(error, 1e-5)):
         # A gap that has never moved may be on its first arm still.
         return "plateau" if np.ptp(gap) > 10 * error * gap[-1] else "unclear"
     if np.all(fall > 1000 * error):

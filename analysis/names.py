@@ -24,6 +24,7 @@ Parameters = dict[str, float | str]
 
 # How the field writes these families. Any other is its own name in words, and then its parameters.
 _LAWS = {
+    "empirical": "Empirical, {fit} fit",
     "uniform": "Uniform$({low}, {high})$",
     "beta": "Beta$({a}, {b})$",
     "logit_normal": "Logit-normal$({mu}, {sigma})$",
@@ -34,6 +35,7 @@ _FAMILIES = {
     "assumed": _LAWS,
     "policy": {
         "alpha_rate": "$α$-rate",
+        "boundary": "Boundary {rule}",
         "cbt": "CBT",
         "custom": "{rule}",
         "empirical_cbt": "Empirical CBT",
@@ -55,7 +57,8 @@ _AT_VALUE: dict[tuple[str, float | str], str] = {
     ("c", 1): "",
     ("recall", 0): "",
     ("recall", 1): "with recall",
-    ("schedule", "linear"): "$g(i) = i$",
+    ("scale", 1): "",
+    ("schedule", "linear"): "",
     ("schedule", "sqrt"): "$g(i) = √i$",
     ("schedule", "log"): "$g(i) = ln i$",
 }
@@ -66,7 +69,7 @@ _AT_ANY_VALUE = {
     "tuned_for": "tuned for $n = {tuned_for}$",
 }
 # Parameters that are hashes tell a reader nothing.
-_HASHES = ("code", "data")
+_HASHES = ("code", "content", "data")
 
 _TEX_SYMBOLS = {
     "α": r"\alpha ",

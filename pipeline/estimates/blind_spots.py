@@ -23,7 +23,9 @@ def _may_have_missed_an_atom(evidence: Evidence, sample: Moments) -> Flags:
 
 def _may_have_missed_a_kept_arm(evidence: Evidence, sample: Moments) -> Flags:
     """Say where a run can keep an arm for good, and one that did would outweigh the sample's whole spread."""
-    return evidence.limit_is_random[..., None] & (sample.error * sample.size < sample.mean)
+    # A tuned policy's limit is that of its curve, and says nothing of one run, which is built to settle.
+    can_keep_an_arm = evidence.limit_is_random | ~evidence.single_path
+    return can_keep_an_arm[..., None] & (sample.error * sample.size < sample.mean)
 
 
 def blind_spots(evidence: Evidence, sample: Moments) -> Flags:

@@ -21,6 +21,7 @@ class Evidence(NamedTuple):
     c: Floats  # over priors
     lightest_atom: Floats  # over priors; NaN for a continuous one
     limit_is_random: Flags  # over (prior, policy)
+    single_path: Flags  # over policies; false if each checkpoint is a run tuned to it
     exact: Floats  # over (prior, policy, n); NaN where there is no exact regret
     stated_error: Floats  # of `exact`
     # Given a simulated variable's name and the cells that are wanted, its moments over (prior, policy, n).

@@ -37,7 +37,7 @@ Row = dict[str, str]
 
 def _digits_down_to(value: float, last: float) -> int:
     """Return the significant digits of `value` whose last is in the same place as the first of `last`."""
-    if not (value and last > 0):
+    if not (abs(value) > 0 and last > 0):
         return _MOST_DIGITS
     return min(max(1, 1 + math.floor(math.log10(abs(value))) - math.floor(math.log10(last))), _MOST_DIGITS)
 
@@ -62,7 +62,9 @@ def _digits_below(c: float, reward: float) -> int:
 
 def _figure(value: float, error: float, digits: int, is_exact: bool) -> str:
     """Return at most so many digits of an exact value, or else the value and its standard error."""
-    if is_exact or math.isnan(value):
+    if math.isnan(value):
+        return _NOTHING
+    if is_exact:
         return "0" if abs(value) <= error else _number(value, min(digits, _digits_down_to(value, error)))
     if not error > 0:
         return f"{_number(value, digits)} ± {'0' if error == 0 else '?'}"

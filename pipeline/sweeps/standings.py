@@ -64,6 +64,7 @@ def standings(writer: Writer, chosen: Places) -> Standings:
         tables["c"][priors],
         tables["lightest_atom"][priors],
         tables["limit_kind"][np.ix_(priors, policies)] == LimitKind.RANDOM,
+        tables["policy_single_path"][policies],
         read("expected_regret", priors, policies),
         read("expected_regret_error", priors, policies),
         lambda name, wanted: sample_moments(_Selection(arrays[name], priors, policies, kept), wanted),

@@ -3,6 +3,7 @@
 import numpy as np
 import xarray as xr
 
+from analysis.dataset import SIMULATED
 from pipeline import exact, simulate
 from pipeline.simulation import checkpoint_grid
 
@@ -59,8 +60,10 @@ def repeated(prior, policy, horizon, repeats, replicates, checkpoints=1):
     """Return independent repeats of one cell, laid along `prior`, beside its exact curve."""
     paths = simulate(prior, policy, horizon, repeats * replicates, checkpoints=checkpoints)
     n = paths["n"].values
-    shaped = {name: paths[name].values.reshape(repeats, 1, replicates, len(n)) for name in paths}
+    shaped = {name: paths[name].values.reshape(repeats, 1, replicates, len(n)) for name in SIMULATED}
     expected = np.broadcast_to(exact.expected_regret(prior, policy, n), (repeats, 1, len(n)))
     ds = dataset(n, shaped["pseudo_regret"], expected, prior.c)
-    ds = ds.assign_coords(prior=[f"{prior.label} #{repeat}" for repeat in range(repeats)])
+    ds = ds.assign(
+        {fact: paths[fact].item() for fact in ("lightest_atom", "limit_kind", "policy_single_path")}
+    )
     return ds.assign(successes=(SAMPLE, shaped["successes"]), arms=(SAMPLE, shaped["arms"]))

@@ -18,7 +18,7 @@ def outcomes(ds):
     [
         (Beta(1, 3), FixedRun(2)),
         (Discrete(), HeavyRun()),
-        # In these the sample is mild, and the mean rests on an arm that it has not met.
+        # In these the sample has little skew, and the mean rests on an arm that it has not met.
         (Discrete([0.25, 0.5, 1], [0.5, 0.5, 1e-13]), FixedRun(1)),
         (Discrete([0.01, 0.5, 0.9], [0.5, 1e-5, 0.49999]), FixedRun(40)),
     ],

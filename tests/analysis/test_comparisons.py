@@ -1,12 +1,15 @@
 import numpy as np
 import pytest
+import xarray as xr
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import analysis
 from analysis import crossings
 from pipeline import InputError
 from pipeline.policies import FixedRun, GrowingRun, RandomRun, m_dist
 from pipeline.priors import Discrete, Uniform
-from tests.analysis.support import dataset, exact_sweep
+from tests.analysis.support import CURVE, dataset, exact_sweep
 
 N = 10 ** np.arange(2, 10)
 
@@ -73,11 +76,88 @@ def test_cells_with_no_value_have_no_rank_and_say_why():
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"n": 2000}, "nearest is 1000"), ({"n": 1.5}, "whole number"), ({"level": 95}, r"in \[0.5, 1\)")],
+    [
+        ({"n": 2000}, "nearest is 1000"),
+        ({"n": [100, 2000]}, "nearest is 1000"),
+        ({"n": []}, "n is empty"),
+        ({"n": "100"}, "whole number"),
+        ({"n": 1.5}, "whole number"),
+        ({"level": 95}, r"in \[0.5, 1\)"),
+    ],
 )
 def test_bad_arguments_are_refused(options, message):
     with pytest.raises(InputError, match=message):
         analysis.compare(dataset(N, expected=[[N / 2]]), **options)
+
+
+@pytest.mark.parametrize("several", [[10**9, 1e3], iter((10**9, 1000, 1000)), np.array([1e9, 1e3])])
+def test_several_horizons_give_what_each_gives_alone(several):
+    regret = np.random.default_rng(0).gamma(2, 1, (2, 3, 50, 8)) * np.sqrt(N)
+    ds = dataset(N, regret, least_regret=(("prior", "n"), [np.sqrt(N)] * 2))
+
+    found = analysis.compare(ds, several)
+
+    assert found["n"].values.tolist() == [10**9, 1000]
+    for n in found["n"]:
+        xr.testing.assert_allclose(found.sel(n=n), analysis.compare(ds, n), rtol=1e-12)
+    assert analysis.compare(ds, [1000]).sizes["n"] == 1
+
+
+def test_means_have_standard_errors_and_are_measured_against_the_least_regret():
+    regret = np.random.default_rng(0).normal(30, 2, (2, 2, 50, 1))
+    ds = dataset([1000], regret, [[[24], [np.nan]]] * 2, least_regret=(("prior", "n"), [[12], [0]]))
+    mean, error = regret[0, 1].mean(), regret[0, 1].std(ddof=1) / 50**0.5
+
+    for found in (analysis.compare(ds), analysis.regret_curves(ds).squeeze("n")):
+        np.testing.assert_allclose(found["standard_error"][0], [0, error])
+        np.testing.assert_allclose(found["over_least_regret"], [[2, mean / 12], [np.nan] * 2])
+        np.testing.assert_allclose(found["excess_regret"][0], [12, mean - 12])
+    assert analysis.best_policy(ds)["over_least_regret"][0].item() == 2
+
+
+@pytest.mark.parametrize(("error", "ranks"), [(0.04, [1, 2]), (0.06, [1, 1]), (np.nan, [1, 2])])
+def test_exact_values_closer_than_their_errors_are_a_tie(error, ranks):
+    ds = dataset(
+        [1000], expected=[[[100], [100.1]]], expected_regret_error=(CURVE, np.full((1, 2, 1), error))
+    )
+
+    assert analysis.compare(ds)["rank"].values.tolist() == [ranks]
+    assert analysis.best_policy(ds)["tied"].item() == (ranks == [1, 1])
+
+
+def test_an_exact_curve_goes_on_past_the_replicates_and_they_fill_its_holes():
+    regret = np.random.default_rng(0).normal(5, 1, (1, 1, 50, 3))
+    regret[..., 2] = np.nan
+    ds = dataset([10, 100, 1000], regret, [[[4, np.nan, 6]]]).assign_coords(
+        policy_last_pull=("policy", [100])
+    )
+
+    found = analysis.compare(ds, ds["n"]).squeeze()
+
+    np.testing.assert_allclose(found["mean"], [4, regret[..., 1].mean(), 6])
+    assert found["source"].values.tolist() == ["exact", "replicates", "exact"]
+    assert found["note"].values.tolist() == ["", "", ""]
+    np.testing.assert_array_equal(analysis.compare(ds, ds["n"], "exact")["mean"].squeeze(), [4, np.nan, 6])
+
+
+@settings(derandomize=True, deadline=None, max_examples=15)
+@given(st.integers(0, 10**6), st.integers(2, 6))
+def test_the_best_policy_has_led_since_its_last_crossover(seed, policies):
+    ds = dataset(
+        N, expected=np.exp(np.random.default_rng(seed).normal(0, 1, (1, policies, 8)).cumsum(axis=-1))
+    )
+
+    best, crossed = analysis.best_policy(ds).squeeze("prior"), analysis.crossovers(ds).to_pandas()
+
+    for n, policy, since in zip(N, best["best"].values, best["since"].values, strict=True):
+        won = crossed[(crossed["winner"] == policy) & (crossed["by"] <= n)]
+        assert since == pytest.approx(max([N[0], *won["n"]]))
+
+
+def test_a_policy_that_outlasts_a_better_one_leads_from_when_that_stops():
+    ds = dataset(N, expected=[[np.where(N <= 1e4, 1, np.nan), np.full(8, 2)]])
+
+    assert analysis.best_policy(ds)["since"].values.tolist() == [[100] * 3 + [1e5] * 5]
 
 
 def test_crossovers_find_where_power_laws_meet():

@@ -8,9 +8,8 @@ import pytest
 
 import analysis
 from analysis.replicates import moments
-from pipeline import simulate
+from pipeline import simulate, sweep
 from pipeline.estimates.intervals import worst_case_interval
-from pipeline.exact import verdict
 from pipeline.policies import FixedRun, GrowingRun, HeavyRun, SuccessRun
 from pipeline.priors import Beta, Discrete, Uniform
 from tests.analysis.support import dataset, repeated
@@ -38,7 +37,7 @@ def plain_coverage(ds):
     return (abs(last["pseudo_regret"].mean("replicate") - last["expected_regret"]) < 2 * error).mean()
 
 
-def test_intervals_on_a_mild_cell_are_shown_and_cover_without_being_wide():
+def test_intervals_on_a_cell_with_little_skew_are_shown_and_cover_without_being_wide():
     ds = repeated(Uniform(), FixedRun(3), 10**6, REPEATS, 60)
 
     for replicates in (10, 30, 60):
@@ -50,13 +49,17 @@ def test_intervals_on_a_mild_cell_are_shown_and_cover_without_being_wide():
 
 @pytest.mark.parametrize("replicates", [10, 30, 200])
 @pytest.mark.parametrize("tail", [1.1, 1.5, 1.8, 2.5])
-def test_intervals_on_heavy_tails_cover_or_are_withheld(tail, replicates):
+def test_intervals_on_heavy_tails_are_often_shown_and_then_cover(tail, replicates):
     n = 10 ** np.arange(9, 16)
     regret = np.random.default_rng(0).pareto(tail, (REPEATS, 1, replicates, len(n)))
     ds = dataset(n, regret, np.full((REPEATS, 1, len(n)), 1 / (tail - 1)))
 
     shown, covered = coverage_with_and_without_neighbours(ds)
 
+    # Neither withholding nor an interval that says nothing may stand in for covering.
+    assert shown.min() > (0.05 if (tail, replicates) == (1.1, 200) else 0.45) * REPEATS
+    low = analysis.regret_curves(ds, "replicates")["interval_low"].median() * (tail - 1)
+    assert low > {10: 0.02, 30: 0.15, 200: 0.3}[replicates] / (3 if tail == 1.1 else 1)
     assert (covered >= 0.93 * shown).all()
     assert plain_coverage(ds) < 0.93
 
@@ -71,32 +74,57 @@ def test_the_few_intervals_that_a_very_skewed_cell_shows_cover_too():
     assert plain_coverage(ds) < 0.5
 
 
-def test_an_atom_that_the_replicates_may_have_missed_is_allowed_for_from_the_prior():
-    ds = repeated(Discrete([0.6, 0.61, 1], [0.5, 0.49, 0.01]), FixedRun(1), 10, REPEATS, 30)
+# From nine atoms on, a label no longer lists the weights.
+@pytest.mark.parametrize("common", [2, 11])
+def test_an_atom_that_the_replicates_may_have_missed_is_allowed_for_from_the_prior(common):
+    prior = Discrete([*np.linspace(0.6, 0.61, common), 1], [*[0.99 / common] * common, 0.01])
+    ds = repeated(prior, FixedRun(1), 10, REPEATS, 30)
 
     shown, covered = coverage(ds)
-    shown_unwarned, covered_unwarned = coverage(ds.assign_coords(prior=np.arange(REPEATS)))
+    shown_unwarned, covered_unwarned = coverage(ds.drop_vars("lightest_atom"))
 
+    assert shown.min() > REPEATS / 2
     assert (covered >= 0.93 * shown).all()
     assert covered_unwarned[0] < 0.93 * shown_unwarned[0]
 
 
-def test_a_rare_run_that_keeps_an_arm_is_allowed_for_from_the_verdict():
-    prior, policy, n = Beta(1, 3), SuccessRun(), 10**5
-    regret = simulate(prior, policy, n, REPEATS * 30, checkpoints=[n])["pseudo_regret"].values
-    # The mean of all the repeats stands in for an exact value: its error is a thirtieth of one repeat's.
-    ds = dataset([n], regret.reshape(REPEATS, 1, 30, 1), np.full((REPEATS, 1, 1), regret.mean()))
+@pytest.mark.parametrize(("tuned_for", "fact"), [(10**5, "limit_kind"), (None, "policy_single_path")])
+def test_a_rare_run_that_keeps_an_arm_is_allowed_for_from_the_policy(tuned_for, fact):
+    ds = repeated(Beta(1, 3), SuccessRun(tuned_for=tuned_for), 10**5, REPEATS, 30, checkpoints=[10**5])
 
-    shown, covered = coverage(ds.assign(verdict_reason=verdict(prior, policy).verdict_reason))
-    shown_unwarned, covered_unwarned = coverage(ds)
+    shown, covered = coverage(ds)
+    shown_unwarned, covered_unwarned = coverage(ds.drop_vars(fact))
 
-    assert covered >= 0.93 * shown > 0
+    assert shown > REPEATS / 2
+    assert covered >= 0.93 * shown
     assert covered_unwarned < 0.93 * shown_unwarned
+
+
+@pytest.mark.parametrize(
+    ("prior", "policy", "horizon", "fact"),
+    [
+        (Discrete([*np.linspace(0.6, 0.7, 9), 1], [*[0.111] * 9, 0.001]), FixedRun(1), 10, "lightest_atom"),
+        (Beta(1, 3), SuccessRun(tuned_for=10**6), 10**6, "limit_kind"),
+        (Beta(1, 3), SuccessRun(), 10**6, "policy_single_path"),
+    ],
+)
+def test_a_store_and_simulate_get_the_same_guards(prior, policy, horizon, fact, tmp_path):
+    settings = {"horizon": horizon, "replicates": 30, "checkpoints": [horizon]}
+    stored = sweep(
+        prior, policy, store=tmp_path / "s.zarr", cluster="inline", exact=False, optimum=False, **settings
+    )
+    simulated = simulate(prior, policy, **settings)
+
+    def width(ds):
+        found = analysis.compare(ds).squeeze()
+        return (found["interval_high"] - found["interval_low"]).item()
+
+    assert width(stored) == width(simulated) > 3 * width(simulated.drop_vars(fact))
 
 
 @pytest.mark.heavy
 @pytest.mark.parametrize(
-    ("prior", "policy", "mild", "most"),
+    ("prior", "policy", "little_skew", "most"),
     [
         (Uniform(), FixedRun(1), True, 200),
         (Uniform(), FixedRun(2), True, 200),
@@ -108,7 +136,9 @@ def test_a_rare_run_that_keeps_an_arm_is_allowed_for_from_the_verdict():
         (Discrete([0, 0.6, 1], [0.73, 0.02, 0.25]), HeavyRun(0.7), False, 2000),
     ],
 )
-def test_intervals_on_real_cells_cover_or_are_withheld_and_the_check_stays_quiet(prior, policy, mild, most):
+def test_intervals_on_real_cells_cover_or_are_withheld_and_the_check_stays_quiet(
+    prior, policy, little_skew, most
+):
     ds = repeated(prior, policy, 10**9, REPEATS, most)
 
     for replicates in sorted({10, 30, 200, most}):
@@ -117,7 +147,7 @@ def test_intervals_on_real_cells_cover_or_are_withheld_and_the_check_stays_quiet
         least, plain = min(covered[shown > 0] / shown[shown > 0]), plain_coverage(part).item()
         print(prior.label, policy.label, replicates, f"shown {shown[-2]}, least {least:.3f}, plain {plain}")
         assert least >= 0.93
-        assert not mild or shown.min() >= 0.95 * REPEATS
+        assert shown.min() >= (0.95 if little_skew else 0.01) * REPEATS
     # Each repeat is checked at the rate of a sweep with one cell.
     assert (analysis.check_simulation(ds, false_alarm=0.999)["outcome"] == "disagrees").sum() <= 3
 

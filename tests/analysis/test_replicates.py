@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -12,6 +14,7 @@ from pipeline.estimates import moments
 from pipeline.estimates.evidence import thinned_checkpoints
 from pipeline.policies import FixedRun
 from pipeline.priors import Uniform
+from pipeline.store.chunks import DamagedStore
 from tests.analysis.support import dataset
 
 
@@ -44,6 +47,15 @@ def test_blocks_of_any_size_give_the_whole_samples_statistics(priors, policies, 
     for cell, sums, counts in batches:
         np.testing.assert_array_equal(sums[1], np.nansum(small[cell][1::7], axis=0))
         np.testing.assert_array_equal(counts.sum(axis=0), found.size[cell])
+
+
+@pytest.mark.parametrize("harm", [lambda file: file.unlink(), lambda file: file.write_bytes(b"corrupt")])
+def test_a_lost_or_corrupt_chunk_is_reported(store, tmp_path, harm):
+    copy = shutil.copytree(store, tmp_path / "copy.zarr")
+    harm(min(copy.glob("pseudo_regret/c.*")))
+
+    with pytest.raises(DamagedStore, match="pseudo_regret/c"):
+        analysis.compare(analysis.open_sweep(copy), source="replicates")
 
 
 def test_exact_cells_never_read_their_replicates():

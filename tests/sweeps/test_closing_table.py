@@ -37,7 +37,7 @@ def closing(capsys):
 def test_the_best_k_is_that_of_the_exact_curves_and_of_the_analyses(closing):
     priors, policies = [Beta(1, b) for b in range(1, 7)], [FixedRun(k) for k in range(1, 25)]
 
-    rows, lines = closing(priors, policies, 10**9, 3, optimum=False)
+    rows, lines = closing(priors, policies, 10**9, 2, optimum=False, checkpoints=[10**9])
 
     best = [row["policy"] for row in rows]
     assert best[4] == "fixed_run(k=7)"
@@ -52,7 +52,7 @@ def test_the_best_k_is_that_of_the_exact_curves_and_of_the_analyses(closing):
 
 @pytest.mark.parametrize("has_curves", [True, False])
 def test_where_every_policy_stops_early_the_better_one_is_named(closing, has_curves):
-    priors = [Beta(1, 1 + b / 100) for b in range(61)] if not has_curves else [Beta(1, 1), Beta(1, 2)]
+    priors = [Uniform()] if has_curves else [Uniform(0, 1 - step / 1000) for step in range(61)]
     policies = [AlphaRate(alpha, max_horizon=1000) for alpha in (0, 0.3)]
 
     rows, lines = closing(priors, policies, 10**4, 50, exact=has_curves, optimum=False)
