@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from pipeline.jit import helper, inline
+from pipeline.jit import helper, inline, macro
 from pipeline.simulation.draws.distributions import binomial, exponential, geometric, log_reciprocal, poisson
 from pipeline.simulation.draws.stream import Stream
 from pipeline.simulation.draws.tail_bounds import OVERRUN, SURE, surely_fitting
@@ -55,7 +55,7 @@ def _attempt_failures(rng: Stream, spacing: float, run_limit: float) -> float:
     return failures if failures < run_limit else failures % run_limit
 
 
-@helper
+@macro
 def _failures_by_bits(rng: Stream, attempts: float, rate: float, run_limit: float) -> float:
     """Total the failures bit by bit: below a power of two, a geometric count's bits are independent.
 
@@ -127,7 +127,7 @@ def draw_open_arm(walk: Walk, rng: Stream, c: float) -> None:
     walk.failures_ahead = min(failures, fatal)
 
 
-@inline
+@macro
 def _play_in_bulk(walk: Walk, rng: Stream, left: float) -> float:
     mean = mean_attempt(walk, math.expm1(walk.rate * walk.run_limit))
     # An attempt's length varies less than an exponential of rate λ does, and less than its range allows.

@@ -8,10 +8,11 @@ Under a schedule, a pooled round also stops surely short of the last arm that sh
 """
 
 import math
+from functools import partial
 
 import numpy as np
 
-from pipeline.jit import helper, inline, kernel
+from pipeline.jit import helper, inline, kernel, macro
 from pipeline.policies.step_function import first_above, value_at
 from pipeline.priors.base import Floats
 from pipeline.simulation.draws.arm_table import ArmTable, arm_at, count_at_most, draw_arm
@@ -80,7 +81,7 @@ def _run_offset(plan: RoundPlan, rng: Stream) -> float:
     return _run_offset_between(plan, (last + 1) * in_tail, last, rng)
 
 
-@inline
+@macro
 def _open_single_arm(plan: RoundPlan, table: ArmTable, pool: Pool, walk: Walk, rng: Stream) -> None:
     """Draw a fresh arm from the panels that are not pooled."""
     if pool.nodes:
@@ -159,7 +160,7 @@ def _add_attempts(
         _tally_length(tally, length, mean, kind.shortfall)
 
 
-@inline
+@macro
 def _add_node(
     plan: RoundPlan, node: ArmType, span: float, tallied: int, tally: Floats, walk: Walk, rng: Stream
 ) -> None:
@@ -179,7 +180,7 @@ def _add_node(
         _add_attempts(node, first_run + node.shortest, clock, tallied, tally, walk, rng)
 
 
-@inline
+@macro
 def _settle(tally: Floats, walk: Walk, rng: Stream) -> None:
     """Draw the tallied attempts, one Poisson count for each length, and clear the tally."""
     for length in range(1, walk.longest_tallied + 1):
@@ -191,13 +192,13 @@ def _settle(tally: Floats, walk: Walk, rng: Stream) -> None:
     walk.longest_tallied = 0
 
 
-@inline
+@macro
 def _most_span(walk: Walk) -> float:
     """Return the span of arrivals in which the current block of arms surely does not run out."""
     return surely_fitting(walk.block_end - walk.arms, 1.0, 1.0, 1 / 3, 0.0)
 
 
-@inline
+@macro
 def _add_single_arms(
     plan: RoundPlan, table: ArmTable, pool: Pool, most_span: float, tally: Floats, walk: Walk, rng: Stream
 ) -> float:
@@ -232,7 +233,7 @@ def _add_single_arms(
         _add_attempts(walk, int(walk.run_limit), clock, tallied, tally, walk, rng)
 
 
-@inline
+@macro
 def _cheapest_level(pools: np.ndarray, highest: int, span: float) -> int:
     """Choose a pool for a round that the block's end cuts short at this span."""
     cheapest, least = 0, math.inf
@@ -243,7 +244,7 @@ def _cheapest_level(pools: np.ndarray, highest: int, span: float) -> int:
     return cheapest
 
 
-@inline
+@macro
 def _play_round(plan: RoundPlan, table: ArmTable, level: int, tally: Floats, walk: Walk, rng: Stream) -> None:
     pools = plan.pools[walk.band]
     most_span = _most_span(walk) if walk.block_end < ENDLESS and pools[level].nodes else math.inf
@@ -256,7 +257,7 @@ def _play_round(plan: RoundPlan, table: ArmTable, level: int, tally: Floats, wal
         raise RuntimeError(OVERRUN)
 
 
-@helper
+@macro
 def _advance(plan: RoundPlan, table: ArmTable, tally: Floats, walk: Walk, rng: Stream) -> None:
     """Play the pulls that are left before the checkpoint."""
     while walk.left:
@@ -273,9 +274,14 @@ def _advance(plan: RoundPlan, table: ArmTable, tally: Floats, walk: Walk, rng: S
             _play_round(plan, table, level, tally, walk, rng)
 
 
-@kernel
 def fill_paths(plan: RoundPlan, table: ArmTable, batch: Batch) -> None:
-    rng, walks, tally = new_stream(), np.zeros(1, WALK), np.zeros((plan.longest_tallied + 1, 2))
+    # Allocating here lets the kernel count no references, so that all the macros can be pasted into it.
+    tally = np.zeros((plan.longest_tallied + 1, 2))
+    _fill(plan, table, batch, tally, np.zeros(1, WALK), new_stream.py_func())  # type: ignore[attr-defined]
+
+
+@partial(kernel, _nrt=False)
+def _fill(plan: RoundPlan, table: ArmTable, batch: Batch, tally: Floats, walks: np.ndarray, rng: Stream) -> None:
     walk = walks[0]
     for row in range(len(batch.paths.successes)):
         start_replicate(batch, row, walk, rng)
