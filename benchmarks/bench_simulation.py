@@ -1,5 +1,8 @@
 """`simulate` on failure-run policies, per replicate, beside a tight numba loop over the pulls."""
 
+import math
+from dataclasses import replace
+
 import numpy as np
 
 from benchmarks.harness import Row, Timing, time_call
@@ -13,6 +16,8 @@ from tests.simulation.plain_loop import pull_by_pull
 
 FAR = 10**15
 REPLICATES = 2_000
+# Every cell should run at least this many times as fast as the loop, at any horizon.
+GOAL = 2
 # A cell so dear that 2,000 replicates would take longer than this is timed on fewer.
 SECONDS_PER_CELL = 3
 # One replicate to 1e15 must cost less than the loop needs for this many pulls.
@@ -32,11 +37,9 @@ AWKWARD = [
 
 def budget_group(prior, policy):
     first, second, third = BUDGETS
-    if prior.c >= 0.5 and (
-        isinstance(policy, GrowingRun) or (isinstance(policy, FixedRun) and policy.k <= 10)
-    ):
+    if prior.c >= 0.5 and (policy == GrowingRun() or (policy.name == "fixed_run" and policy.k <= 10)):
         return first
-    return second if prior.c >= 0.5 and isinstance(policy, RandomRun) else third
+    return second if prior.c >= 0.5 and policy.name == "random_run" else third
 
 
 def fresh_cells(rng, count):
@@ -70,7 +73,7 @@ def paper_cells():
     return [(prior, policy) for prior in request.priors for policy in request.policies]
 
 
-def time_ours(prior, policy, horizon, replicates, checkpoints=4):
+def time_ours(prior, policy, horizon, replicates, checkpoints=4, seconds=SECONDS_PER_CELL):
     def run(count):
         return time_call(
             lambda: simulate(prior, policy, horizon, count, checkpoints=checkpoints), 1, warm=False
@@ -78,7 +81,7 @@ def time_ours(prior, policy, horizon, replicates, checkpoints=4):
 
     run(1)
     trial = min(10, replicates)
-    count = int(min(replicates, max(trial, SECONDS_PER_CELL / run(trial).per(trial).seconds)))
+    count = int(min(replicates, max(trial, seconds / run(trial).per(trial).seconds)))
     first = run(count)
     again = [run(count) for _ in range(2 * (first.seconds < 0.1))]
     return min([first, *again], key=lambda timing: timing.seconds).per(count)
@@ -103,7 +106,7 @@ def cell_rows(prior, policy, replicates, pulls):
     group, case = budget_group(prior, policy), f"{prior.label}, {policy.label}"
     for horizon in (10**3, 10**4, 10**6):
         loop = time_loop(prior, policy, horizon, pulls)
-        target = 5 if horizon == 10**6 and BUDGETS[group] == 1e6 else 0.5
+        target = 5 if horizon == 10**6 and BUDGETS[group] == 1e6 else GOAL
         ours = time_ours(prior, policy, horizon, replicates)
         measure = f"simulate to {horizon:.0e}" + (f": {group}" if horizon == 10**6 else "")
         yield Row(measure, "python", case, ours, "loop", loop, min_speedup=target)
@@ -112,6 +115,22 @@ def cell_rows(prior, policy, replicates, pulls):
     yield Row(
         f"simulate to 1e+15: {group}", "python", case, ours, f"loop, {BUDGETS[group]:.0e} pulls", budget, 1
     )
+
+
+def log_squared(arm):
+    return math.log(arm) ** 2 / 8
+
+
+def schedule_rows(priors, replicates):
+    """A schedule may cost ten times what a fixed N does."""
+    schedules = [GrowingRun(name, scale) for name in ("linear", "sqrt", "log") for scale in (0.5, 1, 3)]
+    for prior in priors:
+        fixed = time_ours(prior, FixedRun(6), FAR, replicates, seconds=0.2)
+        for policy in [*schedules, GrowingRun(log_squared)]:
+            check_answer(prior, policy)
+            ours = time_ours(prior, policy, FAR, replicates, seconds=0.2)
+            case = f"{prior.label}, {policy.label}"
+            yield Row("a schedule to 1e+15, c ≥ 0.5", "python", case, ours, "fixed_run(k=6)", fixed, 0.1)
 
 
 def worst_and_median(rows):
@@ -139,17 +158,12 @@ def rows(quick):
     replicates, pulls = (10, 10**5) if quick else (REPLICATES, 4 * 10**6)
     cells = paper_cells()[:1] if quick else [*paper_cells(), *fresh_cells(np.random.default_rng(), 40)]
     yield from worst_and_median([row for cell in cells for row in cell_rows(*cell, replicates, pulls)])
+    priors = [prior for prior in dict.fromkeys(prior for prior, _ in cells) if prior.c >= 0.5]
+    yield from worst_and_median(list(schedule_rows(priors[:14], replicates)))
     for prior, policy in AWKWARD[-1:] if quick else AWKWARD:
-        check_answer(prior, policy)
-        ours, loop = time_ours(prior, policy, FAR, replicates), time_loop(prior, policy, 10**6, pulls)
-        yield Row(
-            "simulate to 1e+15: awkward",
-            "python",
-            f"{prior.label}, {policy.label}",
-            ours,
-            "loop, 1e+06 pulls",
-            loop,
-        )
+        *_, at_a_million, far = cell_rows(prior, policy, replicates, pulls)
+        for row in (at_a_million, far):
+            yield replace(row, feature=row.feature.split(":")[0] + ": awkward")
     one = time_call(lambda: simulate(Uniform(), FixedRun(1), FAR, 1))
     yield Row("simulate to 1e+15", "python", "a single replicate, whole call", one)
     yield from scaling_rows(1 if quick else 10)

@@ -9,9 +9,11 @@ import math
 import numpy as np
 
 from pipeline.jit import helper, inline, kernel
+from pipeline.policies.step_function import first_above
 from pipeline.simulation.draws.arm_table import arm_table, draw_arm
 from pipeline.simulation.draws.distributions import gamma
 from pipeline.simulation.draws.stream import new_stream, restart, uniform
+from tests.rivals.plain import rule_of
 
 
 @inline
@@ -36,6 +38,20 @@ def _threshold(table, rng, n, first_target, failures, target, rate, width):
             or (rate < 1 and _bound(s, f, width) > rate)
         ):
             theta, total, s, f = draw_arm(table, rng)[0], total + s, 0, 0
+    return total + s
+
+
+@kernel
+def _any_boundary(table, rng, n, steps):
+    """It reads the boundary only at a failure that could be the arm's last, and branches on no other pull."""
+    theta, s, f, last, total = draw_arm(table, rng)[0], 0, 0, 1, 0
+    for _ in range(n):
+        success = int(uniform(rng) < theta)
+        s, f = s + success, f + 1 - success
+        if f == last:
+            last = int(min(first_above(steps, float(s), float(f)), n + 1))
+            if f == last:
+                theta, total, s, f, last = draw_arm(table, rng)[0], total + s, 0, 0, 1
     return total + s
 
 
@@ -158,12 +174,28 @@ def _stream():
     return rng
 
 
+def _threshold_settings(prior, policy, n, width):
+    """Return (first target, failures, target, rate, width)."""
+    first, *more = rule_of(prior, policy, n)[1]
+    if policy.name == "two_target":
+        return more[0], first, more[1], 1, 1
+    return {
+        "k_failure": (0, first, math.inf, 1, 1),
+        "alpha_rate": (0, 0, 0, first, 1),
+        "success_run": (first, 0, 0, 1, 1),
+        "cbt": (0, 0, 0, first, width),
+    }[policy.name]
+
+
 def _loop_and_settings(prior, policy, n):
-    if hasattr(policy, "boundary"):
-        return _threshold, [float(np.ravel(x)[0]) for x in policy.boundary(prior, np.array([float(n)]))[:5]]
+    width = max(1.0, math.log(math.log(max(n, 3))))
+    if policy.name == "horizon_index":
+        return _any_boundary, [policy.needed(prior, float(n))]
+    if policy.kind == "boundary":
+        return _threshold, [float(setting) for setting in _threshold_settings(prior, policy, n, width)]
     return {
         "greedy": (_least_bound, [math.isqrt(n), 1.0]),
-        "empirical_cbt": (_least_bound, [0, max(1.0, math.log(math.log(max(n, 3))))]),
+        "empirical_cbt": (_least_bound, [0, width]),
         "forced_sampling": (_forced_sampling, []),
         "ucb_air": (_ucb_air, []),
         "thompson": (_thompson, [math.isqrt(n)]),

@@ -19,8 +19,8 @@ from pipeline.policies import (
     UCBAir,
 )
 from pipeline.priors import Beta, Discrete, LogitNormal, Uniform, WeibullOdds
-from pipeline.simulation import checkpoint_grid, sample_paths, seconds_per_replicate
-from pipeline.simulation.recall import empirical_cbt, memory
+from pipeline.simulation import checkpoint_grid, limits, sample_paths, seconds_per_replicate
+from pipeline.simulation.recall import empirical_cbt
 from tests.rivals.test_laws import cell_id, fast, least_pvalue
 from tests.statistics import FALSE_ALARM
 
@@ -147,18 +147,19 @@ def test_threshold_rules_reach_far_on_awkward_priors(prior, policy):
 @pytest.mark.parametrize(
     ("prior", "policy", "horizon", "message"),
     [
+        (Uniform(), Thompson(3), 10**14, "decides after each.*max_horizon"),
         (Uniform(), UCBAir(), 10**15, "arms in memory.*max_horizon"),
         (Uniform(), Greedy(), 10**15, "arms in memory.*max_horizon"),
         (Uniform(), Thompson(10**9), 10, "Use fewer arms"),
     ],
 )
-def test_a_run_with_too_many_open_arms_is_refused_with_a_remedy(prior, policy, horizon, message):
+def test_a_run_past_a_limit_is_refused_with_a_remedy(prior, policy, horizon, message):
     with pytest.raises(InputError, match=message):
         seconds_per_replicate(prior, policy, checkpoint_grid(horizon, 4))
 
 
 def test_a_run_that_outgrows_the_limit_on_open_arms_stops_with_a_remedy(monkeypatch):
-    for module in (empirical_cbt, memory):
+    for module in (empirical_cbt, limits):
         monkeypatch.setattr(module, "MAX_OPEN_ARMS", 1000)
     with pytest.raises(InputError, match=r"1,001 or more arms in memory.*max_horizon"):
         simulate(Uniform(0, 0.61), EmpiricalCBT(), 40_000, 3)

@@ -9,6 +9,7 @@ from pipeline.interrupts import interruptibly
 from pipeline.policies.custom import Custom
 from pipeline.priors.base import Prior
 from pipeline.simulation.checkpoints import Checkpoints
+from pipeline.simulation.limits import check_pulls_one_by_one
 from pipeline.simulation.paths import Batch, Paths, Sampler
 
 _SECONDS_PER_PULL = 3e-9
@@ -18,6 +19,7 @@ _NO_REPLICATES = Batch(
 
 
 def rough_seconds(policy: Custom, checkpoints: Checkpoints) -> float:
+    check_pulls_one_by_one(policy, int(checkpoints[-1]))
     return _SECONDS_PER_PULL * float(checkpoints[-1] if policy.single_path else checkpoints.sum(dtype=float))
 
 

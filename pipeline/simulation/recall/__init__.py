@@ -10,8 +10,8 @@ from types import ModuleType
 from pipeline.policies.recalling import RecallPolicy
 from pipeline.priors.base import Prior
 from pipeline.simulation.checkpoints import Checkpoints
+from pipeline.simulation.limits import check_open_arms, check_pulls_one_by_one
 from pipeline.simulation.paths import Sampler
-from pipeline.simulation.recall.memory import check_open_arms
 
 _SECONDS_PER_CHANGE_OF_ARM = 1e-7
 
@@ -23,6 +23,8 @@ def _module(policy: RecallPolicy) -> ModuleType:
 def rough_seconds(policy: RecallPolicy, checkpoints: Checkpoints) -> float:
     module, horizon = _module(policy), int(checkpoints[-1])
     check_open_arms(policy, module.open_arms(policy, policy.tunings(checkpoints[-1:])[0], horizon), horizon)
+    if module.TIME_POWER == 1:
+        check_pulls_one_by_one(policy, horizon)
     lengths = checkpoints[-1:] if policy.single_path else checkpoints
     return _SECONDS_PER_CHANGE_OF_ARM * float((lengths ** float(module.TIME_POWER)).sum() + len(checkpoints))
 

@@ -3,8 +3,8 @@
 from pipeline.policies.recalling import EmpiricalCBT
 from pipeline.policies.rival_boundaries import confidence_width
 from pipeline.priors.base import Prior
+from pipeline.simulation.limits import MAX_OPEN_ARMS, check_open_arms
 from pipeline.simulation.paths import Batch, Sampler
-from pipeline.simulation.recall.memory import MAX_OPEN_ARMS, check_open_arms
 
 TIME_POWER = 0.55
 

@@ -14,12 +14,12 @@ from pipeline.priors.base import Prior
 from pipeline.simulation.checkpoints import Checkpoints
 from pipeline.simulation.paths import Sampler
 
-_SECONDS_PER_ROUND = 7e-7
+_SECONDS_PER_ROUND = 3.5e-7
 
 
 def rough_seconds(policy: StationaryRun | GrowingRun, checkpoints: Checkpoints) -> float:
     """The rounds to a checkpoint grow like the log of the pulls since the last one."""
-    return _SECONDS_PER_ROUND * len(checkpoints) * float(np.log1p(checkpoints[-1] / len(checkpoints))) / 2
+    return _SECONDS_PER_ROUND * len(checkpoints) * float(np.log1p(checkpoints[-1] / len(checkpoints)))
 
 
 def sampler(prior: Prior, policy: StationaryRun | GrowingRun, tuning: float, horizon: int) -> Sampler:

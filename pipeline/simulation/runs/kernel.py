@@ -281,7 +281,9 @@ def fill_paths(plan: RoundPlan, table: ArmTable, batch: Batch) -> None:
 
 
 @partial(kernel, _nrt=False)
-def _fill(plan: RoundPlan, table: ArmTable, batch: Batch, tally: Floats, walks: np.ndarray, rng: Stream) -> None:
+def _fill(
+    plan: RoundPlan, table: ArmTable, batch: Batch, tally: Floats, walks: np.ndarray, rng: Stream
+) -> None:
     walk = walks[0]
     for row in range(len(batch.paths.successes)):
         start_replicate(batch, row, walk, rng)
