@@ -110,8 +110,10 @@ def sample_paths(
 
     `advance` is told of the work as it is done, counted in replicates.
     """
-    paths = Paths(*np.full((len(Paths._fields), len(replicates), len(checkpoints)), np.nan))
+    paths = Paths(*np.empty((len(Paths._fields), len(replicates), len(checkpoints))))
     reached = _reached(policy, np.asarray(checkpoints, np.int64))
+    for array in paths:
+        array[:, len(reached) :] = np.nan
     if not len(reached) or not len(replicates):
         return paths
     tunings, rows = policy.tunings(reached), 1

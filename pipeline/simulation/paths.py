@@ -10,7 +10,7 @@ from pipeline.priors.base import Floats
 
 
 class Paths(NamedTuple):
-    """What is recorded, shaped (replicate, checkpoint) and NaN until filled."""
+    """What is recorded, shaped (replicate, checkpoint)."""
 
     successes: Floats
     arms: Floats

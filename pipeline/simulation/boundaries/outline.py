@@ -38,6 +38,7 @@ class Outline(NamedTuple):
     first_values: Floats  # entry f is needed(f)
     lines: np.ndarray
     starts: Floats  # of the lines
+    enough: float  # an arm with this many successes stays to the horizon
 
 
 def _read(steps: StepFunction, failures: Floats) -> Floats:
@@ -79,7 +80,8 @@ def outline_of(steps: StepFunction, horizon: int) -> Outline:
         edges = np.union1d(edges, np.floor(np.linspace(edges[:-1][kinked], edges[1:][kinked], _SPLITS + 1)))
         lines = _lines(steps, edges)
     tabulated = min(edges[-1] + 64, np.clip(horizon**0.5, _FEWEST_TABULATED, _MOST_TABULATED))
-    return Outline(steps, np.append(0.0, steps.at(np.arange(1, tabulated))), lines, edges[:-1].copy())
+    first_values = np.append(0.0, steps.at(np.arange(1, tabulated)))
+    return Outline(steps, first_values, lines, edges[:-1].copy(), float(steps.at(edges[-1])))
 
 
 @inline

@@ -27,7 +27,7 @@ from pipeline.simulation.draws.tail_bounds import OVERRUN, SURE
 from pipeline.simulation.ledger import Arm, Totals, credit, pull_to_failure
 
 # A jump costs about as much as this many words, or failures of an arm that seldom fails.
-_WORDS_PER_JUMP, _STREAKS_PER_JUMP = 2, 3
+_WORDS_PER_JUMP, _STREAKS_PER_JUMP = 3, 7
 _GUESSED_SHARE = 0.9
 
 
@@ -53,6 +53,8 @@ def _failures_to_jump(arm: Arm, outline: Outline, covered: float, spare: float) 
 
     Its successes cover the next `covered` failures, with `spare` of them over.
     """
+    if arm.successes >= outline.enough:
+        return math.inf
     survived = covered
     if len(outline.lines) and outline.starts[0] <= arm.failures:
         piece = count_at_most(outline.starts, arm.failures)

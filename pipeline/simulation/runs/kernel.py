@@ -13,7 +13,7 @@ from functools import partial
 import numpy as np
 
 from pipeline.jit import helper, inline, kernel, macro
-from pipeline.policies.step_function import first_above, value_at
+from pipeline.policies.step_function import StepFunction, first_above, value_at
 from pipeline.priors.base import Floats
 from pipeline.simulation.draws.arm_table import ArmTable, arm_at, count_at_most, draw_arm
 from pipeline.simulation.draws.distributions import exponential, gamma, poisson
@@ -46,15 +46,16 @@ _SCHEDULE_FAULT = "The schedule raises or gives NaN at some arm. Make it answer 
 
 
 @helper
-def _start_block(plan: RoundPlan, walk: Walk) -> None:
+def _start_block(schedule: StepFunction, bands: Floats, walk: Walk) -> None:
     """Read from the schedule the next arm's N, and how many arms share it."""
-    run_limit = value_at(plan.schedule, walk.block_end + 1)
-    next_block = first_above(plan.schedule, run_limit, walk.block_end + 2)
+    run_limit, next_block = value_at(schedule, walk.block_end + 1), walk.block_end + 2
+    if not value_at(schedule, next_block) > run_limit:
+        next_block = first_above(schedule, run_limit, next_block)
     if math.isnan(run_limit + next_block):
         raise ValueError(_SCHEDULE_FAULT)
     walk.first_run, walk.block_end = min(run_limit, ENDLESS), min(next_block - 1, ENDLESS)
-    band = count_at_most(plan.bands[1], run_limit - 1)
-    walk.band = band * (plan.bands[0, band] <= run_limit <= plan.bands[1, band])
+    band = count_at_most(bands[1], run_limit - 1)
+    walk.band = band * (bands[0, band] <= run_limit <= bands[1, band])
 
 
 @inline
@@ -113,7 +114,7 @@ def _step(plan: RoundPlan, table: ArmTable, walk: Walk, rng: Stream) -> None:
     while pulls:
         if run == run_limit:
             if arms == walk.block_end:
-                _start_block(plan, walk)
+                _start_block(plan.schedule, plan.bands, walk)
             arms, run = arms + 1, 0
             theta, shortfall = walk.spare_theta, walk.spare_shortfall
             run_limit = int(walk.first_run + walk.spare_run_offset)
@@ -209,7 +210,7 @@ def _add_single_arms(
     room, variance, scale, span, arms_before = walk.left - 1, 0.0, pool.scale, 0.0, walk.arms
     while True:
         if walk.arms == walk.block_end:
-            _start_block(plan, walk)
+            _start_block(plan.schedule, plan.bands, walk)
             if walk.band:
                 return span
         arrival = span + exponential(rng) * pool.single_spacing
@@ -265,7 +266,7 @@ def _advance(plan: RoundPlan, table: ArmTable, tally: Floats, walk: Walk, rng: S
         if walk.state == DRAWN:
             play_drawn_arm(walk, rng)
         elif walk.state == NO_ARM and walk.arms == walk.block_end:
-            _start_block(plan, walk)
+            _start_block(plan.schedule, plan.bands, walk)
         elif plan.pools[walk.band, level].steps:
             _step(plan, table, walk, rng)
         elif walk.state == OPEN:
