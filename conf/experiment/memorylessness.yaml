@@ -25,7 +25,6 @@ policies:
   - policy: two_target
   - policy: cbt
   - policy: horizon_index
-    max_horizon: 1e9  # its exact curve goes on
   # They remember every arm.
   - policy: empirical_cbt
     max_horizon: 1e8
