@@ -51,7 +51,7 @@ _OVERSHOOT = 0.5826
 class Stopping(NamedTuple):
     """λ_n, a lower bound on c − λ_n, and the knots of a rising curve below which the rule stops."""
 
-    index: float
+    fresh_index: float
     least_gap: float
     failures: Floats
     successes: Floats
@@ -88,8 +88,9 @@ def _tail(prior: Prior) -> _Tail:
 
 
 def _tail_at(tail: _Tail, level: Level) -> tuple[float, float]:
+    """Return the excess and the mass at this λ."""
     above = tail.theta - level.value if level.value < level.gap else level.gap - tail.shortfall
-    last = min(max(np.count_nonzero(above > 0) - 1, 1), len(tail.mass) - 1)
+    last = min(max(int(np.count_nonzero(above > 0)) - 1, 1), len(tail.mass) - 1)
     return tail.excess[last] + tail.mass[last] * max(above[last], 0), tail.mass[last]
 
 
@@ -138,12 +139,16 @@ def _search(
         odds = min(max(odds, low), high)
         level = _level(prior.c, odds)
         excess, mass = _tail_at(tail, level)
+        # The scale is the distance to a typical better arm, held within what floats and the ends allow.
         room = min(level.value, level.gap)
         scale = min(max(excess / mass, 1e-6 * room), room)
         found = _pass(table, prior.c, times, level, _RESOLUTION * scale)
         best = found if best is None or found.root_odds > best.root_odds else best
         low = max(low, best.root_odds)
-        high, was_below = min(high, odds) if found.step <= 0 else high, was_below or found.step > 0
+        if found.step <= 0:
+            high = odds
+        else:
+            was_below = True
         width = tolerance * scale * prior.c / level.value / level.gap
         if high - low < width:
             return best, _level(prior.c, high + _SAFETY * width).gap
@@ -218,5 +223,5 @@ def finite_horizon_index(a: ArrayLike, b: ArrayLike, horizon: ArrayLike) -> Any:
     if len(distinct) > MAX_INDICES:
         raise InputError(f"{len(distinct):,} indices are past the limit of {MAX_INDICES:,}. Ask for fewer.")
     arms = [(Beta(a, b), whole_number("horizon", left, 1)) for a, b, left in distinct.tolist()]
-    indices = np.array([best_stopping(*arm, INDEX_EXACT_HORIZON).index for arm in arms])
+    indices = np.array([best_stopping(*arm, INDEX_EXACT_HORIZON).fresh_index for arm in arms])
     return indices[places].reshape(states.shape[:-1]) if states.ndim > 1 else float(indices[0])

@@ -31,7 +31,9 @@ def _most(pulls: Floats, chance: float, other: float) -> Floats:
 
 def _range(pulls: Counts, spacing: Counts, coin: tuple[float, float]) -> tuple[Counts, Counts]:
     """Return the fewest successes within the coin's reach that `spacing` divides, and how many counts are."""
-    most_successes, most_failures = (_most(pulls * 1.0, *order).astype(int) for order in (coin, coin[::-1]))
+    most_successes, most_failures = (
+        _most(pulls.astype(float), *order).astype(int) for order in (coin, coin[::-1])
+    )
     least = -((most_failures - pulls) // spacing) * spacing
     return least, (most_successes - least) // spacing + 1
 
@@ -68,4 +70,5 @@ def looks_at(pulls: Counts, coin: tuple[float, float]) -> Looks:
     spacing = 1 << np.log2(widest).astype(int)
     is_new = (np.diff(steps[1:], prepend=0) != 0) | (np.diff(spacing, prepend=0) != 0)
     laws = _step_laws(steps[1:][is_new], spacing[is_new], coin)
-    return Looks(pulls, *_range(pulls, spacing, coin), spacing, np.cumsum(is_new) - 1, *laws)
+    lowest, states = _range(pulls, spacing, coin)
+    return Looks(pulls, lowest, states, spacing, np.cumsum(is_new) - 1, *laws)
