@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.gittins.accuracy import Floats
+from pipeline.gittins.panels import Panel, start_line
 from pipeline.jit import helper, kernel
 
 # Smaller chances are dropped: they cannot matter, and their products would be slow subnormals.
@@ -26,14 +27,6 @@ class States(NamedTuple):
     ending: Floats
     arrival: Floats  # the discounted chance that this is the first live state that the arm reaches
     priority: Floats  # empty, or an order of elimination to use in place of the ratio
-
-
-class Panel(NamedTuple):
-    """The chances between live states are `matrix + into.T @ out_of`, off the diagonal."""
-
-    matrix: Floats
-    into: Floats
-    out_of: Floats
 
 
 @helper
@@ -93,16 +86,12 @@ def _take_out(panel: Panel, done: int, pivot: int, last: int) -> None:
 
 
 @kernel
-def eliminate(states: States, panel: Panel, weights: Floats) -> None:
-    """Eliminate one state for each line of the panel, which starts as zeros. `weights` is scratch."""
+def eliminate(states: States, panel: Panel) -> None:
+    """Eliminate one state for each line of the panel, whose matrix holds the chances between live states."""
     for done in range(len(panel.into)):
         last = len(panel.matrix) - 1 - done
         pivot = _best(states, last + 1)
-        for source, lines in ((panel.into, panel.out_of), (panel.out_of, panel.into)):
-            for line in range(done):
-                weights[line] = source[line, pivot]
-            if done:
-                np.dot(weights[:done], lines[:done], lines[done])
+        start_line(panel, done, pivot, pivot)
         _take_out(panel, done, pivot, last)
         _swap(states.number, pivot, last)
         for values in (states.reward, states.ending, states.arrival, states.priority):

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
-from scipy.linalg.blas import dgemm
 
 from pipeline.checks import InputError
+from pipeline.gittins import panels
 from pipeline.gittins.accuracy import Floats, checked_discount, entry, real_array
-from pipeline.gittins.chain_kernels import Panel, States, eliminate, repack
+from pipeline.gittins.chain_kernels import States, eliminate, repack
 
 MAX_STATES = 30_000
 _ROW_SUM_SLACK = 1e-9
@@ -33,27 +33,32 @@ def check_size(states: int) -> None:
         raise InputError(f"The chain has {states:,} states, and the limit is {MAX_STATES:,}. Use fewer.")
 
 
-def checked_chain(transitions: Any, rewards: ArrayLike) -> tuple[Floats, Floats]:
-    """Return a dense stochastic matrix and one reward for each of its rows."""
+def checked_chain(
+    transitions: Any, rewards: ArrayLike, names: tuple[str, str] = ("transitions", "rewards")
+) -> tuple[Floats, Floats]:
+    """Return a dense stochastic matrix and one reward for each of its rows. Errors use these `names`."""
+    matrix_name, rewards_name = names
     single = getattr(transitions, "dtype", None) == np.float32
     if sparse.issparse(transitions):
         check_size(max(transitions.shape))
         transitions = transitions.toarray()
-    matrix, values = real_array("transitions", transitions), real_array("rewards", rewards)
+    matrix, values = real_array(matrix_name, transitions), real_array(rewards_name, rewards)
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or not matrix.size:
         raise InputError(
-            f"transitions has shape {matrix.shape}. Use a square matrix with a row for each state."
+            f"{matrix_name} has shape {matrix.shape}. Use a square matrix with a row for each state."
         )
     check_size(len(matrix))
     if values.shape != (len(matrix),):
-        raise InputError(f"rewards has shape {values.shape}. Give one for each of the {len(matrix)} states.")
+        raise InputError(
+            f"{rewards_name} has shape {values.shape}. Give one for each of the {len(matrix)} states."
+        )
     if matrix.min() < 0:
-        raise InputError(f"{entry('transitions', matrix, matrix < 0)} is negative. Use probabilities.")
+        raise InputError(f"{entry(matrix_name, matrix, matrix < 0)} is negative. Use probabilities.")
     totals = matrix.sum(axis=1)
     row = abs(totals - 1).argmax()
     if abs(totals[row] - 1) > (_SINGLE_PRECISION_SLACK if single else _ROW_SUM_SLACK):
         raise InputError(
-            f"Row {row} of transitions sums to {totals[row]:.12g}, and must sum to 1. "
+            f"Row {row} of {matrix_name} sums to {totals[row]:.12g}, and must sum to 1. "
             "Put the chances of leaving state i in row i, and divide each row by its sum."
         )
     return matrix, values
@@ -62,13 +67,9 @@ def checked_chain(transitions: Any, rewards: ArrayLike) -> tuple[Floats, Floats]
 def _eliminate_all(states: States, cells: Floats) -> None:
     live = width = len(states.number)
     while live:
-        lines = min(live, 32 if live < 1_000 else 64)
-        panel = Panel(cells[: live * width].reshape(live, width), *np.zeros((2, lines, width)))
-        eliminate(states, panel, np.empty(lines))
-        live -= lines
-        if live:
-            into = np.ascontiguousarray(panel.into[:, :live])
-            dgemm(1, panel.out_of.T, into.T, 1, panel.matrix[:live].T, trans_b=True, overwrite_c=True)
+        panel = panels.new_panel(cells[: live * width].reshape(live, width))
+        eliminate(states, panel)
+        live = panels.apply(panel)
         if live < 0.92 * width:
             repack(cells, live, width)
             width = live

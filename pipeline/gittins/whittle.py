@@ -1,0 +1,133 @@
+"""Whittle indices of a restless arm, with the test of indexability, after Gast, Gaujal and Khun (2023).
+
+Charge λ for each active step. For a very low λ it is best to be active everywhere. As λ rises, each state's
+advantage of being active is linear in λ until one reaches 0: that λ is its index, and it turns passive. The
+arm is indexable if no passive state's advantage rises above 0 again.
+
+A policy's values, relative to state 0, solve A·h = rewards, where A is I − γP with ones as its first column.
+Only X = γ(P_active − P_passive)·A⁻¹ is needed, and a state that turns passive changes X by rank one.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from scipy.linalg.lapack import dgesv
+from scipy.sparse.csgraph import connected_components
+
+from pipeline.checks import InputError, real_number
+from pipeline.gittins import panels
+from pipeline.gittins.accuracy import Floats
+from pipeline.gittins.chains import checked_chain
+from pipeline.gittins.whittle_kernels import GOES_ON, SINGULAR, TURNS_ACTIVE, Policy, Step, raise_charge
+
+# A divisor is a ratio of determinants, and 0 where a policy has two recurrent classes.
+_LEAST_DIVISOR = 1e-11
+_MOST_ROUNDING = 1e-6
+_USE_A_DISCOUNT = "Use a discount below 1, such as 0.9999."
+
+
+class NotIndexable(InputError):
+    """The arm has no Whittle indices: `state` turns passive at one charge, and active again at a higher."""
+
+    def __init__(self, state: int | str, passive_from: float, active_again_from: float) -> None:
+        super().__init__(state, passive_from, active_again_from)
+        self.state, self.passive_from, self.active_again_from = state, passive_from, active_again_from
+
+    def __str__(self) -> str:
+        return (
+            f"The arm is not indexable: state {self.state} is best left passive once an active step costs "
+            f"{self.passive_from:.6g}, but active again once it costs {self.active_again_from:.6g}."
+        )
+
+
+def whittle_indices(
+    passive: Any,
+    active: Any,
+    passive_rewards: ArrayLike,
+    active_rewards: ArrayLike,
+    discount: float = 1,
+    *,
+    names: Sequence[str] | None = None,
+) -> Floats:
+    """Return each state's index: the charge for an active step at which both actions are equally good there.
+
+    `passive` and `active` are transition matrices, dense or scipy-sparse. `discount=1` is the long-run
+    average reward, which needs a unichain arm; an index can then be infinite. Raise `NotIndexable` if the
+    arm has no indices. Errors call the states by their `names`, or else by their numbers from 0.
+
+    >>> whittle_indices([[1, 0], [0, 1]], [[0, 1], [0, 1]], [0, 0], [0, 10], 0.9).round(9).tolist()
+    [9.0, 10.0]
+    """
+    discount = real_number("discount", discount, 0, 1)
+    passive, low = checked_chain(passive, passive_rewards, ("passive", "passive_rewards"))
+    active, high = checked_chain(active, active_rewards, ("active", "active_rewards"))
+    called = range(len(low)) if names is None else names
+    if not len(low) == len(high) == len(called):
+        counts = f"passive has {len(low)} states, active {len(high)}" + f", names {len(called)}" * bool(names)
+        raise InputError(f"{counts}. Give each the same states.")
+    if discount == 1:
+        _require_unichain("passive", passive, called)
+        _require_unichain("active", active, called)
+    # Indices scale with the rewards, and do not change if all of them move together.
+    centre = float(low[0])
+    scale = max(abs(low - centre).max(), abs(high - centre).max()) or 1.0
+    matrix = _transposed_x(passive, active, discount)
+    low, high = (low - centre) / scale, (high - centre) / scale
+    policy = Policy(
+        high - low + high @ matrix, np.ones(len(low)), np.full(len(low), np.nan), np.arange(len(low))
+    )
+    last = _make_all_passive(policy, matrix)
+
+    if last.outcome == TURNS_ACTIVE:
+        raise NotIndexable(called[last.state], policy.index[last.state] * scale, last.charge * scale)
+    # With every state passive, one active step adds exactly 1 to the work.
+    if last.outcome == SINGULAR or (last.outcome == GOES_ON and abs(policy.work - 1).max() > _MOST_ROUNDING):
+        raise _nearly_multichain(discount)
+    return np.nan_to_num(policy.index, nan=math.inf) * scale
+
+
+def _require_unichain(action: str, transitions: Floats, names: Sequence[Any]) -> None:
+    if (transitions > 0).all(axis=0).any():  # every state leads to that one
+        return
+    moves = sparse.coo_array(transitions)
+    _, group = connected_components(moves, connection="strong")
+    closed = np.setdiff1d(group, group[moves.row[group[moves.row] != group[moves.col]]])
+    if len(closed) > 1:
+        first, second = (names[state] for state in sorted(int((group == g).argmax()) for g in closed)[:2])
+        raise InputError(
+            f"The {action} chain is not unichain: states {first} and {second} lie in separate recurrent "
+            f"classes, so the average reward depends on the start. {_USE_A_DISCOUNT}"
+        )
+
+
+def _nearly_multichain(discount: float) -> InputError:
+    remedy = _USE_A_DISCOUNT if discount == 1 else "Use a smaller discount."
+    return InputError(
+        f"At discount={discount:.15g}, some mix of the two actions gives a chain that is not unichain, or so "
+        f"nearly not that rounding would spoil the indices. {remedy}"
+    )
+
+
+def _transposed_x(passive: Floats, active: Floats, discount: float) -> Floats:
+    """Return X's transpose, for the policy that is always active."""
+    system, change = np.multiply(active, -discount, order="C"), np.subtract(active, passive, order="C")
+    system.ravel()[:: len(system) + 1] += 1
+    system[:, 0], change[:, 0] = 1, 0
+    *_, solution, is_singular = dgesv(system.T, change.T, overwrite_a=True, overwrite_b=True)
+    if is_singular:
+        raise _nearly_multichain(discount)
+    return np.multiply(solution, discount, out=system)
+
+
+def _make_all_passive(policy: Policy, matrix: Floats) -> Step:
+    """Return the last step. Row i of the matrix is X's column for `state_of_row[i]`."""
+    step, active = Step(GOES_ON, -1, -math.inf), len(matrix)
+    while active and step.outcome == GOES_ON:
+        panel = panels.new_panel(matrix[:active])
+        step = raise_charge(policy, panel, step.charge, _LEAST_DIVISOR)
+        active = panels.apply(panel)
+    return step
