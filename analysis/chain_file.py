@@ -104,3 +104,23 @@ def read_chain(path: str | os.PathLike[str]) -> ChainFile:
     for i in np.flatnonzero((chances < 0).any(axis=1) | (abs(totals[:, 0] - 1) > 1e-9)):
         probabilities(f"{path}, row {rows[i][0]}: the chances", chances[i].tolist())
     return ChainFile(names, chances / totals, table[:, -1])
+
+
+def read_restless_arm(
+    passive: str | os.PathLike[str], active: str | os.PathLike[str]
+) -> tuple[ChainFile, ChainFile]:
+    """Return the chains of both actions, with the states of the second in the order of the first."""
+    first, second = read_chain(passive), read_chain(active)
+    wanted, found = ([_key(name) for name in chain.states] for chain in (first, second))
+    if wanted == found:
+        return first, second
+    place = {key: i for i, key in enumerate(found)}
+    if sorted(wanted) != sorted(found) or len(place) < len(found):
+        unshared = set(wanted) ^ set(found)
+        odd = [name for name in (*first.states, *second.states) if _key(name) in unshared]
+        cause = f"only one has the state {odd[0]!r}" if odd else "a name is repeated"
+        raise InputError(
+            f"{passive} and {active} differ: {cause}. Give both the same states, by the same names."
+        )
+    order = [place[key] for key in wanted]
+    return first, ChainFile(first.states, second.transitions[np.ix_(order, order)], second.rewards[order])

@@ -1,18 +1,15 @@
-"""longrun-gittins: one index, a table of them, or those of a Markov chain."""
+"""longrun-gittins: the index of a Beta or Normal arm, a table of them, or those of a chain or a restless arm."""
 
 import argparse
-import csv
 import math
-import os
 import re
-import sys
-import tempfile
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, NoReturn, TextIO
+from typing import Any, NoReturn
 
+from analysis.cli.outputs import check_destination, save, write_csv
 from pipeline.checks import InputError, real_number
 from pipeline.interrupts import interruptibly
 from pipeline.terminal import remark, run_command
@@ -23,6 +20,8 @@ examples:
   longrun-gittins --successes 2 --failures 1 --horizon 100
   longrun-gittins --table 100 --discount 0.99 --out table.csv --heatmap table.png
   longrun-gittins --chain chain.csv --discount 0.75
+  longrun-gittins --normal --mean 1.2 --pulls 5 --sigma 2 --discount 0.99
+  longrun-gittins --whittle passive.csv active.csv
 
 A chain's file has a row for each state: its chance of moving to each state, then its reward."""
 _SUFFIXES = {"out": (".csv", ".zarr"), "heatmap": (".png", ".svg", ".pdf")}
@@ -31,6 +30,9 @@ _OPTIONS_OF = {
     "--horizon": {"horizon", "successes", "failures", "a", "b"},
     "--table": {"discount", "table", "a", "b", "tol", "out", "heatmap"},
     "--chain": {"discount", "chain", "out"},
+    "--normal": {"discount", "normal", "mean", "pulls", "sigma"},
+    "--normal --table": {"discount", "normal", "table", "mean", "sigma", "out"},
+    "--whittle": {"discount", "whittle", "out"},
 }
 
 
@@ -42,14 +44,14 @@ class _Parser(argparse.ArgumentParser):
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="longrun-gittins",
-        description="Gittins indices on the per-pull scale. A Bernoulli arm's is certified to within --tol.",
+        description="Gittins and Whittle indices, on the per-pull scale.",
         epilog=_EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
         argument_default=argparse.SUPPRESS,
     )
     add = parser.add_argument
-    future = parser.add_mutually_exclusive_group(required=True).add_argument
-    future("--discount", type=float, help="from 0 to below 1")
+    future = parser.add_mutually_exclusive_group().add_argument
+    future("--discount", type=float, help="from 0 to below 1; for --whittle, up to its default of 1")
     future(
         "--horizon", type=float, metavar="PULLS", help="no discount, and so many pulls left; for one index"
     )
@@ -60,44 +62,20 @@ def _parser() -> argparse.ArgumentParser:
     add("--tol", type=float, help="the guaranteed error (default 1e-6)")
     add("--table", "--max-pulls", type=float, metavar="PULLS", help="every state within so many pulls")
     add("--chain", metavar="FILE", help="a Markov chain, as CSV or .xlsx")
+    add("--normal", action="store_true", help="Normal rewards, with the belief N(mean, sigma²/pulls)")
+    add("--mean", type=float, help="(default 0)")
+    add("--pulls", type=float, help="(default 1)")
+    add("--sigma", type=float, help="a reward's standard deviation (default 1)")
+    add(
+        "--whittle",
+        nargs=2,
+        metavar=("PASSIVE", "ACTIVE"),
+        help="a restless arm: a chain's file for each action",
+    )
     add("--out", type=Path, metavar="PATH", help="write to .csv, or a table to .zarr (default: print CSV)")
     add("--heatmap", type=Path, metavar="FILE", help="draw the table as .png, .svg or .pdf")
     add("--overwrite", action="store_true", help="replace files that exist")
     return parser
-
-
-def _check_destination(option: str, path: Path, suffixes: Sequence[str], overwrite: bool) -> None:
-    if path.suffix.lower() not in suffixes:
-        raise InputError(f"--{option} {path} has no known ending. Use {' or '.join(suffixes)}.")
-    if os.path.isdir(path):
-        raise InputError(f"{path} is a folder, and those are never replaced. Choose another name.")
-    if os.path.exists(path) and not overwrite:
-        raise InputError(f"{path} exists. Choose another name, or add --overwrite.")
-
-
-def _save(path: Path, write: Callable[[Path], object]) -> None:
-    """Write beside the path and then rename, so that a failure leaves nothing half done."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".longrun-") as folder:
-            write(draft := Path(folder, path.name))
-            draft.replace(path)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
-    remark(f"Wrote {path}")
-
-
-def _write_csv(header: Sequence[str], rows: Iterable[Iterable[object]], out: Path | None) -> None:
-    def write(stream: TextIO) -> None:
-        writer = csv.writer(stream, lineterminator="\n")
-        writer.writerow(header)
-        writer.writerows(rows)
-
-    def write_file(path: Path) -> None:
-        with path.open("w", encoding="utf-8", newline="") as stream:
-            write(stream)
-
-    _save(out, write_file) if out else write(sys.stdout)
 
 
 def _posterior(successes: float = 0, failures: float = 0, a: float = 1, b: float = 1) -> tuple[float, float]:
@@ -128,6 +106,13 @@ def _one_index(discount: float, tol: float = 1e-6, **arm: float) -> None:
     remark(f"That is Beta({a:.15g}, {b:.15g})'s index at discount {discount!r}, within {tol:g}.")
 
 
+def _save_zarr(ds: Any, out: Path) -> None:
+    from zarr.errors import ZarrUserWarning
+
+    with warnings.catch_warnings(action="ignore", category=ZarrUserWarning):  # about consolidated metadata
+        save(out, partial(ds.to_zarr, mode="w-", zarr_format=3))
+
+
 def _table(
     discount: float, table: int, out: Path | None = None, heatmap: Path | None = None, **prior: float
 ) -> None:
@@ -135,23 +120,46 @@ def _table(
 
     ds = bernoulli_table(discount, table, **prior)
     if out and out.suffix.lower() == ".zarr":
-        from zarr.errors import ZarrUserWarning
-
-        with warnings.catch_warnings(
-            action="ignore", category=ZarrUserWarning
-        ):  # about consolidated metadata
-            _save(out, partial(ds.to_zarr, mode="w-", zarr_format=3))
+        _save_zarr(ds, out)
     elif out or not heatmap:
         size, columns = ds.successes.size, [ds[name].values for name in ds.data_vars]
         lines = (
             zip(*(column[s, : size - s].tolist() for column in columns), strict=True) for s in range(size)
         )
         rows = ((s, f, *values) for s, line in enumerate(lines) for f, values in enumerate(line))
-        _write_csv(["successes", "failures", *map(str, ds.data_vars)], rows, out)
+        write_csv(["successes", "failures", *map(str, ds.data_vars)], rows, out)
     if heatmap:
         from analysis.figures.indices import index_map
 
-        _save(heatmap, index_map(ds).savefig)
+        save(heatmap, index_map(ds).savefig)
+
+
+def _normal_index(discount: float, mean: float = 0, pulls: float = 1, sigma: float = 1) -> None:
+    from pipeline.gittins import normal_index
+
+    index = normal_index(mean, pulls, discount, sigma)
+    # Six digits of what the index adds to the mean.
+    places = max(5 - math.floor(math.log10(index - mean)), 1) if index > mean else 15
+    print(f"{index:.{places}f}", flush=True)
+    remark(
+        f"That is the index of the belief N({mean:.15g}, {sigma:.15g}²/{pulls:.15g}) at discount {discount!r}."
+    )
+
+
+def _normal_table(discount: float, table: int, out: Path | None = None, **belief: float) -> None:
+    from pipeline.gittins import normal_table
+
+    ds = normal_table(discount, table, **belief)
+    if out and out.suffix.lower() == ".zarr":
+        _save_zarr(ds, out)
+    else:
+        write_csv(["pulls", "index"], zip(ds["pulls"].values, ds["index"].values.tolist(), strict=True), out)
+
+
+def _write_indices(states: Sequence[str], indices: Any, out: Path | None) -> None:
+    # A spreadsheet would run a name that starts like a formula.
+    names = [re.sub(r"^(?!-\d+$)(?=[-=+@])", "'", name) for name in states]
+    write_csv(["state", "index"], zip(names, indices.tolist(), strict=True), out)
 
 
 def _chain(discount: float, chain: str, out: Path | None = None) -> None:
@@ -159,32 +167,53 @@ def _chain(discount: float, chain: str, out: Path | None = None) -> None:
     from pipeline.gittins import chain_indices
 
     states, transitions, rewards = read_chain(chain)
-    # A spreadsheet would run a name that starts like a formula.
-    names = [re.sub(r"^(?!-\d+$)(?=[-=+@])", "'", name) for name in states]
-    _write_csv(
-        ["state", "index"],
-        zip(names, chain_indices(transitions, rewards, discount).tolist(), strict=True),
-        out,
-    )
+    _write_indices(states, chain_indices(transitions, rewards, discount), out)
+
+
+def _whittle(whittle: Sequence[str], discount: float = 1, out: Path | None = None) -> None:
+    from analysis.chain_file import read_restless_arm
+    from pipeline.gittins import whittle_indices
+
+    passive, active = read_restless_arm(*whittle)
+    arm = passive.transitions, active.transitions, passive.rewards, active.rewards
+    _write_indices(passive.states, whittle_indices(*arm, discount, names=passive.states), out)
+
+
+_JOBS: dict[str, Callable[..., None]] = {
+    "one index": _one_index,
+    "--horizon": _horizon_index,
+    "--table": _table,
+    "--chain": _chain,
+    "--normal": _normal_index,
+    "--normal --table": _normal_table,
+    "--whittle": _whittle,
+}
+
+
+def _job(options: dict[str, Any]) -> str:
+    """Return the job that the options ask for, or refuse one that has no meaning for it."""
+    asked = (f"--{name}" for name in ("horizon", "whittle", "chain", "normal", "table") if name in options)
+    job = next(asked, "one index")
+    if job == "--normal" and "table" in options:
+        job += " --table"
+    if job not in ("--horizon", "--whittle") and "discount" not in options:
+        raise InputError("One of the arguments --discount --horizon is required. See longrun-gittins --help.")
+    if stray := sorted(options.keys() - _OPTIONS_OF[job]):
+        if job == "--horizon":
+            raise InputError(f"--{stray[0]} has no meaning with --horizon. Leave it out, or use --discount.")
+        homes = " or ".join(name for name, allowed in _OPTIONS_OF.items() if stray[0] in allowed)
+        raise InputError(f"--{stray[0]} has no meaning for {job}. Leave it out, or ask for {homes}.")
+    return job
 
 
 def _run(overwrite: bool = False, **options: Any) -> None:
-    job = next((f"--{name}" for name in ("horizon", "chain", "table") if name in options), "one index")
-    if job == "--horizon" and (stray := sorted(options.keys() - _OPTIONS_OF[job])):
-        raise InputError(f"--{stray[0]} has no meaning with --horizon. Leave it out, or use --discount.")
-    if stray := sorted(options.keys() - _OPTIONS_OF[job]):
-        homes = " or ".join(name for name, allowed in _OPTIONS_OF.items() if stray[0] in allowed)
-        raise InputError(f"--{stray[0]} has no meaning for {job}. Leave it out, or ask for {homes}.")
+    job = _job(options)
     for option in _SUFFIXES.keys() & options.keys():
-        suffixes = (".csv",) if job == "--chain" else _SUFFIXES[option]
-        _check_destination(option, options[option], suffixes, overwrite)
-    jobs: dict[str, Callable[..., None]] = {
-        "one index": _one_index,
-        "--horizon": _horizon_index,
-        "--table": _table,
-        "--chain": _chain,
-    }
-    jobs[job](**options)
+        check_destination(
+            option, options[option], _SUFFIXES[option] if "table" in options else (".csv",), overwrite
+        )
+    options.pop("normal", None)
+    _JOBS[job](**options)
 
 
 def _command(words: list[str]) -> None:

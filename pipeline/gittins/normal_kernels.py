@@ -9,7 +9,7 @@ from pipeline.gittins.accuracy import Floats
 from pipeline.jit import helper, kernel, macro
 
 # The grid's spacing is from half of this to all of it, in standard deviations of the mean's next step.
-_SPACING = 0.25
+_SPACING = 0.2
 _DEVIATIONS = 7.0
 # The worth of being able to stop fades exponentially above the boundary. The grid spans so many e-folds.
 _FOLDS = 13.0

@@ -22,7 +22,7 @@ from pipeline.checks import InputError, real_number
 from pipeline.gittins import panels
 from pipeline.gittins.accuracy import Floats
 from pipeline.gittins.chains import checked_chain
-from pipeline.gittins.whittle_kernels import GOES_ON, SINGULAR, TURNS_ACTIVE, Policy, Step, raise_charge
+from pipeline.gittins.whittle_kernels import GOES_ON, MULTICHAIN, TURNS_ACTIVE, Policy, Step, raise_charge
 
 # A divisor is a ratio of determinants, and 0 where a policy has two recurrent classes.
 _LEAST_DIVISOR = 1e-11
@@ -56,7 +56,7 @@ def whittle_indices(
     """Return each state's index: the charge for an active step at which both actions are equally good there.
 
     `passive` and `active` are transition matrices, dense or scipy-sparse. `discount=1` is the long-run
-    average reward, which needs a unichain arm; an index can then be infinite. Raise `NotIndexable` if the
+    average reward, which needs a unichain arm. Raise `NotIndexable` if the
     arm has no indices. Errors call the states by their `names`, or else by their numbers from 0.
 
     >>> whittle_indices([[1, 0], [0, 1]], [[0, 1], [0, 1]], [0, 0], [0, 10], 0.9).round(9).tolist()
@@ -85,9 +85,9 @@ def whittle_indices(
     if last.outcome == TURNS_ACTIVE:
         raise NotIndexable(called[last.state], policy.index[last.state] * scale, last.charge * scale)
     # With every state passive, one active step adds exactly 1 to the work.
-    if last.outcome == SINGULAR or (last.outcome == GOES_ON and abs(policy.work - 1).max() > _MOST_ROUNDING):
+    if last.outcome == MULTICHAIN or not abs(policy.work - 1).max() <= _MOST_ROUNDING:
         raise _nearly_multichain(discount)
-    return np.nan_to_num(policy.index, nan=math.inf) * scale
+    return policy.index * scale
 
 
 def _require_unichain(action: str, transitions: Floats, names: Sequence[Any]) -> None:

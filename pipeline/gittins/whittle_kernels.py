@@ -10,7 +10,7 @@ from pipeline.gittins.accuracy import Floats
 from pipeline.gittins.panels import Panel, start_line
 from pipeline.jit import helper, kernel
 
-GOES_ON, TURNS_ACTIVE, STAYS_ACTIVE, SINGULAR = range(4)
+GOES_ON, TURNS_ACTIVE, MULTICHAIN = range(3)
 # An advantage this small, as a share of its terms, is a tie.
 _TIE = 1e-9
 
@@ -95,10 +95,10 @@ def raise_charge(policy: Policy, panel: Panel, charge: float, least_divisor: flo
         turning, state = _first_to_turn_active(policy, active, charge), policy.state_of_row[row]
         if turning.state >= 0:
             return turning
-        if charge == math.inf:
-            return Step(STAYS_ACTIVE, state, charge)
+        if charge == math.inf:  # in a unichain arm, a high enough charge makes every state passive
+            return Step(MULTICHAIN, state, charge)
         policy.index[state] = charge
         start_line(panel, done, row, state)
         if not _make_passive(policy, panel, done, row, active - 1) > least_divisor:
-            return Step(SINGULAR, state, charge)
+            return Step(MULTICHAIN, state, charge)
     return Step(GOES_ON, -1, charge)

@@ -153,3 +153,34 @@ def test_refuses_a_chain(run, tmp_path, lines, message):
 def test_refuses(run, tmp_path, line, message):
     assert message in run(line, 2)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_normal_arm(run, tmp_path):
+    assert float(run("--normal --mean 100 --pulls 10 --sigma 2 --discount 0.9")) == pytest.approx(
+        100 + 2 * 0.1313174, abs=2e-6
+    )
+    printed = pd.read_csv(io.StringIO(run("--normal --table 5 --discount 0.9")), index_col="pulls")["index"]
+    run("--normal --table 5 --discount 0.9 --out t.zarr")
+    assert printed[[1, 2, 5]].tolist() == pytest.approx([0.7465837, 0.4662061, 0.2332404], rel=1e-5)
+    np.testing.assert_allclose(xr.open_zarr(tmp_path / "t.zarr")["index"], printed)
+    assert "ask for --normal" in run("--sigma 2 --discount 0.9", 2)
+    assert "--successes has no meaning for --normal" in run("--normal --successes 2 --discount 0.9", 2)
+
+
+def test_a_restless_arms_files_are_matched_by_name(run, tmp_path):
+    (tmp_path / "back.csv").write_text(
+        "state,a,b,c,d,reward\na,.5,,,.5,-1\nb,.5,.5,,,0\nc,,.5,.5,,0\nd,,,.5,.5,1"
+    )
+    (tmp_path / "on.csv").write_text(
+        "Active\n\nState;D;A;B;C;Reward\nC;0,5;0;0;0,5;0\nA;0;0,5;0,5;0;-1\nD;0,5;0,5;0;0;1\nB;0;0;0,5;0,5;0"
+    )
+    (tmp_path / "other.csv").write_text("\n".join(NAMED))
+    (tmp_path / "rest.csv").write_text("w,1,0,0,0,0\nx,0,1,0,0,0\ny,0,0,1,0,0\nz,0,0,0,1,0")
+
+    def indices(line):
+        return pd.read_csv(io.StringIO(run(line)), index_col="state")["index"].to_dict()
+
+    assert indices("--whittle back.csv on.csv") == pytest.approx({"a": -0.5, "b": 0.5, "c": 1, "d": -1})
+    assert [*indices("--whittle rest.csv other.csv --discount 0.75").values()] == pytest.approx(INDICES)
+    assert "not unichain: states w and x" in run("--whittle rest.csv other.csv", 2)
+    assert "only one has the state 'a'" in run("--whittle back.csv other.csv", 2)
