@@ -44,6 +44,13 @@ def reach(coin: Coin, pulls: float, rarity: float) -> float:
     return math.sqrt(2 * rarity * coin.theta * coin.v * pulls) + rarity / 1.5
 
 
+@helper
+def close_reach(coin: Coin, pulls: float, rarity: float) -> float:
+    """Return `reach` after one Newton step towards Bennett's bound, which halves it for small counts."""
+    far, variance = reach(coin, pulls, rarity), coin.theta * coin.v * pulls
+    return (far + rarity) / math.log1p(far / variance) - variance if variance < rarity else far
+
+
 @inline
 def spacing_for(best: Coin, worst: Coin, pulls: float) -> float:
     """Return a spacing at which sums over the counts are exact, after a stage so long or before one."""
@@ -71,9 +78,9 @@ def _poisson(count: float, mean: float, excess: float) -> float:
 
 
 @helper
-def fill_added(coin: Coin, pulls: float, added: Band, chances: Floats, weight: float) -> None:
+def fill_added(coin: Coin, added: Band, chances: Floats, weight: float) -> None:
     """Fill the binomial chances of the band's counts, times `weight`."""
-    whole = _poisson(pulls, pulls, 0.0)
+    pulls, whole = added.pulls, _poisson(added.pulls, added.pulls, 0.0)
     for i in range(added.size):
         failures = added.first + i * added.spacing
         successes = pulls - failures

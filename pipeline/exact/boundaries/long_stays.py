@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from pipeline.exact.boundaries.arms import scale_for_edge, weighted_arms
+from pipeline.exact.boundaries.groups import Departures
 from pipeline.exact.boundaries.stages import stages_of
-from pipeline.exact.boundaries.walk import Departures, departures_of
+from pipeline.exact.boundaries.walk import departures_of
 from pipeline.exact.fourier_series import BATCH, Complexes
 from pipeline.exact.renewal import one_minus_exp
 from pipeline.jit import inline, kernel
