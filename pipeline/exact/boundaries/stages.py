@@ -22,6 +22,8 @@ _MOST_STAGES = 2**17
 # fair coin, and 0.084 for rare failures. Corners that scatter about their line pull the edge back in; that
 # factor is fitted to straight boundaries, and what it misses falls with the stages' growth.
 _OVERSHOOT, _WHOLE_STEPS, _SCATTER = 0.5826, 0.088, 0.7
+# What rounding a straight line to whole counts can leave, in failures and in their square.
+_ROUNDING_BEND, _ROUNDING_SCATTER = 0.25, 0.1
 
 
 class Stages(NamedTuple):
@@ -128,9 +130,13 @@ def _bridge(
         slope = (last.failures - first.failures) / (last.due - first.due)
         middle = _stretch(needed, _next_corner(needed, np.floor(end - length / 2), corner), size, slope)
         bend = middle.failures - first.failures - slope * (middle.due - first.due)
-        # A bend matters little beside the walk's noise, or if it hardly moves the time of a crossing.
         noise, drift = math.sqrt(slope * (1 - slope) * length), abs(slope * first.due - first.failures)
-        if abs(bend) <= 0.5 + growth / 2 * (noise + growth * drift) and max(middle.span, last.span) <= length:
+        # Corners that scatter by more than rounding are checked one by one, until the noise hides that.
+        if middle.scatter > _ROUNDING_SCATTER + (2 * growth * noise) ** 2:
+            break
+        # A bend matters little beside that noise, or if it hardly moves the time of a crossing.
+        is_straight = abs(bend) <= _ROUNDING_BEND + growth / 2 * (noise + growth * drift)
+        if is_straight and max(middle.span, last.span) <= length:
             gap_noise = noise * math.sqrt((first.span + middle.span + last.span) / (3 * (size - 1) * length))
             inward = min(_SCATTER * middle.scatter / gap_noise, _OVERSHOOT * gap_noise)
             # The edge of a single corner lies half a failure below it, and the best line cuts a bend at 2/3.

@@ -104,17 +104,19 @@ def staged_totals(
 
 
 def _refined_totals(prior: Prior, needed: StepFunction, n: Counts, poor_up_to: float | None) -> Totals:
-    """Halve the stages until the regret settles, at each n."""
+    """Halve the stages until the totals settle, at each n."""
     totals, unsettled = Totals.unknown(len(n)), np.arange(len(n))
-    coarser = staged_totals(prior, needed, n, poor_up_to, GROWTHS[0]).values
+    coarser = staged_totals(prior, needed, n, poor_up_to, GROWTHS[0])
     for growth in GROWTHS[1:]:
-        values, errors = staged_totals(prior, needed, n[unsettled], poor_up_to, growth)
-        errors += 2 * np.abs(values - coarser) + _LEAST_ERROR * np.abs(values)
-        if np.isnan(values).all():
+        if np.isnan(coarser.values).all():
             break
-        totals.values[:, unsettled], totals.errors[:, unsettled] = values, np.nan_to_num(errors, nan=np.inf)
-        rough = ~totals.is_within(_GOOD_ERROR)[REGRET, unsettled]
-        if not rough.any():
-            break
-        unsettled, coarser = unsettled[rough], values[:, rough]
+        finer = staged_totals(prior, needed, n[unsettled], poor_up_to, growth)
+        values, change = finer.values, np.abs(finer.values - coarser.values)
+        errors = finer.errors + 2 * change + _LEAST_ERROR * np.abs(values)
+        if np.isfinite(errors[REGRET]).any():
+            totals.values[:, unsettled], totals.errors[:, unsettled] = values, errors
+        # Errors in the stay's law can cancel in the regret at one n. They then still show in the arms.
+        arms_agree = change[ARMS] <= _GOOD_ERROR * values[ARMS] + coarser.errors[ARMS]
+        rough = ~(arms_agree & (errors[REGRET] <= _GOOD_ERROR * values[REGRET]))
+        unsettled, coarser = unsettled[rough], Totals(values[:, rough], finer.errors[:, rough])
     return totals
