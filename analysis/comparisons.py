@@ -40,7 +40,8 @@ def regret_quantiles(sweep: xr.Dataset) -> dict[str, Floats]:
     return dict(zip(QUANTILES, np.outer(sweep["c"], sweep["n"])[:, None] - found, strict=True))
 
 
-def _places(found: Estimates) -> dict[str, np.ndarray]:
+def places(found: Estimates) -> dict[str, np.ndarray]:
+    """Return each policy's `rank`, `worst_rank` and whether it is `tied`, over (prior, policy, n)."""
     best, worst = np.empty((2, *found.mean.shape))
     for prior, column in np.ndindex(best[:, 0].shape):
         at = (prior, slice(None), column)
@@ -69,7 +70,7 @@ def compare(
     sweep = sweep.isel(n=columns)
     variables = {
         **mean_variables(sweep, found),
-        **_places(found),
+        **places(found),
         "gap": found.mean / asked,
         "over_lower_bound": found.mean / sweep["lower_bound"].values[:, None],
         **regret_quantiles(sweep),

@@ -9,11 +9,12 @@ import xarray as xr
 
 from pipeline.checks import InputError, whole_number
 from pipeline.estimates.evidence import thinned_checkpoints
+from pipeline.store.schema import VARIABLES
 
 CELL = ("prior", "policy")
 CURVE = (*CELL, "n")
 SIMULATED = ("successes", "arms", "pseudo_regret")
-POLICY_PREFIXES = ("policy_", "m_dist_", "assumed_")
+_POLICY_PREFIXES = ("policy_", "m_dist_", "assumed_")
 _SAMPLE = (*CELL, "replicate", "n")
 
 # What stands in for a variable that a dataset lacks, as the result of `pipeline.simulate` does, and for the
@@ -96,11 +97,13 @@ def _usual_variable(ds: xr.Dataset, name: str, sizes: Mapping[str, int]) -> xr.V
 def _parameters(ds: xr.Dataset, sizes: Mapping[str, int]) -> dict[str, xr.Variable]:
     """Return the coordinates that describe each prior or policy, along its dimension."""
     found = {}
-    for name in map(str, ds.coords):
+    for name in map(str, ds.variables):
         variable = ds.variables[name]
-        owner = "prior" if name.startswith("prior_") else "policy" * name.startswith(POLICY_PREFIXES)
+        owner = "prior" if name.startswith("prior_") else "policy" * name.startswith(_POLICY_PREFIXES)
         dims = variable.dims or (owner,)
-        if name not in sizes and set(dims) <= set(CELL):
+        # `combine_first` keeps parameters only if `reset_coords` has made them variables.
+        was_coordinate = dims == (owner,) and (name not in VARIABLES or VARIABLES[name].is_coordinate)
+        if (name in ds.coords or was_coordinate) and name not in sizes and set(dims) <= set(CELL):
             values = _as_objects(variable.values)
             found[name] = xr.Variable(variable.dims, values).set_dims({dim: sizes[str(dim)] for dim in dims})
     return found

@@ -1,6 +1,7 @@
 """Figures of what single replicates do, which a mean hides."""
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -17,9 +18,10 @@ from analysis.figures.layout import FAINT, INK, NothingToDraw, OwnAxes, panels, 
 from analysis.figures.log_axes import log_axis, pulls_axis
 from analysis.figures.palette import BEST_POSSIBLE, BLUE, RED, Look, key
 from analysis.figures.text import Labels, Ready, letters, names, plain
-from analysis.replicates import quantiles
+from analysis.replicates import fits_in_a_block, quantiles
 from pipeline.checks import whole_number
 from pipeline.estimates.mean_regret import LEVEL
+from pipeline.estimates.moments import sample_moments
 from pipeline.formatting import counted
 from pipeline.priors.base import Floats
 
@@ -51,15 +53,32 @@ def _cells_with_paths(sweep: xr.Dataset) -> np.ndarray:
     return cells
 
 
+def _first_paths(
+    ds: xr.Dataset, replicates: int, ax: OwnAxes
+) -> tuple[xr.Dataset, np.ndarray, list[xr.Dataset]]:
+    """Return the sweep, the places of the cells to draw, and each one's paths and mean path."""
+    sweep = thinned(ds).isel(replicate=slice(whole_number("replicates", replicates, 1, 1000)))
+    cells = _cells_with_paths(sweep)
+    shown = cells if ax is not None else cells[spread(len(cells), _MOST_CELLS)]
+    parts = (sweep[["successes", "expected_regret"]].isel(prior=i, policy=j).compute() for i, j in shown)
+    return sweep, shown, [part.assign(average_reward=part["successes"] / part["n"]) for part in parts]
+
+
+def paths_shown(ds: xr.Dataset, replicates: int = 20) -> pd.DataFrame:
+    """Return the `average_reward` that `sample_paths` draws, with a row for each cell, replicate and n."""
+    tables = [
+        part["average_reward"].to_dataframe().reset_index() for part in _first_paths(ds, replicates, None)[2]
+    ]
+    return pd.concat(tables)[[*dataset.CELL, "replicate", "n", "average_reward"]].dropna(ignore_index=True)
+
+
 def sample_paths(
     ds: xr.Dataset, replicates: int = 20, *, ax: OwnAxes = None, labels: Labels = None
 ) -> Figure:
     """Draw the average reward of the first replicates, a panel a cell: up to six, or all on `ax`."""
-    sweep = thinned(ds).isel(replicate=slice(whole_number("replicates", replicates, 1, 1000)))
+    sweep, shown, parts = _first_paths(ds, replicates, ax)
     cells = _cells_with_paths(sweep)
-    shown = cells if ax is not None else cells[spread(len(cells), _MOST_CELLS)]
     n, priors, policies = sweep["n"].values, names(sweep, "prior", labels), names(sweep, "policy", labels)
-    parts = [sweep[["successes", "expected_regret"]].isel(prior=i, policy=j).compute() for i, j in shown]
     tuned = int((~sweep["policy_single_path"].values).sum())
     notes = [
         f"{len(shown)} of the {len(cells):,} cells are shown." * (len(cells) > len(shown)),
@@ -71,7 +90,7 @@ def sample_paths(
     made = panels(titles, PULLS, "average reward", keys, notes, ax)
     for axes, part, c in zip(made, parts, sweep["c"].values[shown[:, 0]], strict=True):
         pulls_axis(axes, n)
-        rewards, mean = part["successes"].values / n, c - part["expected_regret"].values / n
+        rewards, mean = part["average_reward"].values, c - part["expected_regret"].values / n
         known = np.isfinite(rewards).any(axis=0)
         axes.plot(n[known], rewards[:, known].T, marker="." if known.sum() == 1 else "", **_PATH)
         axes.plot(n[np.isfinite(mean)], mean[np.isfinite(mean)], **_MEAN_PATH)
@@ -80,19 +99,33 @@ def sample_paths(
     return layout.figure_of(made[0])
 
 
-def arm_gap(ds: xr.Dataset, *, ax: OwnAxes = None, labels: Labels = None) -> Figure:
-    """Draw how far below c lies the arm that makes the n-th pull: the median over replicates, against n."""
+def _median_arm_gap(ds: xr.Dataset, ax: OwnAxes) -> tuple[xr.Dataset, xr.Dataset, str]:
+    """Return the priors to draw, their medians, and a note."""
     sweep = thinned(ds).isel(replicate=slice(_MOST_REPLICATES_IN_A_MEDIAN))
     need = "replicates that record arm_gap"
     sweep, note = some_priors(sweep, _cells_with_replicates(sweep).any(axis=1), need, ax)
-    first, size = sweep["arm_gap"][:, :, :1].notnull(), sweep["arm_gap"].notnull().sum("replicate").max("n")
-    if not first.any():
+    gaps = sweep["arm_gap"].compute() if fits_in_a_block(sweep["arm_gap"]) else sweep["arm_gap"]
+    size = sample_moments(gaps.variable).size
+    if not size.any():
         raise NothingToDraw(need)
     # The median lies between these quantiles, whatever the law. The smallest sample sets them for all.
-    fewest = size.where(size > 0).min().values
+    fewest = size[size > 0].min()
     reach = (special.ndtri((1 + LEVEL) / 2) / np.sqrt(fewest) + 1 / fewest) / 2
-    median, *ends = quantiles(sweep["arm_gap"], np.clip([0.5, 0.5 - reach, 0.5 + reach], 0, 1).tolist())
+    median, *ends = quantiles(gaps, np.clip([0.5, 0.5 - reach, 0.5 + reach], 0, 1).tolist())
     low, high = np.where(reach < 0.5, ends, np.nan)
+    found = {"median": median, "interval_low": low, "interval_high": high}
+    return sweep, dataset.result(sweep, dataset.CURVE, found, level=LEVEL), note
+
+
+def median_arm_gap(ds: xr.Dataset) -> xr.Dataset:
+    """Return the `median` that `arm_gap` draws, with `interval_low` and `interval_high`."""
+    return _median_arm_gap(ds, None)[1]
+
+
+def arm_gap(ds: xr.Dataset, *, ax: OwnAxes = None, labels: Labels = None) -> Figure:
+    """Draw how far below c lies the arm that makes the n-th pull: the median over replicates, against n."""
+    sweep, found, note = _median_arm_gap(ds, ax)
+    median, low, high = (found[name].values for name in ("median", "interval_low", "interval_high"))
     noise = Noise(np.ones(median.shape, bool), low, high, "median")
     chart = Chart(sweep, median, "c − θ of the arm in use", "log with zero", noise, notes=[note])
     return chart.draw(ax, labels)

@@ -66,17 +66,19 @@ def test_the_asymptotic_bound_stands_in_for_the_least_regret_from_where_it_is_po
 @pytest.mark.parametrize("replicates", [15, 40, 200])
 def test_a_bar_is_the_interval_of_a_simulated_mean_and_never_a_worst_case(replicates):
     rng = np.random.default_rng(0)
-    regret = [rng.normal(1, 0.1, (replicates, 10)), rng.pareto(1.3, (replicates, 10)) / 100] * np.sqrt(N) / 2
+    regret = (
+        [rng.normal(1, 0.1, (replicates, 10)), rng.pareto(1.3, (replicates, 10)) / 10**4] * np.sqrt(N) / 2
+    )
     ds = dataset(N, regret[:, None])
     curves = analysis.regret_curves(ds).squeeze("policy") / ds["n"]
 
     figure = figures.gap(ds)
 
-    n, low, high = bars(figure.axes[0])
+    n, _, high = bars(figure.axes[0])
     assert len(n) >= 5 or replicates == 15
     np.testing.assert_allclose(high, curves["interval_high"][0].sel(n=n))
-    assert (curves["interval_high"][1] > 100 * curves["mean"][1]).any()
-    n, low, high = bars(figure.axes[1])
+    assert not (curves["interval_high"][1] < 100 * curves["mean"][1]).all()
+    n, _, high = bars(figure.axes[1])
     assert (high < 3 * curves["mean"][1].sel(n=n)).all()
     assert "simulated mean, no reliable bar" in legend(figure)
 
@@ -89,7 +91,7 @@ def test_curves_are_tagged_at_their_ends_and_those_that_coincide_are_joined(ds):
     assert tags.keys() == {"1=C", "2", "10", "A", "B", "D", "E"}
     assert {"1: Fixed run, k = 1", "C: Random run, P(M > m) = α/Eξᵐ, α = 1"} <= set(legend(figure))
     assert "coincide" in figure.texts[0].get_text()
-    assert tags["2"].y0 < tags["10"].y0 < tags["A"].y0
+    assert tags["2"].y0 < tags["A"].y0 < tags["10"].y0
     assert tags["D"].x1 < figure.axes[0].bbox.x1 < tags["2"].x0  # it stops early
     boxes = [box.padded(-1.5) for box in tags.values()]
     assert all(box.count_overlaps(boxes) == 1 for box in boxes)
@@ -143,6 +145,16 @@ def test_the_other_figures_plot_the_stores_values(ds):
     ]
 
 
+def test_the_numbers_behind_the_figures_of_replicates_can_be_had(ds):
+    k2 = ds.sel(prior=UNIFORM, policy="fixed_run(k=2)")
+
+    paths, medians = figures.replicates.paths_shown(k2, 3), figures.replicates.median_arm_gap(k2).squeeze()
+
+    assert paths.iloc[-1].tolist() == [UNIFORM, "fixed_run(k=2)", 2, 10**6, k2["average_reward"][2, -1]]
+    assert len(paths) == 3 * ds.sizes["n"]
+    np.testing.assert_allclose(medians["median"], k2["arm_gap"].median("replicate"))
+
+
 def test_the_distribution_has_each_policys_quantiles_and_mean_at_the_checkpoint(ds):
     cells = ds.sel(prior=UNIFORM, policy=["fixed_run(k=2)", "growing_run"])
 
@@ -173,26 +185,26 @@ def test_the_median_arm_gap_has_bars_that_cover_and_a_row_for_the_best_arm():
 def test_every_figure_draws_on_the_callers_axes_with_the_callers_labels(ds, name):
     figure = Figure()
     mine, spare = figure.subfigures(1, 1).subplots(1, 2)
-    part = ds.sel(prior=[UNIFORM]).isel(policy=[1] if name == "sample_paths" else slice(None))
+    part = ds.sel(prior=[UNIFORM]).isel(policy=[0] if name == "sample_paths" else slice(None))
     labels = {
         UNIFORM: r"$\theta \sim U$",
-        "fixed_run(k=2)": "$k=2$",
-        "random_run(m_dist=poisson(s=1))": "$k=2$",
+        "fixed_run(k=1)": "$mine$",
+        "random_run(m_dist=poisson(s=1))": "$mine$",
     }
 
     assert getattr(figures, name)(part, ax=np.array([mine, spare]), labels=labels) is figure
 
     assert figure.axes == [mine, spare]
-    assert not (spare.has_data() or figure.legends or figure.texts)
+    assert (spare.has_data(), figure.legends, figure.texts) == (False, [], [])
     texts = " ".join(
         [mine.get_title(), *tick_labels(mine.yaxis), *(t.get_text() for t in mine.get_legend().texts)]
     )
     assert labels[UNIFORM] in texts
-    assert "$k=2$" in texts or name in ("best_k", "limits")
+    assert "$mine$" in texts or name in ("best_k", "limits")
 
 
 def test_the_index_map_draws_on_the_callers_axes():
-    table, axes = bernoulli_table(5, 0.9), Figure().subplots()
+    table, axes = bernoulli_table(0.9, 5), Figure().subplots()
 
     assert figures.index_map(table, ax=axes) is axes.figure
     np.testing.assert_array_equal(axes.images[0].get_array().filled(np.nan), table["index"])

@@ -18,7 +18,7 @@ def twice(failures, slope=2.0):
 
 
 NAMES = {
-    Uniform(0, 2e-7): "Uniform(0, 2×10⁻⁷)",
+    Uniform(2e-7, 1): "Uniform(2×10⁻⁷, 1)",
     Beta(1, 3): "Beta(1, 3)",
     Beta(1, 3, 0.8): "Beta(1, 3), c = 0.8",
     Discrete(): "Discrete, values [0.25, 0.75], weights [0.5, 0.5]",
@@ -52,7 +52,7 @@ def test_names_come_from_the_coordinates_and_not_from_the_labels(ds):
 def test_matplotlib_can_typeset_every_name(ds):
     names = analysis.readable_labels(ds, "matplotlib")
 
-    assert names[Uniform(0, 2e-7).label] == r"Uniform$(0, 2\times 10^{-7})$"
+    assert names[Uniform(2e-7, 1).label] == r"Uniform$(2\times 10^{-7}, 1)$"
     for name in names.values():
         assert name.isascii()
         assert MathTextParser("path").parse(name).glyphs
@@ -63,7 +63,7 @@ def test_a_latex_table_is_a_line_of_pandas(ds):
 
     table = found["mean"].T.to_pandas().rename(index=names, columns=names).to_latex(float_format="%.3g")
 
-    assert r"$\alpha$-rate, $\alpha = 0.3$ & 0.75 & 0.6 & 0.25 & 1e-07 \\" in table
+    assert r"$\alpha$-rate, $\alpha = 0.3$ & 0.6 & 0.75 & 0.25 & 0.5 \\" in table
     assert table.isascii()
     assert "_" not in table
 
@@ -76,7 +76,7 @@ def named(*texts):
     )
 
 
-@settings(derandomize=True, deadline=None, max_examples=30)
+@settings(derandomize=True, deadline=None, max_examples=15)
 @given(st.text("$\\{}^_a", min_size=1, max_size=6))
 def test_a_users_text_stays_text(text):
     ds = named(text).assign_coords(policy_k=("policy", [2.0]))

@@ -45,7 +45,7 @@ def parts(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def merged(parts):
-    return xr.merge(parts, join="outer", compat="no_conflicts").compute()
+    return xr.merge([part.compute() for part in parts], join="outer", compat="no_conflicts")
 
 
 def cells_of(result, part):
@@ -68,8 +68,10 @@ def test_results_take_ordinary_operations_and_keep_their_parameters(parts, name)
     assert least.values.tolist() == result["policy"].values[numbers.argmin("policy")].tolist()
     assert least["prior_b"].values.tolist() == [1, 2]
     np.testing.assert_array_equal(result.reindex(policy=["fixed_run(k=2)", "none"])["policy_k"], [2, np.nan])
+    xr.testing.assert_equal(result.where(result["policy_k"] > 1).combine_first(result)[numbers.name], numbers)
     for joined in (
-        result.combine_first(other),
+        # Like any coordinate, one that both sides must pad survives `combine_first` only as a variable.
+        result.reset_coords().combine_first(other.reset_coords()),
         xr.merge([result, other], join="outer", compat="no_conflicts"),
     ):
         assert joined.sizes == {"prior": 3, "policy": 6}
@@ -83,7 +85,9 @@ def test_results_over_priors_and_crossovers_take_them_too(parts):
 
     assert best.where(best["prior_b"] == 2, drop=True)["best"].values[0, -1] == "fixed_run(k=2)"
     assert k.reindex(prior=k["prior"].values[::-1])["prior_b"].values.tolist() == [2, 1]
-    assert best.combine_first(analysis.best_policy(parts[1]))["prior_name"].values.tolist() == [
+    assert best.reset_coords().combine_first(analysis.best_policy(parts[1]).reset_coords())[
+        "prior_name"
+    ].values.tolist() == [
         "beta",
         "beta",
         "uniform",
@@ -128,7 +132,7 @@ def test_every_figure_draws_a_merge(merged, name):
     figure = getattr(figures, name)(merged)
     figure.savefig(io.BytesIO(), format="raw", dpi=20)
 
-    assert all(axes.lines or axes.get_children() for axes in figure.axes)
+    assert all(axes.lines or axes.patches for axes in figure.axes)
     assert not [
         text for text in figure.findobj(lambda a: hasattr(a, "get_text")) if "nan" in text.get_text().lower()
     ]
@@ -145,9 +149,15 @@ def test_discounted_rewards_of_a_merge_use_the_replicates_that_each_cell_has():
 
     for j, part in enumerate(parts):
         alone = analysis.discounted_reward(part, 0.5)
-        assert [found[name][j] for name in ("mean", "standard_error")] == pytest.approx(
-            [alone["mean"], alone["standard_error"]]
+        assert [found[name].values[j] for name in ("mean", "standard_error")] == pytest.approx(
+            [alone["mean"].item(), alone["standard_error"].item()]
         )
+
+
+def test_sweeps_joined_by_combine_first_give_what_their_merge_gives(parts, merged):
+    combined = parts[0].compute().reset_coords().combine_first(parts[1].compute().reset_coords())
+
+    xr.testing.assert_equal(analysis.compare(combined, 1000), analysis.compare(merged, 1000))
 
 
 def test_a_masked_sweep_is_analysed_where_it_is_left(parts):
