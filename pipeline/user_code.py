@@ -33,7 +33,7 @@ def _package(value: object) -> str:
 
 
 def _is_known_by_name(value: object) -> bool:
-    """Say whether its module has it under its name. A wrapper or a dict's `get` has a name, and contents too."""
+    """Say whether its module has it under its name. A wrapper has a name, but contents too."""
     if isinstance(value, np.ufunc | ModuleType | type) or isinstance(
         getattr(value, "__self__", 0), _GENERATORS
     ):

@@ -1,4 +1,4 @@
-"""longrun-gittins: the index of a Beta or Normal arm, a table of them, or those of a chain or a restless arm."""
+"""longrun-gittins: the indices of a Beta or Normal arm, a Markov chain, or a restless arm."""
 
 import argparse
 import math
@@ -142,7 +142,7 @@ def _normal_index(discount: float, mean: float = 0, pulls: float = 1, sigma: flo
     places = max(5 - math.floor(math.log10(index - mean)), 1) if index > mean else 15
     print(f"{index:.{places}f}", flush=True)
     remark(
-        f"That is the index of the belief N({mean:.15g}, {sigma:.15g}²/{pulls:.15g}) at discount {discount!r}."
+        f"That is the index of N({mean:.15g}, {sigma:.15g}²/{pulls:.15g}) at discount {discount!r}."
     )
 
 

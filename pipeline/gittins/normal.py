@@ -78,8 +78,8 @@ def _bonuses(pulls: Floats, discount: float) -> Floats:
     levels = sum(flat[places[-1]] - flat[places[0]] + depth for places in passes)
     if levels / math.sqrt(1 - discount) > _MOST_WORK:
         raise InputError(
-            f"These pulls need {len(passes):,} passes and {levels:,.0f} levels, and the limit at this discount is "
-            f"{_MOST_WORK * math.sqrt(1 - discount):,.0f} levels. Use fewer, or whole numbers, and interpolate."
+            f"These pulls need {len(passes):,} passes and {levels:,.0f} levels, and the limit here is "
+            f"{_MOST_WORK * math.sqrt(1 - discount):,.0f} levels. Use fewer, or whole numbers."
         )
     for places in passes:
         steps = np.rint(flat[places] - flat[places[0]]).astype(int)

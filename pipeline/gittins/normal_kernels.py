@@ -59,7 +59,7 @@ def _chance(z: float, width: float) -> float:
 
 @helper
 def _boundary(later: Values, weighted: Floats, discount: float, step: float) -> float:
-    """Return the mean at which one more pull is worth 0. That worth is convex, so Newton's steps fall to it."""
+    """Return the mean at which one more pull is worth 0. That is convex, so Newton's steps fall to it."""
     mean, change, width = later.boundary, math.inf, later.spacing / step
     while change > -1e-8 * mean:
         worth, slope = mean, 1.0

@@ -7,7 +7,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from pipeline import InputError, simulate
-from pipeline.policies import Custom
+from pipeline.policies import Boundary, Custom
 from pipeline.priors import Uniform
 
 
@@ -59,3 +59,8 @@ def test_an_overflow_stops_the_run():
     policy = Custom(lambda successes, failures, run, arm: failures**4 <= successes**3)
     with pytest.raises(InputError, match=r"passes 2\*\*63.*floats"):
         simulate(Uniform(1, 1), policy, horizon=3 * 10**6, replicates=1)
+
+
+def test_a_rule_may_be_a_constant():
+    assert Custom(lambda successes, failures, run, arm: True).compiled()(0, 9, 9, 1)
+    assert Boundary(lambda failures: 7).needed(Uniform(), 1).at(3) == 7

@@ -45,7 +45,7 @@ def compiled(function: "UserFunction", arithmetic: type = CheckedIntegers) -> tu
             f"{function.name} does not compile: {_gist(error)} Use numbers, tuples, arrays, math, "
             "NumPy and plain functions of your own."
         ) from None
-    return rule, str(rule.overloads[signature].signature.return_type)
+    return rule, str(numba.types.unliteral(rule.overloads[signature].signature.return_type))
 
 
 def _gist(error: Exception) -> str:
@@ -63,7 +63,7 @@ def _numeric(function: "UserFunction") -> Any:
     with contextlib.suppress(InputError):
         found = compiled(function, FloatProducts)
     rule, answer = found or compiled(function)
-    if not re.fullmatch(r"u?int\d+|float\d+|Literal\[int\].*", answer):
+    if not re.fullmatch(r"u?int\d+|float\d+", answer):
         raise InputError(f"{function.name} returns {answer}. Return a number on every branch.")
     return rule
 
