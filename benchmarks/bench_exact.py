@@ -30,6 +30,9 @@ def _cells(rng):
 
     yield Beta(shape(), shape()), FixedRun(int(rng.integers(1, 11))), 0.3
     yield Beta(shape(), shape(), c()), GrowingRun(), 0.3
+    yield Beta(shape(), shape(), c()), GrowingRun("sqrt"), 0.3
+    yield Beta(shape(), shape(), c()), GrowingRun("log", 3), 0.3
+    yield Beta(shape(), shape(), c()), GrowingRun("linear", 0.25), 0.3
     yield LogitNormal(0, shape() / 2, c()), RandomRun(Poisson(shape())), 0.3
     yield WeibullOdds(1 + shape(), 1, 0.5), RandomRun(Mass(2)), 0.3
     yield Beta(shape(), shape(), 0.1), GrowingRun(), 5
@@ -39,6 +42,14 @@ def _cells(rng):
     yield Beta(0.05, 0.05), FixedRun(200), 0.3
     yield Beta(500, 500), RandomRun(Tail()), 0.3
     yield Discrete(rng.random(1000), rng.dirichlet(np.ones(1000))), GrowingRun(), 0.3
+
+
+def _doubling(arm):
+    return 2.0 ** min(arm, 100)
+
+
+def _jumping(arm):
+    return 5 if arm < 10**6 else 40
 
 
 def _cold(function, prior, policy, grid):
@@ -55,12 +66,14 @@ def _case(prior, policy, grid):
 def _beside_euler(prior, policy, most_seconds, grid):
     """Euler summation is right only far above the runs, so it is timed at every n and checked there."""
     found, far = {}, grid[1:] >= 10**7
-    repeats = 5 if isinstance(policy, FixedRun) else 1
+    repeats = 5 if isinstance(policy, FixedRun) else 2
     theirs = time_call(lambda: found.update(theirs=by_euler(prior, policy, grid[1:])), repeats, warm=False)
     ours = time_call(lambda: found.update(ours=_cold(exact.expected_regret, prior, policy, grid)), repeats)
     np.testing.assert_allclose(found["ours"][1:][far], found["theirs"][far], rtol=1e-6)
     case = _case(prior, policy, grid)
-    return Row("expected_regret", "python", case, ours, BASELINE, theirs, max_seconds=most_seconds)
+    return Row(
+        "expected_regret", "python", case, ours, BASELINE, theirs, min_speedup=2, max_seconds=most_seconds
+    )
 
 
 def _alone(prior, policy, grid, most_seconds=None):
@@ -70,7 +83,7 @@ def _alone(prior, policy, grid, most_seconds=None):
     some = slice(None, None, len(grid) // 3)
     alone = [exact.expected_regret(prior, policy, n) for n in grid[some]]
     assert np.isfinite(curves[0]).all()
-    np.testing.assert_allclose(curves[0].expected_regret[some], alone, rtol=exact.RELATIVE_ERROR)
+    np.testing.assert_allclose(curves[0].expected_regret[some], alone, rtol=1e-6)
     return Row(
         "all three exact curves", "python", _case(prior, policy, grid), timing, max_seconds=most_seconds
     )
@@ -133,6 +146,12 @@ def rows(quick):
     exact.exact_curves(Discrete([0, 0.9], [0.999, 0.001]), GrowingRun(), [10**5])
     yield _alone(Discrete([0, 0.9], [0.999, 0.001]), GrowingRun(), GRID, 0.3)
     yield _alone(Beta(1, 1000), GrowingRun(), GRID, 0.3)
+    for policy in (GrowingRun("log", 0.5), GrowingRun(_doubling), GrowingRun(_jumping)):
+        exact.exact_curves(Uniform(), policy, [100])
+        yield _alone(Uniform(0, 0.6), policy, GRID, 0.3)
+    for policy in (GrowingRun("sqrt"), GrowingRun("log", 3)):
+        yield _alone(Beta(1, 100), policy, GRID, 0.3)
+        yield _alone(Beta(1, 1000), policy, GRID, 0.3)
     yield _alone(Beta(1, 1000), RandomRun(Tail()), GRID, 0.3)
     yield from _rare_successes(rng, 60)
     yield Row(

@@ -10,7 +10,7 @@ import numba
 import numpy as np
 from scipy.stats import binom
 
-from pipeline.policies import GrowingRun
+from pipeline.policies.step_function import StepFunction, first_above, value_at
 from pipeline.priors.quadrature import quadrature
 
 _POINTS, _AVERAGED, _DAMPING = 45, 16, 21.0
@@ -50,26 +50,33 @@ def _sums(theta, shortfall, rate, weight, run, s, u):
 def _stationary(theta, shortfall, rate, weight, first, pmf, longer, s, u):
     regret, stay = longer * np.sum(weight * shortfall) / u, longer / u
     for at in range(len(pmf)):
-        more_regret, more_stay = _sums(theta, shortfall, rate, weight, first + at, s, u)
+        more_regret, more_stay = _sums(theta, shortfall, rate, weight, float(first + at), s, u)
         regret += pmf[at] * more_regret
         stay += pmf[at] * more_stay
     return regret / (u * u * stay)
 
 
 @numba.njit
-def _growing(theta, shortfall, rate, weight, s, u):
-    total, before, run = np.zeros_like(s), np.ones_like(s), 1
+def _growing(theta, shortfall, rate, weight, schedule, s, u):
+    total, before, arm = np.zeros_like(s), np.ones_like(s), 1.0
     while abs(before[0]) > 1e-22:
+        run = value_at(schedule, arm)
+        arms = min(first_above(schedule, run, arm) - arm, 1e17)
         regret, stay = _sums(theta, shortfall, rate, weight, run, s, u)
-        total += before * regret
-        before *= 1 - u * stay
-        run += 1
+        share = loss = u * stay
+        if arms > 1:
+            log_size = np.log1p(loss.real * (loss.real - 2) + loss.imag**2) / 2
+            share = _one_minus_exp(-arms * (log_size + 1j * np.angle(1 - loss)))
+        total += before * regret * share / loss
+        before *= 1 - share
+        arm += arms
     return total / u
 
 
 def by_euler(prior, policy, counts, longest=None):
     """Return the expected regret. Past the table of a law of N, arms count as kept for good."""
-    law = None if isinstance(policy, GrowingRun) else policy.run_rule(prior)
+    run_rule = policy.run_rule(prior)
+    law = None if isinstance(run_rule, StepFunction) else run_rule
     knee = 40 / (longest or (law.last if law else 200 / prior.c))
     rule = quadrature(prior, lambda r: 20 * (np.minimum(r / knee, 1) + np.log(np.clip(r, knee, 50) / knee)))
     nodes = rule.theta.ravel(), rule.shortfall.ravel(), rule.failure_rate.ravel().clip(max=700)
@@ -79,7 +86,9 @@ def by_euler(prior, policy, counts, longest=None):
         s = (_DAMPING / 2 + 1j * math.pi * np.arange(_POINTS)) / (n - 1)
         u = _one_minus_exp(s)
         terms = (
-            _stationary(*nodes, law.first, law.pmf, law.tail_weight, s, u) if law else _growing(*nodes, s, u)
+            _stationary(*nodes, law.first, law.pmf, law.tail_weight, s, u)
+            if law
+            else _growing(*nodes, run_rule, s, u)
         )
         values.append(math.exp(_DAMPING / 2) / (n - 1) * (_WEIGHTS @ terms.real))
     return np.array(values)

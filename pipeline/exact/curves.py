@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from pipeline.checks import InputError, real_number
 from pipeline.exact.arguments import Counts, pull_counts, shaped_like
 from pipeline.exact.inversion import ARMS, POOR, REGRET, Totals
+from pipeline.interrupts import interruptibly
 from pipeline.policies.base import Kind, Policy, check_cell
 from pipeline.priors.base import Floats, Prior
 
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from pipeline.policies.boundary import BoundaryPolicy
     from pipeline.policies.failure_runs import StationaryRun
 
-# The least error that is stated, and that of a run policy's curves. A share also has an absolute 1e-16.
+# The least error that is stated, and that of the paper's policies. A share also has an absolute 1e-16.
 RELATIVE_ERROR = 1e-7
 # A value with a larger relative error is not given.
 LARGEST_ERROR = 2e-3
@@ -124,9 +125,10 @@ def _totals(
     rising, position = np.unique(n.ravel(), return_inverse=True)
     if policy.kind is Kind.RUN:
         rule = cast("StationaryRun | GrowingRun", policy).run_rule(prior)
-        values, errors = run_totals(prior, rule, rising, poor_up_to, wanted)
+        values, errors = interruptibly(lambda: run_totals(prior, rule, rising, poor_up_to, wanted))
     else:
-        values, errors = _boundary_totals(prior, cast("BoundaryPolicy", policy), rising, poor_up_to)
+        boundary = cast("BoundaryPolicy", policy)
+        values, errors = interruptibly(lambda: _boundary_totals(prior, boundary, rising, poor_up_to))
     # Rounding must not carry a total past its bounds.
     values = np.clip(values, [[0], [0], [1]], rising)
     is_known = errors <= LARGEST_ERROR * values + np.array([[0], [1e-16], [0]]) * rising

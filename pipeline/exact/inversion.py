@@ -37,7 +37,7 @@ class Totals(NamedTuple):
     def unknown(cls, count: int) -> "Totals":
         return cls(np.full((3, count), np.nan), np.full((3, count), np.inf))
 
-    def is_within(self, tolerance: float) -> Mask:
+    def is_within(self, tolerance: float | Floats) -> Mask:
         return self.errors <= tolerance * np.abs(self.values)
 
     def improve(self, at: Counts, found: "Totals") -> None:
@@ -77,7 +77,7 @@ def invert(
     functions: GeneratingFunctions,
     n: Counts,
     wanted: tuple[int, ...] = (REGRET, POOR, ARMS),
-    tolerance: float = TOLERANCE,
+    tolerance: float | Floats = TOLERANCE,
     known: Totals | None = None,
 ) -> Totals:
     """Return the totals at rising counts, refining the `wanted` ones until their relative error is tolerable.

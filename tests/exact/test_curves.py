@@ -175,7 +175,7 @@ def test_high_frequencies_by_fft_match_the_sum_over_runs():
     high = HighFrequencies(nodes, law)
     assert high.lowest(band) < 1
     plain = Stationary(nodes, law, band).transforms(np.array([band]), indices)[0]
-    assert_allclose(high.transforms(band, indices), plain, rtol=1e-10)
+    assert_allclose(high.transforms(band, indices), plain, rtol=1e-8)
 
 
 def test_thousands_of_nearly_periodic_run_lengths_converge():

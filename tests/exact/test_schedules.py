@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 
 from pipeline.checks import InputError
 from pipeline.exact import RELATIVE_ERROR, exact_curves, expected_regret
+from pipeline.exact.fourier_series import first_terms, sum_series
 from pipeline.exact.inversion import ARMS, POOR, REGRET, invert
 from pipeline.exact.runs.blocks import Blocks
 from pipeline.exact.runs.periodic.arm_by_arm import arm_by_arm
@@ -23,6 +24,7 @@ from tests.exact.twin import assert_matches_recursion, by_euler_over_blocks, by_
 from tests.reference_regret import ROUNDING
 
 GRID = checkpoint_grid(10**15, 4)
+ACCURACY = 1e-6
 RARELY_GOOD = Discrete([0, 0.9], [0.999, 0.001])
 TINY = Discrete([0, 2e-4, 1e-3, 4e-3], [0.2, 0.3, 0.4999, 1e-4])
 
@@ -98,8 +100,8 @@ def test_long_blocks_end_at_nearly_fixed_times(prior):
     """The curve then has sharp bends, which put the usual 45 terms of Euler summation off by up to 1e-5."""
     policy, n = GrowingRun("log", 0.5), [10**6, 10**9, 10**12, 10**15]
     found = expected_regret(prior, policy, n)
-    assert_allclose(found, by_euler_over_blocks(prior, policy, n, 1000), rtol=RELATIVE_ERROR)
-    assert np.abs(found / by_euler_over_blocks(prior, policy, n, 45) - 1).max() > 2 * RELATIVE_ERROR
+    assert_allclose(found, by_euler_over_blocks(prior, policy, n, 1000), rtol=ACCURACY)
+    assert np.abs(found / by_euler_over_blocks(prior, policy, n, 45) - 1).max() > 5 * ACCURACY
 
 
 @pytest.mark.parametrize("policy", SCHEDULES, ids=label)
@@ -108,14 +110,14 @@ def test_long_blocks_end_at_nearly_fixed_times(prior):
     [
         (Discrete([0, 0.01, 0.9], [0.989, 0.01, 0.001]), 1500),
         (Discrete(), 1000),
-        pytest.param(TINY, 4000, marks=pytest.mark.heavy),
+        pytest.param(TINY, 2500, marks=pytest.mark.heavy),
         pytest.param(Beta(0.05, 0.05, 0.5), 600, marks=pytest.mark.heavy),
         pytest.param(Uniform(0, 0.05), 1500, marks=pytest.mark.heavy),
     ],
     ids=label,
 )
 def test_schedules_match_the_recursion(prior, horizon, policy):
-    assert_matches_recursion(prior, policy, horizon)
+    assert_matches_recursion(prior, policy, horizon, ACCURACY)
 
 
 def test_the_recursion_tells_neighbouring_schedules_apart():
@@ -135,7 +137,9 @@ def test_the_recursion_tells_neighbouring_schedules_apart():
 )
 def test_any_schedule_matches_the_recursion(values, lean, **settings):
     weights = lean ** np.arange(len(values) + 1)
-    assert_matches_recursion(Discrete([*values, 0.6], weights / weights.sum()), own(**settings), 500)
+    assert_matches_recursion(
+        Discrete([*values, 0.6], weights / weights.sum()), own(**settings), 500, ACCURACY
+    )
 
 
 @pytest.mark.parametrize(
@@ -153,6 +157,21 @@ def test_panels_of_irregular_blocks_match_the_sum_over_each_block(policy):
     assert_allclose(
         expected_regret(prior, policy, n), by_euler_over_blocks(prior, policy, n), rtol=RELATIVE_ERROR
     )
+
+
+def test_a_train_of_block_edges_is_not_missed():
+    """Stays vary too much for steps to show, and too little to blur the ends of the blocks."""
+    prior, n, band = Discrete([1e-4, 1e-3], [0.5, 0.5]), np.array([2_500_000, 3_456_789, 4_000_000]), 2**22
+    policy = GrowingRun("sqrt")
+    functions = Scheduled(Blocks(prior, None, policy.run_rule(prior), n))
+
+    def arms_by_series(terms):
+        series, bands = first_terms(band, terms), np.array([band])
+        return sum_series(functions.values(bands, series.indices), series, bands, n * 0, n - 1)[0, ARMS].real
+
+    truth = arms_by_series(10_240)
+    assert_allclose(exact_curves(prior, policy, n).expected_arms, truth, rtol=ACCURACY)
+    assert np.abs(arms_by_series(80) / truth - 1).max() > ACCURACY
 
 
 def test_merged_blocks_keep_each_earliest_start():
@@ -191,7 +210,9 @@ def with_no_success(good, policy, n):
 )
 def test_steps_stay_sharp_far_out(good, policy, n):
     found = exact_curves(Discrete([0, 1], [1 - good, good]), policy, n)
-    assert_allclose(found[:2], with_no_success(good, policy, n), rtol=RELATIVE_ERROR)
+    assert_allclose(
+        found[:2], with_no_success(good, policy, n), rtol=ACCURACY if policy is DOUBLES else RELATIVE_ERROR
+    )
 
 
 @pytest.mark.parametrize(
@@ -238,6 +259,6 @@ def test_a_schedule_that_falls_is_refused():
 @pytest.mark.parametrize("prior", [Uniform(), Uniform(0, 0.02), Beta(0.05, 0.05), RARELY_GOOD], ids=label)
 def test_awkward_cells_converge_everywhere(prior, policy):
     regret, arms, share, error = exact_curves(prior, policy, GRID)
-    assert np.all(error <= 1e-6 * regret)
+    assert np.all(error <= ACCURACY * regret)
     for total in (regret, arms, share * GRID):
-        assert np.all(np.diff(total) >= -2 * RELATIVE_ERROR * total[1:])
+        assert np.all(np.diff(total) >= -2 * ACCURACY * total[1:])

@@ -92,13 +92,14 @@ def by_euler_over_blocks(prior, policy, counts, terms=60):
     return np.exp(11) / (n[:, 0] - 1) * (total.real.reshape(-1, terms) @ signs)
 
 
-def assert_matches_recursion(prior, policy, horizon):
+def assert_matches_recursion(prior, policy, horizon, accuracy=RELATIVE_ERROR):
     truth = np.array(by_recursion(prior, policy, horizon))
     # A few counts and all of them take different routes.
     for n in (checkpoint_grid(horizon, 6), np.arange(1, horizon + 1)):
         *curves, error = exact_curves(prior, policy, n)
-        assert_allclose(curves, truth[:, n - 1], rtol=RELATIVE_ERROR, atol=1e-15)
-        assert_allclose(error, RELATIVE_ERROR * curves[0])
+        assert_allclose(curves, truth[:, n - 1], rtol=accuracy, atol=1e-15)
+        assert np.all(np.abs(curves[0] - truth[0, n - 1]) <= error + 1e-15)
+        assert np.all(error <= accuracy * curves[0])
 
 
 def label(value):

@@ -15,10 +15,12 @@ from pipeline.policies.step_function import StepFunction
 from pipeline.priors.base import Floats, Prior
 
 # Blocks are listed until so many arms are expected to have outlasted the last band.
-_OUTLASTING = 200.0
+_OUTLASTING = 100.0
 # One quadrature of the prior serves so many octaves of N.
 _OCTAVES_A_QUADRATURE = 8
 _SAMPLES_AN_OCTAVE = 4
+# An arm that cannot start before this multiple of a band has no effect on its sums.
+LATE = 1.45
 
 
 class Blocks:
@@ -30,31 +32,29 @@ class Blocks:
     def __init__(self, prior: Prior, poor_up_to: float | None, schedule: StepFunction, n: Counts) -> None:
         self.prior, self.poor_up_to = prior, poor_up_to
         self._nodes: dict[tuple[int, int], Nodes] = {}
-        self.means = self._quadrature(0).from_here[0]
+        self.means = self.quadrature().from_here[0]
         band = float(bands_of(n[-1]))
-        table, size = np.zeros((3, 1)), 256
-        while (
-            table[2, -1] < 3 * band
-            and np.sum(np.diff(table[1]) * self.chance_of_a_stay(table[0, 1:], 0, band)) < _OUTLASTING
-        ):
-            more = np.empty((3, size))
-            filled = list_blocks(schedule, table[1, -1], table[2, -1], 3 * band, n.astype(float), more)
+        table, outlasting = np.zeros((3, 1)), 0.0
+        while table[2, -1] < LATE * band and outlasting < _OUTLASTING:
+            (_, arms, pulls), more = table[:, -1], np.empty((3, max(table.shape[1], 256)))
+            filled = list_blocks(schedule, arms, pulls, LATE * band, n.astype(float), more)
             if filled < 0:
-                raise InputError(
-                    "The schedule raises, falls or gives NaN at some arm. Make it rise from 1 to 1e15."
-                )
-            table, size = np.hstack([table, more[:, :filled]]), 2 * size
+                raise InputError("The schedule falls, raises or gives NaN at some arm. Make it never fall.")
+            more = more[:, :filled]
+            outlasting += np.diff(more[1], prepend=arms) @ self.chance_of_a_stay(more[0], 0, band)
+            table = np.hstack([table, more])
         self.run, self.arms, self.pulls = table[0, 1:], table[1], table[2]
 
     def nodes(self, shortest: float, longest: float) -> Nodes:
         """Return nodes for these runs, which lie within two octaves. They need far fewer than all runs do."""
         low, high = octaves = math.floor(math.log2(shortest)), math.ceil(math.log2(longest))
         if octaves not in self._nodes:
-            finer = self._quadrature(low - low % _OCTAVES_A_QUADRATURE)
+            finer = self.quadrature(low - low % _OCTAVES_A_QUADRATURE)
             self._nodes[octaves] = coarsened(finer, self.prior.c, Spread(2.0**low, 2.0**high))
         return self._nodes[octaves]
 
-    def _quadrature(self, octave: int) -> Nodes:
+    def quadrature(self, octave: int = 0) -> Nodes:
+        """Return nodes for the runs from this octave on. Those of the first give rough means at any run."""
         spread = Spread(2.0**octave, 2.0 ** (octave + _OCTAVES_A_QUADRATURE + 1))
         return nodes_for(self.prior, spread, self.poor_up_to)
 
@@ -84,7 +84,7 @@ class Blocks:
         """
         sample = np.floor(_SAMPLES_AN_OCTAVE * np.log2(runs)).astype(np.int64)
         sampled = 2 ** (np.arange(sample.max(initial=0) + 1)[:, None] / _SAMPLES_AN_OCTAVE)
-        nodes = self._quadrature(0)
+        nodes = self.quadrature()
         hits = -np.expm1(-sampled * nodes.rate)
         lasting = np.exp(-(times_the_run * sampled + pulls) * nodes.theta * np.exp(-sampled * nodes.rate))
         return (hits * lasting @ nodes.amounts[:, ARMS])[sample]

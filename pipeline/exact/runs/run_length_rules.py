@@ -49,9 +49,7 @@ class RunLengthRules:
         for rule, (run, weight) in enumerate(self.rules[: widest + 1]):
             first = 0 if rule == widest else int(np.searchsorted(rate, STRIDE / (ORDER << rule + 1), "right"))
             if first < end:
-                left = np.searchsorted(
-                    run, min(longest, (KEPT + math.log(longest)) / max(rate[first], 1e-300))
-                )
+                left = np.searchsorted(run, min(longest, math.log(longest / KEPT) / max(rate[first], 1e-300)))
                 weights = np.append(weight[:left], weight[left:].sum() + self.endless)
                 parts.append(
                     (np.append(run[:left], np.inf), weights, *np.full((2, left + 1), [[first], [end]]))

@@ -8,7 +8,8 @@ from pipeline.exact.arguments import Counts
 from pipeline.exact.fourier_series import Complexes, Series, exponents
 from pipeline.exact.inversion import ARMS, GeneratingFunctions
 from pipeline.exact.renewal import one_minus_exp, renewal
-from pipeline.exact.runs.blocks import Blocks
+from pipeline.exact.runs.blocks import LATE, Blocks
+from pipeline.exact.runs.periodic.block_edges import edge_frequencies
 from pipeline.exact.runs.periodic.schedule_steps import ScheduleSteps
 from pipeline.exact.runs.stay_kernel import transforms_by_run
 from pipeline.exact.runs.walk import FEW_BLOCKS, Projections, Walk
@@ -20,7 +21,7 @@ _SHORT_SERIES = 1280
 
 class Scheduled(GeneratingFunctions):
     # A long series passes every block at each of its points, and stops doubling at so many of these pairs.
-    most_pairs = 3e7
+    most_pairs = 6e7
 
     def __init__(self, blocks: Blocks) -> None:
         self.blocks, self.steps = blocks, ScheduleSteps(blocks)
@@ -32,12 +33,10 @@ class Scheduled(GeneratingFunctions):
         cuts = arms[np.minimum(2 * FEW_BLOCKS << np.arange(len(arms).bit_length()), len(arms) - 1)]
         walk = Walk(self.blocks, partial(self._terms, indices), bands, indices, self.projections)
         walk.cross(0, cuts[0])
-        for place in np.flatnonzero(walk.at_stake() > walk.negligible):
-            # The sums rise from band to band.
-            walk.sizes[place] = walk.sizes[: place + 1].max(axis=0)
-            one = walk.only(place)
+        for place in np.flatnonzero(walk.at_stake > walk.negligible):
+            one, last = walk.only(place), arms[self.blocks.block_at(LATE * bands[place]) + 1]
             for first, end in zip(cuts, np.unique(cuts)[1:], strict=False):
-                one.cross(first, end)
+                one.cross(first, min(end, last))
         return walk.sums
 
     def _terms(self, indices: Counts, runs: Floats, bands: Counts) -> tuple[Complexes, Complexes]:
@@ -54,4 +53,4 @@ class Scheduled(GeneratingFunctions):
         return None if is_too_long else super().series(band, count)
 
     def ringing(self, bands: Counts) -> Floats:
-        return self.steps.ringing(bands)
+        return np.maximum(self.steps.ringing(bands), edge_frequencies(self.blocks, bands))

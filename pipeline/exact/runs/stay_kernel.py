@@ -19,11 +19,15 @@ from pipeline.jit import helper, inline, kernel
 from pipeline.priors.base import Floats
 
 # A term is left out if it is below this share of its sum.
-TOO_SMALL = 1e-14
-# An arm counts as kept for good if its chance of being left in time is below exp(−this).
-KEPT = 25.0
+TOO_SMALL = 1e-12
+# An arm counts as kept for good if its chance of being left in time is below this.
+KEPT = 1e-11
 # So does one whose run is longer than this over Re s, which is well past the band.
 LONGEST_RUN = 22.0
+# Stays are brief if they turn the highest frequency by less than this. Only two moments of theirs count.
+_BRIEF = 2e-3
+# The columns of a list of arms, after the three amounts: 1 − vᴺ, vᴺ and θ·vᴺ.
+_HITS, _FAILS, _EXITS = 3, 4, 5
 
 
 class Nodes(NamedTuple):
@@ -54,6 +58,8 @@ class _Batch(NamedTuple):
     next_power: Floats  # z^(N+1)
     sums: Floats  # (total, part, point)
     sizes: Floats  # lower bounds on the sums at the real point
+    brief_from: float  # the θ·vᴺ above which stays are brief
+    arms: Floats
 
 
 def mixed_transforms(
@@ -120,18 +126,33 @@ def _write_run(batch: _Batch, share_of_band: float, first_index: int, excess: bo
 
 
 @partial(helper, forceinline=True, fastmath={"contract"})
-def _add_arm(batch: _Batch, hits: float, times_rest: float, exits: float, amounts: tuple[float, ...]) -> None:
-    """Add amounts × (hits + times_rest·rest) / (1 − z + exits·z^(N+1)) at every point."""
-    u, rest, power, sums = batch.one_minus_z, batch.rest, batch.next_power, batch.sums
-    for j in range(BATCH):
-        top_re, top_im = hits + times_rest * rest[0, j], times_rest * rest[1, j]
-        bottom_re, bottom_im = u[0, j] + exits * power[0, j], u[1, j] + exits * power[1, j]
-        scale = 1 / (bottom_re * bottom_re + bottom_im * bottom_im)
-        re = (top_re * bottom_re + top_im * bottom_im) * scale
-        im = (top_im * bottom_re - top_re * bottom_im) * scale
-        for total in range(3):
-            sums[total, 0, j] += amounts[total] * re
-            sums[total, 1, j] += amounts[total] * im
+def _add_arms(batch: _Batch, count: int, excess: bool) -> None:
+    """Add amounts × S for each listed arm, at every point."""
+    u, rest, power, sums, arms = batch.one_minus_z, batch.rest, batch.next_power, batch.sums, batch.arms
+    for arm in range(count):
+        amounts, hits, exits = (arms[arm, 0], arms[arm, 1], arms[arm, 2]), arms[arm, _HITS], arms[arm, _EXITS]
+        if arm < 3 and exits == 0:
+            continue
+        times_rest = -exits if excess else arms[arm, _FAILS]
+        for j in range(BATCH):
+            top_re, top_im = hits + times_rest * rest[0, j], times_rest * rest[1, j]
+            bottom_re, bottom_im = u[0, j] + exits * power[0, j], u[1, j] + exits * power[1, j]
+            scale = 1 / (bottom_re * bottom_re + bottom_im * bottom_im)
+            re = (top_re * bottom_re + top_im * bottom_im) * scale
+            im = (top_im * bottom_re - top_re * bottom_im) * scale
+            for total in range(3):
+                sums[total, 0, j] += amounts[total] * re
+                sums[total, 1, j] += amounts[total] * im
+
+
+@inline
+def _chances(exponent: float) -> tuple[float, float]:
+    """Return 1 − vᴺ and vᴺ from N·λ, each with all its digits."""
+    if exponent < 0.5:
+        hits = -math.expm1(-exponent)
+        return hits, 1 - hits
+    fails = math.exp(-exponent)
+    return 1 - fails, fails
 
 
 @inline
@@ -143,28 +164,43 @@ def _matters(sizes: Floats, rows: Floats, node: int, factor: float) -> bool:
 
 
 @inline
-def _add_nodes(
-    batch: _Batch, nodes: Nodes, first: int, end: int, run: float, weight: float, damping: float, excess: bool
-) -> None:
+def _list_arms(
+    batch: _Batch, nodes: Nodes, first: int, end: int, run: float, weight: float, damping: float
+) -> tuple[int, int]:
+    """List the nodes that matter in `batch.arms`. Return its rows, and the first node that counts as kept.
+
+    The first three rows stand for all the brief stays: one arm for each total, with their mean and variance.
+    """
     shrunk, run_shrunk = -math.expm1(-damping), -math.expm1(-run * damping)
+    arms, count = batch.arms, 3
+    for total in range(3):
+        for column in range(6):
+            arms[total, column] = 0.0
     for node in range(first, end):
-        exponent = run * nodes.rate[node]
-        if exponent < 0.5:
-            hits = -math.expm1(-exponent)
-            fails = 1 - hits
-        else:
-            fails = math.exp(-exponent)
-            hits = 1 - fails
+        hits, fails = _chances(run * nodes.rate[node])
         exits = nodes.theta[node] * fails
+        leaves = min(fails * (1 + nodes.theta[node] * LONGEST_RUN / damping), 1.0)
+        if leaves < KEPT or not _matters(batch.sizes, nodes.from_here, node, leaves * weight / shrunk):
+            end = node
+            break
         size = weight * (hits + fails * run_shrunk) / (shrunk + exits * (1 - shrunk) * (1 - run_shrunk))
         if _matters(batch.sizes, nodes.amounts, node, size):
             for total in range(3):
                 batch.sizes[total] += nodes.amounts[node, total] * size
-            each = nodes.amounts
-            amounts = weight * each[node, 0], weight * each[node, 1], weight * each[node, 2]
-            _add_arm(batch, hits, -exits if excess else fails, exits, amounts)
-        elif not _matters(batch.sizes, nodes.from_here, node, weight / shrunk):
-            break
+                arms[count, total] = weight * nodes.amounts[node, total]
+            if exits > batch.brief_from:
+                wait = 1 / exits
+                for total in range(3):
+                    arms[total, _HITS] += arms[count, total] * wait * hits
+                    arms[total, _FAILS] += arms[count, total] * wait * fails
+                    arms[total, _EXITS] += arms[count, total] * wait * hits * wait
+            else:
+                arms[count, _HITS], arms[count, _FAILS], arms[count, _EXITS] = hits, fails, exits
+                count += 1
+    for total in range(3):
+        if arms[total, _EXITS] > 0:
+            arms[total, total] = arms[total, _EXITS] = arms[total, _HITS] / arms[total, _EXITS]
+    return count, end
 
 
 @kernel
@@ -178,13 +214,15 @@ def _sum_stays(
     sums: Complexes,
 ) -> None:
     """Fill `sums`, shaped (band, group, total, point). The terms form one group, or one group each."""
-    rows = np.empty((6, 2, BATCH))
-    batch, kept = _Batch(rows[0], rows[1], rows[2], rows[3:], np.empty(3)), np.empty(3)
+    rows, arms = np.empty((6, 2, BATCH)), np.empty((len(nodes.rate) + 3, 6))
+    sizes, kept = np.empty(3), np.empty(3)
     per_group = len(terms.run) // sums.shape[1]
     for place in range(len(bands)):
         band = bands[place]
         damping = DAMPING / band
-        shrunk, kept_from = -math.expm1(-damping), KEPT + math.log(LONGEST_RUN / damping)
+        brief_from = math.inf if excess else math.pi * indices[-1] / band / _BRIEF
+        batch = _Batch(rows[0], rows[1], rows[2], rows[3:], sizes, brief_from, arms)
+        shrunk = -math.expm1(-damping)
         # Half the stays outlast the median run, so rare short runs can be passed over from the start.
         shortest = -math.expm1(-median_run * damping) / shrunk / 2
         for point in range(0, len(indices), BATCH):
@@ -196,16 +234,16 @@ def _sum_stays(
                         batch.sums[total, 0, j] = batch.sums[total, 1, j] = 0.0
                 for at in range(group * per_group, (group + 1) * per_group):
                     run, weight, first, end = terms.run[at], terms.weight[at], terms.first[at], terms.end[at]
-                    left = end if excess or run * damping < LONGEST_RUN else first
-                    while left > first and run * nodes.rate[left - 1] > kept_from:
-                        left -= 1
+                    left = first
+                    if excess or run * damping < LONGEST_RUN:
+                        count, left = _list_arms(batch, nodes, first, end, run, weight, damping)
+                        if left > first:
+                            _write_run(batch, run / band, indices[point], excess)
+                            _add_arms(batch, count, excess)
                     for total in range(3):
                         amount = weight * (nodes.from_here[left, total] - nodes.from_here[end, total])
                         kept[total] += amount
                         batch.sizes[total] += amount / shrunk
-                    if left > first and _matters(batch.sizes, nodes.from_here, first, weight / shrunk):
-                        _write_run(batch, run / band, indices[point], excess)
-                        _add_nodes(batch, nodes, first, left, run, weight, damping, excess)
                 for j in range(BATCH):
                     for_good = _inverse(_read(batch.one_minus_z, j))
                     for total in range(3):

@@ -4,10 +4,11 @@ import numpy as np
 
 from pipeline.exact.arguments import Counts
 from pipeline.exact.fourier_series import bands_of
-from pipeline.exact.inversion import Totals, invert
+from pipeline.exact.inversion import TOLERANCE, Totals, invert
 from pipeline.exact.runs.blocks import Blocks
 from pipeline.exact.runs.nodes import Spread, nodes_for
 from pipeline.exact.runs.periodic.arm_by_arm import PAIRS_A_COUNT, arm_by_arm
+from pipeline.exact.runs.periodic.block_edges import uneven_blocks
 from pipeline.exact.runs.periodic.many_run_lengths import ManyRunLengths
 from pipeline.exact.runs.periodic.one_run_length import OneRunLength
 from pipeline.exact.runs.run_length_rules import longest_run
@@ -15,6 +16,11 @@ from pipeline.exact.runs.scheduled import Scheduled
 from pipeline.policies.failure_runs import RunLengths
 from pipeline.policies.step_function import StepFunction
 from pipeline.priors.base import Prior
+
+# A series converges slowly near the bend at the end of a block, so past a short horizon it stops sooner.
+_SHORT, _UNEVEN_TOLERANCE = 2**12, 3.4e-7
+# Trains of bends that are too faint to be worth resolving stay within this relative error.
+_UNRESOLVED = 3e-7
 
 
 def run_totals(
@@ -39,8 +45,12 @@ def _scheduled_totals(blocks: Blocks, n: Counts, wanted: tuple[int, ...]) -> Tot
     functions, totals = Scheduled(blocks), Totals.unknown(len(n))
     bands, which, counts = np.unique(bands_of(n), return_inverse=True, return_counts=True)
     is_slower = functions.pairs(bands, bands) > np.minimum(PAIRS_A_COUNT * counts, functions.most_pairs)
-    has_steps = functions.ringing(bands)[list(wanted)].any(axis=0)
+    has_steps = functions.steps.ringing(bands)[list(wanted)].any(axis=0)
     at = np.flatnonzero((has_steps & (is_slower | (bands > functions.most_terms)))[which])
     if len(at):
         totals.improve(at, arm_by_arm(blocks, n[at], wanted))
-    return invert(functions, n, wanted, known=totals)
+    if not uneven_blocks(blocks)[-1]:
+        return invert(functions, n, wanted, known=totals)
+    values, errors = invert(functions, n, wanted, np.where(n > _SHORT, _UNEVEN_TOLERANCE, TOLERANCE), totals)
+    # Near several bends at once, the estimate can be half the error.
+    return Totals(values, 2 * errors + _UNRESOLVED * np.abs(values))

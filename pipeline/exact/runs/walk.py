@@ -1,42 +1,32 @@
 """A walk past a schedule's arms, each of whose terms is multiplied by the factors φ of all the arms before.
 
 A block adds 1 − φᵐ of what endless arms of its run would. Where blocks are many, the walk takes a panel of
-them at once. It samples the terms at 16 runs, which gives them as polynomials in N, and projects those on
-polynomials in the arm's number. Whatever the schedule, that leaves an error of the second order. A panel is
-halved until both sets of polynomials have converged.
+them at once, and halves a panel that is not smooth enough.
 """
 
 import math
 from collections.abc import Callable
-from functools import cached_property
+from functools import lru_cache
 
 import numpy as np
-from numpy.polynomial import legendre
 
 from pipeline.exact.arguments import Counts
 from pipeline.exact.fourier_series import DAMPING, Complexes, window_and_bump
 from pipeline.exact.inversion import ARMS
 from pipeline.exact.renewal import one_minus_exp
 from pipeline.exact.runs.blocks import Blocks
-from pipeline.exact.runs.stay_kernel import TOO_SMALL
+from pipeline.exact.runs.blocks_kernel import pass_blocks
+from pipeline.exact.runs.panels import integrate, interpolate, orders_for, projection, roughness, sampled_runs
 from pipeline.priors.base import Floats
 
-_SAMPLES = 16
-_PLACES, _WEIGHTS = legendre.leggauss(_SAMPLES)
-_TO_SAMPLES = legendre.legvander(_PLACES, _SAMPLES - 1)
-_TO_SERIES = np.linalg.inv(_TO_SAMPLES)
-# From samples to their integral up to each place, on a panel of width 1.
-_TO_RUNNING = legendre.legvander(_PLACES, _SAMPLES) @ legendre.legint(_TO_SERIES, lbnd=-1) / 2
-# From the integrals of a function against the slopes of Legendre's polynomials, to its projection's samples.
-_FROM_INTEGRALS = _TO_SAMPLES * (np.arange(_SAMPLES) + 0.5) @ legendre.legint(np.eye(_SAMPLES)).T
-_TO_LAST_TERMS = _TO_SAMPLES[:, -2:] @ _TO_SERIES[-2:]
 # So few blocks are cheaper one by one than as a panel.
 FEW_BLOCKS = 32
-_MOST_VALUES_AT_ONCE = 2**19
+# These bound the memory. A pair is a block with a point.
+_MOST_PAIRS_AT_ONCE, _MOST_POINTS_IN_A_PANEL = 2**15, 2**15
 # The relative size of the last terms of a panel's series, which is well above its error.
 _ROUGH = 1e-9
-# The radians across which a Gauss rule is exact. It may have twice as many where a series has faded out.
-_TURN = 14.0
+# No panel is tried where an arm's |1 − φ| is larger.
+_FASTEST = 0.9
 # What the inversion multiplies an error by, at the band's end.
 _GAIN = math.exp(DAMPING)
 # Damped by more than this, an oscillation of zᴺ is lost in the rounding.
@@ -44,7 +34,7 @@ _SILENT = 35.0
 
 # Maps runs and bands to what endless arms of each run add, shaped (band, run, total, point), and to 1 − φ.
 RunTerms = Callable[[Floats, Counts], tuple[Complexes, Complexes]]
-Projections = dict[tuple[float, float], Floats]
+Projections = dict[tuple[float, float, int], Floats]
 
 
 def _log_one_minus(x: Complexes) -> Complexes:
@@ -57,17 +47,10 @@ def _log_one_minus(x: Complexes) -> Complexes:
     return result
 
 
-def _mixed(weights: Floats, values: Complexes) -> Complexes:
-    """Apply real weights along the first axis."""
-    flat = np.ascontiguousarray(values).reshape(len(values), -1).view(float)
-    return (weights @ flat).view(complex).reshape(*weights.shape[:-1], *values.shape[1:])
-
-
-def _projection(runs: Floats, edges: Floats) -> Floats:
-    """Return the matrix from samples in N to samples of their projection on polynomials in the arms."""
-    places = [2 * (rising - rising[0]) / (rising[-1] - rising[0]) - 1 for rising in (edges, runs)]
-    at_edges, at_runs = np.split(legendre.legvander(np.concatenate(places), _SAMPLES).T, [len(edges)], axis=1)
-    return _FROM_INTEGRALS @ (np.diff(at_edges) @ at_runs[:-1].T) @ _TO_SERIES
+@lru_cache(maxsize=8)
+def _importance(count: int) -> Floats:
+    """Return how much an error counts at each term of a fading series. High terms are small, and fade."""
+    return window_and_bump(np.arange(count) / count)[0] / np.hypot(1, np.arange(count) * 10 / count)
 
 
 class Walk:
@@ -77,7 +60,7 @@ class Walk:
     is below `negligible` of them.
     """
 
-    negligible = TOO_SMALL
+    negligible = 1e-14
 
     def __init__(
         self, blocks: Blocks, terms: RunTerms, bands: Counts, indices: Counts, projections: Projections
@@ -88,99 +71,125 @@ class Walk:
         self.product = np.ones((len(bands), len(indices)), complex)
         self.sizes = np.full((len(bands), 3), 1e-200)
         self._most = blocks.means[:ARMS] * (bands[:, None] / DAMPING) ** 2
+        self._is_whole = len(indices) > bands[0]
         self._pace = 0.0  # about the last arm's |log φ|
+        self._take_stock()
 
-    def at_stake(self) -> Floats:
-        """Return for each band a bound on what later arms can add, relative to the sums' sizes."""
-        most = np.maximum((self._most / self.sizes[:, :ARMS]).max(axis=1), 1)
-        return most * np.abs(self.product).max(axis=1)
+    def start_from(self, product: Complexes, sizes: Floats) -> "Walk":
+        self.product, self.sizes = product, np.maximum(sizes, self.sizes)
+        self._take_stock()
+        return self
+
+    def _take_stock(self) -> None:
+        """Bound what later arms can add in each band, relative to the sums' sizes."""
+        self.sizes = np.maximum(self.sizes, self.sums[..., 0].real)
+        # The product is largest at the real point.
+        product = np.abs(self.product[:, 0])
+        self.at_stake = product * np.maximum((self._most / self.sizes[:, :ARMS]).max(axis=1), 1)
 
     def only(self, place: int) -> "Walk":
-        """Return the walk of one band. Going on with it goes on with that band of this one."""
+        """Return the rest of one band's walk, which adds to that band's sums here."""
         one = slice(place, place + 1)
         walk = Walk(self.blocks, self.terms, self.bands[one], self.indices, self.projections)
-        walk.sums, walk.product, walk.sizes = self.sums[one], self.product[one], self.sizes[one]
-        return walk
+        walk.sums = self.sums[one]
+        # The sums rise from band to band.
+        return walk.start_from(self.product[one], self.sums[: place + 1, :, 0].real.max(axis=0))
 
     def cross(self, first: float, end: float, adding: bool = True) -> None:
         """Pass the arms from `first` up to `end`. Unless `adding`, only their factors count."""
-        live = np.flatnonzero(self.at_stake() > self.negligible)
+        live = np.flatnonzero(self.at_stake > self.negligible)
         if end <= first or not len(live):
             return
         runs, edges = self.blocks.between(first, end)
-        if runs[-1] <= 2 * runs[0]:
-            if len(runs) <= min(FEW_BLOCKS, max(_MOST_VALUES_AT_ONCE // len(self.indices), 1)):
-                return self._add_blocks(runs, np.diff(edges), live)
-            if self._may_be_smooth(runs, end - first, adding) and self._add_panel(runs, edges, adding):
-                return None
-        self.cross(first, edges[len(runs) // 2], adding)
-        self.cross(edges[len(runs) // 2], end, adding)
+        within_an_octave, are_few = runs[-1] <= 2 * runs[0], len(runs) <= FEW_BLOCKS
+        fit = len(runs) == 1 or len(runs) * len(live) * len(self.indices) <= _MOST_PAIRS_AT_ONCE
+        if within_an_octave and are_few and fit:
+            self._add_blocks(runs, np.diff(edges), live)
+        elif not (within_an_octave and not are_few and self._add_panel(runs, edges, adding)):
+            self.cross(first, edges[len(runs) // 2], adding)
+            self.cross(edges[len(runs) // 2], end, adding)
 
     def _add_blocks(self, runs: Floats, arms: Floats, live: Counts) -> None:
         endless, loss = self.terms(runs, self.bands[live])
         self._pace = np.abs(loss[:, -1]).max()
         share = loss if arms.max() == 1 else one_minus_exp(_log_one_minus(loss) * -arms[:, None])
-        after = np.cumprod(1 - share, axis=1) * self.product[live, None]
-        share[:, 0] *= self.product[live]
-        share[:, 1:] *= after[:, :-1]
-        self._add(live, (endless * share[:, :, None]).sum(axis=1), after[:, -1])
+        pass_blocks(endless, share, live, self.sums, self.product)
+        self._take_stock()
 
-    def _add(self, live: Counts | int, sums: Complexes, product: Complexes) -> None:
-        self.sums[live] += sums
-        self.product[live] = product
-        np.maximum(self.sizes, self.sums[..., 0].real, out=self.sizes)
-
-    @cached_property
-    def _window(self) -> Floats:
-        is_whole = len(self.indices) > self.bands[0]
-        return (
-            np.ones(len(self.indices)) if is_whole else window_and_bump(self.indices / len(self.indices))[0]
-        )
-
-    @cached_property
-    def _most_turn(self) -> float:
-        return _TURN if self._window[-1] == 1 else 2 * _TURN
-
-    def _may_be_smooth(self, runs: Floats, arms: float, adding: bool) -> bool:
-        fits = len(self.bands) == 1 and FEW_BLOCKS * len(self.indices) <= _MOST_VALUES_AT_ONCE
-        return fits and not (adding and self._pace * arms > self._most_turn)
+    def _turn(self, arms: float) -> float:
+        """Return the radians that the product turns over so many arms, at the last pace."""
+        # The terms have faded out by the time that a series is half way.
+        return self._pace * arms * (1 if self._is_whole else 0.5)
 
     def _add_panel(self, runs: Floats, edges: Floats, adding: bool) -> bool:
-        """Add the blocks as one panel, or return False if they are not smooth enough.
-
-        Arms become a continuum, as a block's 1 − φᵐ is the integral of −φˣ·log φ from 0 to m.
-        """
+        """Add the blocks from a few samples in N, or return False if they are not smooth enough."""
         arms = edges[-1] - edges[0]
-        endless, loss = self.terms(runs[0] + (runs[-1] - runs[0]) * (_PLACES + 1) / 2, self.bands)
-        logs, self._pace = arms * _log_one_minus(loss[0]), np.abs(loss[0, 0]).max()
-        if np.abs(logs).max() > (self._most_turn if adding else arms):
+
+        def is_worth_trying() -> bool:
+            turn = adding * self._turn(arms)
+            return self._pace < _FASTEST and (turn > len(runs) / 2 or bool(orders_for(turn)))
+
+        if len(self.bands) > 1 or len(self.indices) > _MOST_POINTS_IN_A_PANEL or not is_worth_trying():
             return False
-        samples = np.concatenate([endless[0] * -logs[:, None], logs[:, None]], axis=1)
-        # How much an error counts, in each total's terms and in the logarithms.
-        scale = np.append(np.abs(self.product).max() / self.sizes[0] * adding, self.at_stake())
-        scale = np.minimum(_GAIN * scale, np.append(1 / self.sizes[0], 1))
+        endless, loss = self.terms(sampled_runs(runs), self.bands)
+        self._pace = np.abs(loss).max()
+        if not is_worth_trying():
+            return False
+        # Arms become a continuum, as a block's 1 − φᵐ is the integral of −φˣ·log φ from 0 to m. The samples
+        # hold the whole panel's log φ, and then each total's term.
+        samples = np.empty((len(loss[0]), 1 + 3 * adding, len(self.indices)), complex)
+        samples[:, 0] = arms * _log_one_minus(loss[0])
+        np.multiply(endless[0, :, : 3 * adding], -samples[:, :1], out=samples[:, 1:])
+        weights = self._weights_of_errors()[: samples.shape[1]]
         # The damping hides an error in zᴺ, and the inversion brings it back.
         damping = DAMPING / self.bands[0]
         hidden = math.exp(min(damping * runs[-1], DAMPING)) if damping * runs[0] < _SILENT else 1.0
-        last_terms = np.abs(_mixed(_TO_SERIES[-2:], samples)).sum(axis=0).max(axis=1)
-        if not hidden * np.max(last_terms * scale) < _SAMPLES * _ROUGH:
+        if not hidden * np.max(roughness(samples) * weights) < _ROUGH:
             return False
-        if (edges[0], edges[-1]) not in self.projections:
-            self.projections[edges[0], edges[-1]] = _projection(runs, edges)
-        samples = _mixed(self.projections[edges[0], edges[-1]], samples)
-        sums = np.zeros_like(self.sums[0])
-        if adding:
-            sums, change = _integral(samples)
-            if not np.max((np.abs(change) * self._window).max(axis=1) * scale[:3]) < _ROUGH:
-                return False
-        factor = np.exp(_mixed(_WEIGHTS / 2, samples[:, 3]))
-        self._add(0, self.product[0] * sums, self.product[0] * factor)
+        if self._add_by_gauss_rule(samples, runs, edges, weights[1:]):
+            return True
+        return (
+            adding
+            and len(runs) < max(2 * self._turn(arms), 4 * FEW_BLOCKS)
+            and self._add_each(samples, runs, edges)
+        )
+
+    def _weights_of_errors(self) -> Floats:
+        """Return how much an error counts in the logarithm and in each total's term, at each point."""
+        weights = np.append(self.at_stake, abs(self.product[0, 0]) / self.sizes[0])
+        weights = np.minimum(_GAIN * weights, np.append(1, 1 / self.sizes[0]))[:, None]
+        return weights if self._is_whole else weights * _importance(len(self.indices))
+
+    def _add_by_gauss_rule(self, samples: Complexes, runs: Floats, edges: Floats, weights: Floats) -> bool:
+        adding = len(weights) > 0
+        for order in orders_for(adding * self._turn(edges[-1] - edges[0])):
+            key = edges[0], edges[-1], order
+            if key not in self.projections:
+                self.projections[key] = projection(runs, edges, order)
+            log_factor, sums, doubt = integrate(samples, self.projections[key])
+            if np.all(np.abs(doubt) * weights < _ROUGH):
+                self.sums += self.product * sums if adding else 0
+                self.product *= np.exp(log_factor)
+                self._take_stock()
+                return True
+        return False
+
+    def _add_each(self, samples: Complexes, runs: Floats, edges: Floats) -> bool:
+        """Add the blocks one by one, with their terms interpolated between the samples."""
+        places, shares_of_arms = (
+            (runs - runs[0]) / (runs[-1] - runs[0]),
+            np.diff(edges) / (edges[-1] - edges[0]),
+        )
+        step = max(_MOST_PAIRS_AT_ONCE // len(self.indices), 1)
+        for first in range(0, len(runs), step):
+            terms = interpolate(samples, places[first : first + step])[None]
+            share = one_minus_exp(terms[:, :, 0] * -shares_of_arms[first : first + step, None])
+            pass_blocks(
+                terms[:, :, 1:] * (-1 / terms[:, :, :1]),
+                share,
+                np.zeros(1, np.int64),
+                self.sums,
+                self.product,
+            )
+        self._take_stock()
         return True
-
-
-def _integral(samples: Complexes) -> tuple[Complexes, Complexes]:
-    """Return what a panel adds, from samples of each total's term and of log φ, and its last terms' part."""
-    reached = (1 - one_minus_exp(_mixed(-_TO_RUNNING, samples[:, 3])))[:, None]
-    terms, last = samples[:, :3] * reached, _mixed(_TO_LAST_TERMS, samples)
-    change = last[:, :3] * reached + terms * _mixed(_TO_RUNNING, last[:, 3:])
-    return _mixed(_WEIGHTS / 2, terms), _mixed(_WEIGHTS / 2, change)

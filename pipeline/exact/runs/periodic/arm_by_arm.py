@@ -55,24 +55,23 @@ def _switches(blocks: Blocks, times: Counts, band: int, count: int) -> Complexes
     used = np.flatnonzero(firsts < ends)
     sums = np.zeros((2, 3, len(times)), complex)
     projections: Projections = {}
+    one_minus_z, sizes = one_minus_exp(s), np.append(blocks.means[:ARMS] * band / DAMPING, 1) * band / DAMPING
 
-    def start_walk(is_delayed: bool) -> Walk:
-        terms = partial(_terms, blocks, series.indices, s, one_minus_exp(s), is_delayed)
+    def start_walk(is_delayed: bool, product: Complexes) -> Walk:
+        terms = partial(_terms, blocks, series.indices, s, one_minus_z, is_delayed)
         walk = Walk(blocks, terms, bands, series.indices, projections)
-        walk.sizes[0] += np.append(blocks.means[:ARMS] * band / DAMPING, 1) * band / DAMPING
         walk.negligible = math.exp(-DAMPING) * walk.negligible
-        return walk
+        return walk.start_from(product, sizes)
 
-    earlier, passed = start_walk(False), 0.0
+    earlier, passed = start_walk(False, np.ones_like(s)[None]), 0.0
     for at in used:
         earlier.cross(passed, firsts[at], adding=False)
-        if earlier.at_stake()[0] <= earlier.negligible:
+        if earlier.at_stake[0] <= earlier.negligible:
             break
         passed = firsts[at]
         run = blocks.between(passed, passed + 1)[0][0]
         # Time is counted from the first arm's earliest end. If its run outlasts the band, it is alone.
-        group = start_walk(run <= band)
-        group.product = earlier.product * (np.exp(s * run) if run <= band else 1)
+        group = start_walk(run <= band, earlier.product * np.exp(s * run * (run <= band)))
         group.cross(passed, ends[at])
         own_time = np.array([times[at] - pulls_before[at] - run]).round().astype(np.int64)
         sums[..., at] = sum_series(group.sums, series, bands, np.zeros(1, np.int64), own_time)[..., 0]

@@ -10,11 +10,13 @@ from scipy import fft
 from pipeline.exact.arguments import Counts
 from pipeline.exact.fourier_series import DAMPING, Complexes, exponents
 from pipeline.exact.renewal import one_minus_exp
-from pipeline.exact.runs.stay_kernel import LONGEST_RUN, TOO_SMALL, Nodes
+from pipeline.exact.runs.stay_kernel import LONGEST_RUN, Nodes
 from pipeline.policies.failure_runs import RunLengths
 from pipeline.priors.base import Floats
 
 _POWERS = 12
+# The relative size of the powers that are left out. The inversion magnifies it, as it ends abruptly.
+_LEFT_OUT = 1e-14
 _RUNS_AT_ONCE = 128
 
 
@@ -31,7 +33,7 @@ class HighFrequencies:
     def lowest(self, band: int) -> float:
         """Return the least |1 − z| at which the terms that are left out do not matter."""
         left_out = self._moments(len(self.runs_within(band)))[0, :, -1].sum(axis=0)
-        return float(np.max(left_out / (TOO_SMALL * self.nodes.from_here[0] + 1e-300)) ** (1 / _POWERS))
+        return float(np.max(left_out / (_LEFT_OUT * self.nodes.from_here[0] + 1e-300)) ** (1 / _POWERS))
 
     def transforms(self, band: int, indices: Counts) -> Complexes:
         """Return the transforms, shaped (total, point)."""

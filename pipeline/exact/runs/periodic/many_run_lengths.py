@@ -1,5 +1,7 @@
 """A policy that draws N from a law with many values, whose totals may oscillate with its resonances."""
 
+import math
+
 import numpy as np
 
 from pipeline.exact.arguments import Counts
@@ -12,7 +14,9 @@ from pipeline.policies.failure_runs import RunLengths
 from pipeline.priors.base import Floats
 
 # The FFTs cost about as much, for each pull of the band, as so many pairs of a run and a point do one by one.
-_PAIRS_A_PULL = 40
+_PAIRS_A_PULL = 30
+# Those of a later band would take gigabytes.
+_LAST_BAND = 2**21
 
 
 class ManyRunLengths(Stationary):
@@ -23,10 +27,10 @@ class ManyRunLengths(Stationary):
 
     def transforms(self, bands: Counts, indices: Counts) -> Complexes:
         band, high = int(bands[0]), self.high_frequencies
-        is_long = (
-            len(indices) > 3 * BATCH and len(indices) * len(high.runs_within(band)) > _PAIRS_A_PULL * band
-        )
-        if not is_long or self.law.tail_shape:
+        if len(indices) <= 3 * BATCH or band > _LAST_BAND or self.law.tail_shape:
+            return super().transforms(bands, indices)
+        in_rule = self.rules.rules[self.rules.widest(math.pi * indices[-1] / bands)[0]][0]
+        if len(indices) * np.count_nonzero(in_rule < band) < _PAIRS_A_PULL * band:
             return super().transforms(bands, indices)
         # |1 − z| is at least 2/π times the frequency.
         low = BATCH * (1 + int(high.lowest(band) * band / 2 / BATCH))
