@@ -59,6 +59,11 @@ class Location:
         return self._opened[0]
 
     @property
+    def is_read_only(self) -> bool:
+        """A web server takes no writes, and serves a folder as if it were a file."""
+        return self.url.startswith(("http://", "https://"))
+
+    @property
     def has_folders(self) -> bool:
         return not self.fs.async_impl
 
@@ -123,7 +128,7 @@ class Location:
 
     def is_file(self) -> bool:
         with self.explaining("read"):
-            return bool(self._call("isfile", self.path("")))
+            return not self.is_read_only and bool(self._call("isfile", self.path("")))
 
     def move(self, key: str, new_key: str) -> None:
         source, destination = self.path(key), self.path(new_key)

@@ -1,11 +1,16 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from pipeline import InputError
-from pipeline.sweeps import Request, open_store, plan, run_requests
-from tests.sweeps.support import HORIZON, POLICIES, PRIORS, files, run
+from pipeline import InputError, exact, simulate
+from pipeline.cli import main
+from pipeline.policies import FixedRun
+from pipeline.priors import Beta
+from pipeline.sweeps import Request, SweepFailed, open_store, pilot, plan, run_requests
+from pipeline.sweeps.display import plan_text
+from tests.sweeps.support import HORIZON, POLICIES, PRIORS, Stoppable, files, run
 
 INLINE = {"name": "inline"}
 
@@ -42,7 +47,7 @@ def test_the_plan_s_size_bounds_the_store_s():
     ("options", "message"),
     [
         ({"max_cells": 3}, "4 cells, and the budget is 3.*max_cells"),
-        ({"replicates": 10**9, "max_cpu_hours": 0.01}, "CPU hours.*dearest cell is .* on .*max_cpu_hours"),
+        ({"replicates": 10**9, "max_cpu_hours": 0.01}, "CPU hours.*slowest cell is .* on .*max_cpu_hours"),
         ({"replicates": 10**5, "horizon": 10**5, "checkpoints": "all", "max_cpu_hours": 1e9}, "GB.*max_giga"),
         ({"replicates": 10**9, "max_cpu_hours": 1e9, "max_gigabytes": 1e9, "checkpoints": "all"}, "blocks"),
     ],
@@ -70,3 +75,103 @@ def test_several_stores_share_a_run_and_one_bad_request_stops_all():
     with pytest.raises(InputError, match="its seed is 1"):
         run_requests([request(store="new.zarr"), request(store="1.zarr")], INLINE)
     assert not Path("new.zarr").exists()
+
+
+@pytest.mark.parametrize("replicates", [6, 0])
+def test_the_closing_table_gives_reward_limit_and_c(replicates, capsys, small_blocks):
+    prior, policy = Beta(1, 3, 0.9), FixedRun(2)
+    run_requests([request(priors=prior, policies=policy, replicates=replicates)], INLINE)
+    reward = 0.9 - exact.expected_regret(prior, policy, HORIZON) / HORIZON
+    if replicates:
+        reward = simulate(prior, policy, HORIZON, replicates).successes[:, -1].mean().item() / HORIZON
+
+    *_, row, _, last = capsys.readouterr().out.splitlines()
+    numbers = [f"{number:.6f}" for number in (reward, exact.limit(prior, policy), 0.9)]
+    assert re.split(r"  +", row) == [prior.label, policy.label, *numbers, "not optimal"]
+    assert last == "Store: s.zarr"
+
+
+def test_a_large_grid_is_summarised(capsys):
+    priors, policies = [Beta(1, b) for b in range(1, 71)], [FixedRun(1), FixedRun(2)]
+    run_requests([request(priors=priors, policies=policies, horizon=10, replicates=1, exact=False)], INLINE)
+
+    printed = capsys.readouterr().out
+    assert "140 cells: 137 not optimal, 3 optimal." in printed
+    assert len(printed.splitlines()) < 25
+
+
+@pytest.mark.parametrize("stops", ["100,1000", "1000,100", "100,null,10"])
+def test_of_several_max_horizons_the_furthest_is_kept_and_the_plan_says_so(stops, capsys):
+    words = ["policy=k_failure", f"policy.max_horizon={stops}", "horizon=1000", "replicates=2", "exact=false"]
+    assert main([*words, "optimum=false", "cluster=inline", "store=s.zarr"]) == 0
+
+    assert open_store("s.zarr").successes.notnull().all()
+    assert "at 100 and at 1,000 pulls. It is one cell, which runs to 1,000" in capsys.readouterr().out
+
+
+def test_exact_curves_go_on_past_the_last_pull():
+    ds = run(PRIORS[:1], Stoppable(2, 10), exact=True).sel(n=HORIZON).compute()
+
+    assert ds.successes.isnull().all()
+    assert ds.expected_regret.item() == pytest.approx(exact.expected_regret(PRIORS[0], FixedRun(2), HORIZON))
+
+
+def test_least_regret_is_computed_once_for_each_prior(monkeypatch):
+    solved, least_regret = [], exact.least_regret
+    monkeypatch.setattr(
+        exact, "least_regret", lambda prior, n: solved.append(prior) or least_regret(prior, n)
+    )
+
+    assert run(PRIORS[:1], checkpoints=1, optimum=False).least_regret.isnull().all()
+    run(PRIORS[:1], checkpoints=1, optimum=None)
+    ds = run(checkpoints=1, replicates=0, optimum=True)
+
+    assert solved == PRIORS
+    for prior in PRIORS:
+        np.testing.assert_array_equal(
+            ds.least_regret.sel(prior=prior.label), least_regret(prior, ds.n.values)
+        )
+
+
+@pytest.mark.parametrize(
+    ("count", "options", "wanted"),
+    [(50, {}, True), (51, {}, False), (51, {"optimum": True}, True), (1, {"checkpoints": "all"}, False)],
+)
+def test_least_regret_is_on_by_default_where_it_is_quick(count, options, wanted):
+    (planned,) = plan.make_plans(
+        [request(priors=[Beta(1, b + 1) for b in range(count)], horizon=2000, **options)]
+    )
+
+    assert ("least_regret" in planned.prior_curves_missing[0]) == wanted
+    assert ("Use optimum=true" in plan_text(planned)) != wanted
+
+
+def test_a_bound_that_fails_is_reported_and_costs_no_cell(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(exact, "least_regret", lambda *_: 1 / 0)
+        with pytest.raises(SweepFailed, match=r"Bounds on regret on uniform.*ZeroDivisionError"):
+            run(PRIORS[:1], checkpoints=1, optimum=True)
+
+    assert (open_store("s.zarr").status == "done").all()
+    assert run(PRIORS[:1], checkpoints=1, optimum=True).least_regret.notnull().all()
+
+
+@pytest.mark.parametrize(("true_seconds", "is_refused"), [(0.01, False), (0.2, True)])
+def test_an_estimate_over_budget_is_checked_by_the_clock(true_seconds, is_refused, monkeypatch):
+    """The estimate is 40 hours, the budget 2, and the work really takes 1 or 20."""
+    clock = [0.0]
+
+    def sample_paths(prior, policy, grid, seed, replicates):
+        clock[0] += true_seconds * len(replicates) * grid[-1] / HORIZON
+
+    monkeypatch.setattr(plan, "seconds_per_replicate", lambda prior, policy, grid: 0.4 * grid[-1] / HORIZON)
+    monkeypatch.setattr(plan, "sample_paths", sample_paths)
+    monkeypatch.setattr(pilot, "working_time", lambda: clock[0])
+    monkeypatch.setattr(pilot.time, "thread_time", lambda: clock[0])
+    large = request(replicates=90_000, exact=False, max_cpu_hours=2)
+
+    if is_refused:
+        with pytest.raises(InputError, match=r"about 20(\.\d)? CPU hours"):
+            plan.make_plans([large])
+    else:
+        assert plan.make_plans([large])[0].seconds == pytest.approx(3600, rel=0.05)

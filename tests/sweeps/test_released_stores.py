@@ -1,22 +1,49 @@
-"""A store of each released format goes on opening, whole. Never regenerate these archives."""
+"""A store of each released format goes on opening, whole, and takes today's theory. Never regenerate these."""
 
+import itertools
+import json
+import shutil
 import tarfile
 from pathlib import Path
 
 import numpy as np
 import pytest
 import xarray as xr
+from scipy import stats
 
 import analysis
+from pipeline import InputError, exact
+from pipeline.policies import CBT, FixedRun, RandomRun, SuccessRun
+from pipeline.policies.facts import policy_facts, prior_facts
+from pipeline.policies.m_dist import Tail
+from pipeline.priors import Beta, Discrete, Scipy, Uniform
+from pipeline.store import schema
+from pipeline.store.location import Location
+from pipeline.store.record import RECORD_KEY, read_record
+from pipeline.sweeps import open_store, writer
+from tests.sweeps.support import (
+    PRIORS,
+    assert_same_cells,
+    count_replicates,
+    files,
+    killed_at_write,
+    run,
+)
 
 STORES = Path(__file__).with_name("stores")
+pytestmark = pytest.mark.filterwarnings("ignore:Consolidated metadata")
+
+
+def unpacked(name):
+    with tarfile.open(STORES / f"{name}.tar.xz") as archive:
+        archive.extractall("s.zarr", filter="data")
+    return xr.open_zarr("s.zarr").load()
 
 
 @pytest.mark.parametrize("open_it", [xr.open_zarr, analysis.open_sweep])
 def test_format_1(open_it):
     # Made with prior=uniform,discrete policy=fixed_run,cbt policy.k=2 horizon=1000 checkpoints=1
-    with tarfile.open(STORES / "format-1.tar.xz") as archive:
-        archive.extractall("s.zarr", filter="data")
+    unpacked("format-1")
     ds = open_it("s.zarr").load()
     assert ds.status.values.tolist() == [["undefined", "done"], ["done", "done"]]
     assert ds.verdict.sel(policy="fixed_run(k=2)").values.tolist() == ["not optimal", "optimal"]
@@ -26,3 +53,157 @@ def test_format_1(open_it):
     np.testing.assert_allclose(
         analysis.compare(ds, n=1000)["mean"].sel(policy="fixed_run(k=2)"), [68.278107, 95.356349]
     )
+
+
+# This store has these, with 3 replicates to 1,000 pulls, and the fit to conf/data/simulated_arms.csv.
+SAMPLER_2 = "format-1-sampler-2"
+NARROW = Scipy(stats.truncnorm(-10, 10, 0.5, 0.05))
+OLD_PRIORS = [Uniform(), Beta(9, 9), Discrete([0.2, 0.9], [0.99, 0.01])]
+OLD_POLICIES = [FixedRun(2), CBT(), RandomRun(Tail(1)), SuccessRun(m=3)]
+OLD_SETTINGS = {"replicates": 3, "checkpoints": 1, "exact": True}
+
+
+def assert_holds(ds, old, names):
+    for name in names:
+        np.testing.assert_array_equal(ds[name].values.tolist(), old[name].values.tolist(), name)
+
+
+def test_it_opens_whole_with_the_facts_that_it_determines():
+    old = unpacked(SAMPLER_2)
+    before, ds = files("s.zarr"), open_store("s.zarr").compute()
+
+    assert files("s.zarr") == before
+    assert_holds(ds, old, old.variables)
+    assert {name for name in schema.VARIABLES if "/" not in name} <= set(ds.variables)
+    assert ds[["arm_gap", "expected_regret_error", "least_regret"]].count().to_array().sum() == 0
+    for dim, models, facts in (("prior", OLD_PRIORS, prior_facts), ("policy", OLD_POLICIES, policy_facts)):
+        for model in models:
+            for name, fact in facts(model).items():
+                np.testing.assert_array_equal(ds[name].sel({dim: model.label}), fact)
+    fitted = ds.isel(prior=2)
+    assert fitted.lightest_atom == pytest.approx(
+        min(json.loads(fitted.prior_provenance.item())["law"]["weights"])
+    )
+    assert ds.prior_mean.sel(prior=NARROW.label).isnull()
+    assert ds.limit_kind.values[1].tolist() == ["", "constant", "constant", "random"]
+    assert ds.proved_by.values[1].tolist() == ["", "paper", "paper", "project"]
+    assert ds.where(ds.policy_k == 2, drop=True).sizes["policy"] == 1
+
+
+def test_sweeping_it_again_refreshes_its_theory_and_keeps_its_replicates(monkeypatch):
+    old, simulated = unpacked(SAMPLER_2), count_replicates(monkeypatch)
+    priors, policies = [Uniform(), NARROW], [FixedRun(2), SuccessRun(m=3)]
+    run(priors, policies, optimum=True, **OLD_SETTINGS)
+    ds = xr.open_zarr("s.zarr").load()
+    fresh = run(priors, policies, store="new.zarr", optimum=True, **OLD_SETTINGS | {"replicates": 0})
+
+    assert simulated == []
+    assert_holds(ds, old, ["successes", "arms", "pseudo_regret", "status", "replicates_done"])
+    assert (ds.format_version, ds.sampler_version, len(json.loads(ds.commands))) == (2, 2, 1)
+    asked = ds.sel(prior=fresh.prior, policy=fresh.policy)
+    for name in (*schema.THEORY_OF, "prior_mean"):
+        assert asked[name].variable.equals(fresh[name].variable), name
+    assert asked[["expected_regret", "least_regret"]].notnull().all().to_array().all()
+    assert open_store("s.zarr").arm_gap.isnull().all()
+    assert not Path("s.zarr/bookkeeping/theory").exists()
+    run(priors, policies, optimum=True, repair=True, max_cpu_hours=1e-12, **OLD_SETTINGS)
+
+
+def test_what_was_false_survives_no_sweep_even_of_other_cells():
+    old = unpacked(SAMPLER_2)
+    ds = run(OLD_PRIORS[1:2], OLD_POLICIES[:1], **OLD_SETTINGS).compute()
+    uniform = {"prior": Uniform().label}
+
+    assert old.lower_bound.sel(prior=NARROW.label, n=1000) > 1e12
+    assert ds.lower_bound.sel(prior=NARROW.label).isnull().all()
+    np.testing.assert_allclose(ds.lower_bound.sel(uniform), [np.nan, 20**0.5, 200**0.5, 2000**0.5])
+    assert old.verdict.sel(uniform, policy="cbt") == "not optimal"
+    assert ds.verdict.sel(uniform).values.tolist() == ["unknown", "optimal", "optimal", "not optimal"]
+
+
+def test_it_takes_no_replicate_from_another_sampler():
+    unpacked(SAMPLER_2)
+    before = files("s.zarr")
+    for priors, replicates in ((Uniform(), 4), (Beta(1, 2), 3)):
+        with pytest.raises(InputError, match=r"its sampler version is 2, .* Use replicates=0"):
+            run(priors, FixedRun(2), **OLD_SETTINGS | {"replicates": replicates})
+    assert files("s.zarr") == before
+
+    wider = run(Beta(1, 2), FixedRun(2), **OLD_SETTINGS | {"replicates": 0})
+    assert wider.expected_regret.sel(prior=Beta(1, 2).label, policy="fixed_run(k=2)").notnull().all()
+
+
+@pytest.mark.parametrize("open_it", [xr.open_zarr, open_store])
+def test_it_survives_a_save_that_loses_its_settings(open_it):
+    old = unpacked(SAMPLER_2)
+    open_it("s.zarr").successes.mean("replicate").rename("mine").to_zarr("s.zarr", mode="a")
+
+    for ds in (open_store("s.zarr"), run(Uniform(), FixedRun(2), **OLD_SETTINGS), xr.open_zarr("s.zarr")):
+        assert_holds(ds.compute(), old, ["successes", "status", "prior", "policy"])
+        np.testing.assert_array_equal(ds.mine, old.successes.mean("replicate"))
+        assert "seed" not in ds.attrs
+
+
+@pytest.mark.parametrize("stride", [41, pytest.param(3, marks=pytest.mark.heavy)])
+def test_a_kill_at_any_write_of_a_migration_is_recoverable(stride):
+    def migrate(store):
+        return run(Uniform(), FixedRun(2), store=store, **OLD_SETTINGS)
+
+    old = unpacked(SAMPLER_2)
+    whole = migrate(shutil.copytree("s.zarr", "whole.zarr")).compute()
+    for number in itertools.count(0, stride):
+        store = shutil.copytree("s.zarr", f"{number}.zarr")
+        if not killed_at_write(number, lambda: migrate(store)):  # noqa: B023
+            break
+        assert_holds(open_store(store, chunks=None), old, ["successes", "prior"])
+        assert_same_cells(migrate(store), whole)
+    assert number > 80
+
+
+@pytest.mark.parametrize("open_it", [xr.open_zarr, analysis.open_sweep])
+def test_format_2(open_it):
+    # Made with prior=uniform,discrete policy.k=2 horizon=1000 checkpoints=1 replicates=3
+    unpacked("format-2")
+    ds = open_it("s.zarr").load().isel(policy=0).sel(n=1000)
+
+    assert ds.format_version == 2
+    assert ds.limit_kind.values.tolist() == ["constant", "constant"]
+    assert ds.successes.values.tolist() == [[692, 705, 617], [966, 961, 894]]
+    assert set(ds.arm_gap.values[0]) <= {0, 0.5}
+    np.testing.assert_allclose(ds.expected_regret, [68.278107, 95.356349])
+    assert ds.least_regret[1] == pytest.approx(46.43, abs=0.005)
+
+
+def test_a_later_theory_replaces_curves_and_verdicts_and_no_replicate(monkeypatch):
+    with monkeypatch.context() as earlier:
+        curves, verdict = exact.exact_curves, exact.verdict
+        earlier.setattr(exact, "exact_curves", lambda *cell: exact.Curves(*np.nan * np.array(curves(*cell))))
+        earlier.setattr(exact, "verdict", lambda *cell: verdict(*cell)._replace(verdict="unknown"))
+        earlier.setattr(exact, "lower_bound", lambda prior, n: 1e9 * n)
+        stale = run(exact=True).compute()
+    assert_same_cells(run(exact=True), stale)
+    right = run(store="new.zarr", exact=True)
+
+    for module in (exact, writer):
+        monkeypatch.setattr(module, "THEORY_VERSION", module.THEORY_VERSION + 1)
+    simulated = count_replicates(monkeypatch)
+    assert run(exact=False).verdict.equals(right.verdict)
+    assert_same_cells(run(exact=True), right)
+    assert simulated == []
+
+
+@pytest.mark.parametrize("name", ["arm_gap", "expected_arms", "proved_by", "lower_bound", "prior_mean"])
+def test_a_store_that_lacks_a_variable_opens_and_gains_it(name):
+    whole = run(exact=True).compute()
+    record = read_record(Location("s.zarr"))
+    del record.layout.arrays[name]
+    record.columns.pop(name, None)
+    Path("s.zarr", RECORD_KEY).write_bytes(record.file())
+    shutil.rmtree(f"s.zarr/{name}")
+
+    ds = open_store("s.zarr").compute()
+    assert (ds[name].isnull() | (ds[name] == "")).all()
+    assert ds.drop_vars(name).equals(whole.drop_vars([name, "regret", "gap", "average_reward"]))
+    part = run(PRIORS[:1], exact=True).compute()
+    assert part[name].sel(prior=PRIORS[0].label).equals(whole[name].sel(prior=PRIORS[0].label))
+    assert_same_cells(run(exact=True), whole)
