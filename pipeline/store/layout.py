@@ -92,7 +92,7 @@ def parse_node(content: bytes | None) -> Node | None:
 
 
 def node_file(node: Node) -> bytes:
-    return json.dumps(node, indent=1).encode()
+    return json.dumps(node).encode()
 
 
 def _group_node(attributes: Mapping[str, Any]) -> Node:

@@ -34,7 +34,7 @@ _SECONDS_PER_POINT = 1e-7
 _SECONDS_PER_VERDICT = 1e-3
 _SECONDS_PER_CURVE_POINT = 2e-6
 # An estimate over the budget by less than this factor is checked by the clock before it refuses a sweep.
-ROUGHNESS = 100
+ROUGHNESS = 300
 # Bounds on a block of replicates.
 _USUAL_ROWS = 256
 _USUAL_CHUNK_BYTES = 2**17
