@@ -10,6 +10,7 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
+import zarr
 
 from benchmarks.bench_grid import hydra_multirun
 from benchmarks.harness import Row, Timing, time_call, time_command
@@ -17,10 +18,14 @@ from pipeline import simulate, sweep
 from pipeline.clusters.on_dask import OnDask
 from pipeline.policies import FixedRun
 from pipeline.priors import Beta
+from pipeline.store import schema
+from pipeline.store.lease import sole_writer
+from pipeline.store.location import Location
+from pipeline.store.survey import survey
 from pipeline.sweeps import Request, dispatch, open_store
 from pipeline.sweeps.plan import make_plans
 
-SAMPLES = ("successes", "arms", "pseudo_regret")
+SAMPLES = [variable.name for variable in schema.SAMPLES]
 
 
 def command(folder, *arguments, store="s.zarr", fresh=True):
@@ -91,10 +96,43 @@ def task_row(folder, prior):
         return submit(cluster, *task)
 
     with mock.patch.object(dispatch, "LONGEST_TASK_SECONDS", 0), mock.patch.object(OnDask, "submit", timed):
-        options = {"exact": False, "cluster": {"name": "local", "workers": 2}, "progress": False}
+        options = {
+            "exact": False,
+            "cluster": {"name": "local", "workers": 2},
+            "progress": False,
+            "optimum": False,
+        }
         sweep(prior, map(FixedRun, range(1, 401)), 10, 1, folder / "tasks.zarr", **options)
     steady = moments[len(moments) // 4 :]
     return Row("schedule a task", "python", "driver's CPU time", Timing(float(np.mean(np.diff(steady)))))
+
+
+def chunk_writer_row(folder, prior):
+    """Why sweeps encode their own chunks: zarr's writer would cost a trivial cell over 2 ms, and flush nothing."""
+    store, cells = folder / "chunks.zarr", 100
+    sweep(
+        prior, map(FixedRun, range(1, cells + 1)), 10, 1, store, exact=False, optimum=False, cluster="inline"
+    )
+    location, group = Location(store), zarr.open_group(store, mode="r+")
+    chunked = [survey(location).layout.arrays[name] for name in SAMPLES]
+    arrays = [group[name] for name in SAMPLES]
+    values = np.random.default_rng(0).random((cells, 1, 1, *arrays[0].shape[2:]))
+
+    def through_zarr():
+        for cell in range(cells):
+            for array in arrays:
+                array[:1, cell : cell + 1] = values[cell]
+
+    with sole_writer(location) as lease:
+
+        def direct():
+            lease.publish({a.key((0, i, 0, 0)): a.encode(values[i]) for i in range(cells) for a in chunked})
+
+        ours = time_call(direct).per(cells)
+    assert np.array_equal(arrays[-1][0], values[:, 0, 0])
+    return Row(
+        "write a cell", "python", "one replicate, flushed", ours, "zarr", time_call(through_zarr).per(cells)
+    )
 
 
 def efficiency_row(folder, prior):
@@ -126,7 +164,7 @@ def scaling_rows(folder, prior, quick):
                 simulate(*cell, **options).to_zarr(store)
 
         def ours(cell=cell, options=options):
-            sweep(*cell, store, exact=False, progress=False, **options)
+            sweep(*cell, store, exact=False, optimum=False, progress=False, **options)
 
         timings = [_with_no_store(call, store, warm=replicates == 1) for call in (script, ours)]
         check(store, prior, policy, **options)
@@ -147,6 +185,7 @@ def rows(quick):
         folder = Path(name)
         yield from small_rows(folder, prior, quick)
         yield planning_row(folder, prior, 10 if quick else 100)
+        yield chunk_writer_row(folder, prior)
         if not quick:
             yield task_row(folder, prior)
             yield from trivial_cell_rows(folder)

@@ -10,7 +10,6 @@ from functools import cache
 from importlib.metadata import version
 
 from pipeline.model import Model
-from pipeline.store.location import Location
 from pipeline.store.request import Request
 
 HIDDEN = "***"
@@ -20,8 +19,6 @@ _SETTING = re.compile(r"[+~]*(?P<key>[\w.@/-]+)=(?P<value>.*)", re.DOTALL)
 # Settings that can hold a password, an address or a script. None of them changes a number.
 _PRIVATE = re.compile(r"storage_options|cluster\.|hydra\.(?!sweeper)|.*(secret|token|passw|credential)", re.I)
 _HARMLESS = re.compile(r"\d{1,4}|true|false|null", re.I)
-# Whatever stands before a URL's last @, and its query.
-_URL_SECRETS = re.compile(r"(?<=://).*@|(?<=[\w/])\?[^'\"]*")
 
 
 @cache
@@ -35,17 +32,22 @@ def command_line(arguments: Sequence[str]) -> str:
     >>> command_line(["policy.k=range(1,4)", "+storage_options.key=abc"])
     "longrun-sweep 'policy.k=range(1,4)' '+storage_options.key=***'"
     """
-    settings = [_SETTING.fullmatch(word) for word in arguments]
-    private = {s["key"] for s in settings if s and _is_private(s["key"], s["value"])}
-    for _ in settings:  # so are the settings that a private one is made of
-        values = " ".join(s["value"] for s in settings if s and s["key"] in private)
-        private |= set(re.findall(r"\$\{([\w.]+)\}", values)) - {"seed", "horizon", "replicates"}
-    words = []
-    for word, setting in zip(arguments, settings, strict=True):
-        if setting and setting["key"] in private:
-            word = word.removesuffix(setting["value"]) + HIDDEN
-        words.append(_URL_SECRETS.sub("", word) if "://" in word else word)
-    return shlex.join(["longrun-sweep", *words])
+    settings = {word: found for word in arguments if (found := _SETTING.fullmatch(word))}
+    private = {word for word, setting in settings.items() if _is_private(setting["key"], setting["value"])}
+    for _ in settings:  # so are the settings that a secret is made of
+        secrets = " ".join(word for word in settings if word in private or word != _without_secrets(word))
+        used = set(re.findall(r"\$\{([\w.]+)\}", secrets)) - {"seed", "horizon", "replicates"}
+        private |= {word for word, setting in settings.items() if setting["key"] in used}
+    words = (word.partition("=")[0] + f"={HIDDEN}" if word in private else word for word in arguments)
+    return shlex.join(["longrun-sweep", *map(_without_secrets, words)])
+
+
+def _without_secrets(text: str) -> str:
+    """Cut a URL's login and its query. If they overlap, it is not known which is which, and all of it goes."""
+    scheme, mark, rest = text.partition("://")
+    kept = rest[rest.rfind("@") + 1 : rest.find("?") if "?" in rest else None]
+    closing_quote = rest[-1] if "?" in rest and rest[-1] in "'\"" else ""
+    return scheme + mark + kept + closing_quote
 
 
 def _is_private(key: str, value: str) -> bool:
@@ -53,17 +55,13 @@ def _is_private(key: str, value: str) -> bool:
     return bool(_PRIVATE.match(key) and not is_a_count) or (key == "cluster" and not value.isidentifier())
 
 
-def python_call(request: Request, location: Location) -> str:
+def python_call(request: Request) -> str:
     """Return the call of `pipeline.sweep` that makes this request, with its models by their labels."""
-    names = ("horizon", "replicates", "seed", "checkpoints", "exact", "optimum", "repair")
+    names = ("horizon", "replicates", "seed", "exact", "optimum", "repair")
     settings = {name: getattr(request, name) for name in names}
-    if isinstance(request.checkpoints, tuple):
-        settings["checkpoints"] = request.grid_text
-    else:
-        settings["checkpoints"] = repr(request.checkpoints)
-    settings["store"] = repr(
-        _URL_SECRETS.sub("", location.shown) if not location.is_local else location.shown
-    )
+    is_listed = isinstance(request.checkpoints, tuple)
+    settings["checkpoints"] = request.grid_text if is_listed else repr(request.checkpoints)
+    settings["store"] = repr(_without_secrets(request.target))
     listed = ", ".join(f"{name}={value}" for name, value in settings.items())
     return f"pipeline.sweep({_labels(request.priors)}, {_labels(request.policies)}, {listed})"
 

@@ -201,7 +201,7 @@ def _plan(request: Request, location: Location, arguments: Sequence[str] | None)
     if location.is_read_only:
         raise InputError(f"{location} can only be read. Sweep into a folder, or an s3:// or sftp:// URL.")
     stored = read_contents(location, request)
-    command = python_call(request, location) if arguments is None else command_line(arguments)
+    command = python_call(request) if arguments is None else command_line(arguments)
     return _of_one_sampler(Plan(request, location, _estimate(request), stored, command))
 
 

@@ -57,10 +57,11 @@ def test_no_file_holds_a_secret(monkeypatch):
         "+cluster.prologue=['export\tKEY={}']",
         "+a={} +b=${{a}} +storage_options.key=${{b}}",
         "+my_token={}",
+        "+word={} store=sftp://ann:${{word}}@host/s.zarr",
     ],
 )
-@settings(max_examples=15, derandomize=True, deadline=None, database=None)
-@given(secret=st.text("XYZ019+/=:@%!", min_size=4, max_size=20))
+@settings(max_examples=25, derandomize=True, deadline=None, database=None)
+@given(secret=st.text("XYZ019+/=:@%!?", min_size=4, max_size=20))
 def test_a_secret_is_left_out_of_a_command_wherever_it_stands(template, secret):
     words = template.format(f"Q{secret}Q").split(" ")
     kept = command_line(["policy.k=2,3", *words, "cluster=slurm", "cluster.jobs=50"])

@@ -117,7 +117,7 @@ def test_what_was_false_survives_no_sweep_even_of_other_cells():
     assert old.lower_bound.sel(prior=NARROW.label, n=1000) > 1e12
     assert ds.lower_bound.sel(prior=NARROW.label).isnull().all()
     np.testing.assert_allclose(ds.lower_bound.sel(uniform), [np.nan, 20**0.5, 200**0.5, 2000**0.5])
-    assert old.verdict.sel(uniform, policy="cbt") == "not optimal"
+    assert old.verdict.sel(uniform | {"policy": "cbt"}) == "not optimal"
     assert ds.verdict.sel(uniform).values.tolist() == ["unknown", "optimal", "optimal", "not optimal"]
 
 
@@ -144,7 +144,7 @@ def test_it_survives_a_save_that_loses_its_settings(open_it):
         assert "seed" not in ds.attrs
 
 
-@pytest.mark.parametrize("stride", [41, pytest.param(3, marks=pytest.mark.heavy)])
+@pytest.mark.parametrize("stride", [53, pytest.param(3, marks=pytest.mark.heavy)])
 def test_a_kill_at_any_write_of_a_migration_is_recoverable(stride):
     def migrate(store):
         return run(Uniform(), FixedRun(2), store=store, **OLD_SETTINGS)
