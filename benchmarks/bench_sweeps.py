@@ -108,7 +108,7 @@ def task_row(folder, prior):
 
 
 def chunk_writer_row(folder, prior):
-    """Why sweeps encode their own chunks: zarr's writer would cost a trivial cell over 2 ms, and flush nothing."""
+    """Why sweeps encode their own chunks: zarr's writer would cost a trivial cell over 2 ms."""
     store, cells = folder / "chunks.zarr", 100
     sweep(
         prior, map(FixedRun, range(1, cells + 1)), 10, 1, store, exact=False, optimum=False, cluster="inline"

@@ -43,7 +43,7 @@ def command_line(arguments: Sequence[str]) -> str:
 
 
 def _without_secrets(text: str) -> str:
-    """Cut a URL's login and its query. If they overlap, it is not known which is which, and all of it goes."""
+    """Cut a URL's login and its query. If they overlap, so that either could be the secret, all goes."""
     scheme, mark, rest = text.partition("://")
     kept = rest[rest.rfind("@") + 1 : rest.find("?") if "?" in rest else None]
     closing_quote = rest[-1] if "?" in rest and rest[-1] in "'\"" else ""

@@ -1,9 +1,12 @@
 """A store's settings and each array's shape and chunks, and the Zarr metadata that says so."""
 
+import hashlib
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
+
+from numpy.typing import NDArray
 
 from pipeline.store import schema
 from pipeline.store.chunks import COMPRESSORS, Chunked, Index, blank, tile_shape
@@ -44,7 +47,7 @@ class Layout:
 
     def resized(self, variables: Iterable[schema.Variable], sizes: Mapping[str, int], rows: int) -> "Layout":
         """Return it with these variables too, at these sizes. An array that has chunks keeps their shape."""
-        sizes = {**sizes, "block": -(-sizes["replicate"] // rows), "mark": 3}
+        sizes = {**sizes, "block": -(-sizes["replicate"] // rows), "mark": 2}
         arrays = {}
         every = {name: array.variable for name, array in self.arrays.items()} | {v.name: v for v in variables}
         for name, variable in every.items():
@@ -66,6 +69,10 @@ class Layout:
         variables = (array.variable for array in self.arrays.values())
         coordinates = sorted(v.name for v in variables if v.is_coordinate and v.dims != (v.name,))
         return self.settings | {"coordinates": " ".join(coordinates)}
+
+
+def digest_of(grid: NDArray[Any]) -> str:
+    return hashlib.sha256(grid.astype("<i8").tobytes()).hexdigest()[:16]
 
 
 def root_node(attributes: Mapping[str, Any], nodes: Mapping[str, Node]) -> Node:

@@ -52,6 +52,8 @@ class Location:
         if self.is_local:
             return fsspec.filesystem("file"), self.url
         fs, root = fsspec.url_to_fs(self.url, **self.options)
+        if fs.async_impl:  # a cached listing would hide another writer's files; SFTP refuses this option
+            fs, _ = fsspec.url_to_fs(self.url, **{**self.options, "use_listings_cache": False})
         return fs, root.rstrip("/")
 
     @property
@@ -159,9 +161,8 @@ class Location:
             if self.is_local:
                 with os.scandir(path) as entries:
                     return {entry.name: entry.stat().st_size for entry in entries}
-            self.fs.invalidate_cache()  # a cached listing would hide another writer's files
+            self.fs.invalidate_cache(path)
             listed = {item["name"].rstrip("/"): item["size"] for item in self._call("ls", path, detail=True)}
-            self.fs.invalidate_cache()
             return {name.rpartition("/")[2]: size or 0 for name, size in listed.items() if name != path}
         return {}
 

@@ -15,14 +15,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline import policies, priors
-from pipeline.policies.facts import policy_facts, prior_facts
 from pipeline.store import schema
 from pipeline.store.chunks import DamagedStore, blank
-from pipeline.store.layout import Layout
+from pipeline.store.layout import Layout, digest_of
 from pipeline.store.location import Location
 from pipeline.store.record import Record
-from pipeline.store.request import digest_of
 
 Tables = dict[str, NDArray[Any]]
 
@@ -149,6 +146,9 @@ def _model_facts(record: Record) -> Tables:
 
 
 def _prior_facts(row: dict[str, Any]) -> dict[str, Any]:
+    from pipeline import priors  # which loads SciPy, and only an old store needs it
+    from pipeline.policies.facts import prior_facts
+
     prior = _built_in(priors, "prior", row)
     if prior and prior.label == row["prior"]:
         return prior_facts(prior)
@@ -163,6 +163,9 @@ def _prior_facts(row: dict[str, Any]) -> dict[str, Any]:
 
 
 def _policy_facts(row: dict[str, Any]) -> dict[str, Any]:
+    from pipeline import policies
+    from pipeline.policies.facts import policy_facts
+
     policy = _built_in(policies, "policy", row)
     if policy and policy.label == row["policy"]:
         return policy_facts(policy)
@@ -185,7 +188,7 @@ def _built_in(module: ModuleType, prefix: str, row: dict[str, Any]) -> Any:
         for field in fields(family):
             value = row.get(f"{prefix}_{field.name}", "")
             if field.name == "m_dist":
-                parameters[field.name] = _built_in(policies.m_dist, field.name, row)
+                parameters[field.name] = _built_in(module.m_dist, field.name, row)
             elif isinstance(value, str) and value:
                 parameters[field.name] = json.loads(value) if value.startswith("[") else value
             elif value != "" and value == value:  # NaN where the parameter does not apply

@@ -2,12 +2,12 @@
 
 import asyncio
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import zarr
-from zarr.abc.store import ByteRequest
-from zarr.core.buffer import Buffer, BufferPrototype, cpu
+from zarr.core.buffer import Buffer, cpu
 from zarr.storage import MemoryStore
 
 from pipeline.store import schema
@@ -22,35 +22,51 @@ if TYPE_CHECKING:
     import xarray as xr
 
 
-class _Files(MemoryStore):
-    """A location's files for zarr, under those that the next sweep would mend or add.
+@dataclass(frozen=True, eq=False)
+class _Files(Mapping[str, Buffer]):
+    """A location's files, under those that the next sweep would mend or add.
 
     It raises DamagedStore where zarr would fail a checksum, or silently read a lost chunk as NaN.
     """
 
-    def __init__(
-        self, location: Location, mended: Mapping[str, bytes], checked: dict[str, Chunked], owed: Owed | None
-    ) -> None:
-        super().__init__({key: cpu.Buffer.from_bytes(file) for key, file in mended.items()}, read_only=True)
-        self._location, self._mended, self._checked, self._owed = location, set(mended), checked, owed
+    location: Location
+    mended: dict[str, bytes]
+    checked: dict[str, Chunked] = field(default_factory=dict)
+    owed: Owed | None = None
 
-    async def get(
-        self, key: str, prototype: BufferPrototype | None = None, byte_range: ByteRequest | None = None
-    ) -> Buffer | None:
-        if key in self._mended:
-            return await super().get(key, prototype, byte_range)
-        read = self._location.read
-        content = read(key) if self._location.is_local else await asyncio.to_thread(read, key)
-        name, index = parse_key(key)
-        if (
-            self._owed
-            and name in self._checked
-            and self._owed.is_damaged(self._checked[name], index, content)
-        ):
-            raise DamagedStore.at(self._location, key)
+    def __getitem__(self, key: str) -> Buffer:
+        content = self.mended.get(key)
         if content is None:
-            return None
-        return await MemoryStore({key: cpu.Buffer.from_bytes(content)}).get(key, prototype, byte_range)
+            content, (name, index) = self.location.read(key), parse_key(key)
+            if (
+                self.owed
+                and name in self.checked
+                and self.owed.is_damaged(self.checked[name], index, content)
+            ):
+                raise DamagedStore.at(self.location, key)
+        if content is None:
+            raise KeyError(key)
+        return cpu.Buffer.from_bytes(content)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.mended)  # zarr lists only to find the arrays
+
+    def __len__(self) -> int:
+        return len(self.mended)
+
+
+class _Store(MemoryStore):
+    """Serves the files to zarr, and waits for many at once on a network."""
+
+    def __init__(self, files: _Files) -> None:
+        super().__init__(files, read_only=True)  # type: ignore[arg-type]
+        self._files = files
+
+    async def get(self, key: str, *arguments: Any, **options: Any) -> Buffer | None:
+        if self._files.location.is_local:
+            return await super().get(key, *arguments, **options)
+        content = await asyncio.to_thread(self._files.get, key)
+        return None if content is None else await MemoryStore({key: content}).get(key, *arguments, **options)
 
 
 def open_store(
@@ -64,7 +80,7 @@ def open_store(
     import xarray as xr
 
     location = Location(store, storage_options)
-    files = _files_at(location)
+    files = _Store(_files_at(location))
     with location.explaining("read"):
         dataset = xr.open_zarr(files, zarr_format=3, **options)
     dataset.encoding["source"] = location.shown
@@ -73,14 +89,14 @@ def open_store(
 
 def open_arrays(location: Location) -> zarr.Group:
     """Return the same arrays as `open_store`, read-only, without the time that xarray takes to load."""
-    return zarr.open_group(_files_at(location), mode="r", zarr_format=3)
+    return zarr.open_group(_Store(_files_at(location)), mode="r", zarr_format=3)
 
 
 def _files_at(location: Location) -> _Files:
     try:
         found = survey(location)
     except CopyOfAStore:
-        return _Files(location, {schema.METADATA: node_file(_root_of_copy(location))}, {}, None)
+        return _Files(location, _metadata_files(_root_of_copy(location)))
     if found is None:
         raise StoreError(f"There is no sweep's store at {location}. Check the path, or run longrun-sweep.")
     return _files_of(found)
@@ -91,11 +107,17 @@ def _root_of_copy(location: Location) -> Node:
     return root_node(root["attributes"], consolidated(root) or listed_nodes(location))
 
 
+def _metadata_files(root: Node) -> dict[str, bytes]:
+    arrays = {name: node for name, node in consolidated(root).items() if node["node_type"] == "array"}
+    files = {f"{name}/{schema.METADATA}": node_file(node) for name, node in arrays.items()}
+    return files | {schema.METADATA: node_file(root)}
+
+
 def _files_of(found: Survey) -> _Files:
     additions = found.additions(thorough=False)
     ours = {name: array for name, array in found.layout.arrays.items() if name not in additions.nodes}
     mended = additions.reordered_files(found.location, found.record)
-    mended[schema.METADATA] = node_file(additions.root(found.layout))
+    mended |= _metadata_files(additions.root(found.layout))
     for name in found.known.keys() & ours.keys():
         mended |= dict(ours[name].files(found.known[name]))
     return _Files(found.location, mended, ours, Owed.read(found, bool(additions.order)))

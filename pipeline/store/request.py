@@ -17,6 +17,7 @@ from pipeline.priors.base import Prior, check_prior
 from pipeline.simulation import SAMPLER_VERSION, checkpoint_grid
 from pipeline.simulation.checkpoints import Checkpoints, CheckpointSpec
 from pipeline.simulation.driver import MAX_REPLICATES, MAX_SEED
+from pipeline.store.layout import digest_of
 from pipeline.store.location import RESULTS_FOLDER
 
 # `least_regret` solves a stopping problem for each prior and checkpoint. Past these, it must be asked for.
@@ -152,10 +153,6 @@ class Request:
             return os.fspath(self.store)
         name = re.sub(r"[^\w.-]+", "_", self.experiment)
         return os.path.join(RESULTS_FOLDER, f"{name}-{self.fingerprint}.zarr")
-
-
-def digest_of(grid: Checkpoints) -> str:
-    return hashlib.sha256(grid.astype("<i8").tobytes()).hexdigest()[:16]
 
 
 def _listed(given: Any, word: str, source: str) -> list[Any]:

@@ -20,7 +20,7 @@ MODEL_DIMS = ("prior", "policy")
 DONE, PENDING, FAILED, UNDEFINED, NOT_REQUESTED = "done", "pending", "failed", "undefined", "not_requested"
 MARKS, LAST_PULL = f"{BOOKKEEPING}/marks", "policy_last_pull"
 # The last axis of the marks.
-ROWS, REACH, TOTAL = range(3)
+ROWS, REACH = range(2)
 # In place of a version of the theory: none is stored, or it was stored before one of its variables existed.
 UNSOLVED, INCOMPLETE = 0, -1
 
@@ -149,7 +149,7 @@ VOUCHERS = (
         MARKS,
         (*_CELL, "block", "mark"),
         "float64",
-        "for each block: replicates done, checkpoints reached, and their total successes at the last",
+        "for each block: the replicates done, and the checkpoints that they reach",
     ),
     Variable("replicates_done", _CELL, "int64", "how many of the first replicates are complete"),
     Variable("status", _CELL, "string", "done, pending, failed, undefined or not_requested"),

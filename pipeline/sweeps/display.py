@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from pipeline.formatting import counted, in_short
+from pipeline.progress import duration
 from pipeline.store.request import MOST_CHECKPOINTS_WITH_OPTIMUM, MOST_PRIORS_WITH_OPTIMUM
 from pipeline.sweeps.pieces import ALL_POLICIES
 from pipeline.sweeps.plan import Plan
-from pipeline.progress import duration
 from pipeline.sweeps.writer import Writer
 
 _MOST_LINES_IN_SUMMARY = 12

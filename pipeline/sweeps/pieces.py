@@ -44,7 +44,7 @@ Piece = Rows | Theory | PriorCurves
 
 class RowsDone(NamedTuple):
     piece: Rows
-    mark: tuple[int, int, float]  # rows, reach, total
+    mark: tuple[int, int]  # rows, reach
     # A block cut short by the clock is published by the driver. So all that workers write to one chunk in one
     # run is the same, and a worker that was given up for lost cannot put fewer rows over more.
     unpublished: dict[str, bytes]

@@ -152,7 +152,7 @@ class Schedule:
             return
         estimated = piece.seconds
         if isinstance(outcome, RowsDone) and outcome.mark[0] < outcome.piece.stop:
-            rows, reach, _ = outcome.mark
+            rows, reach = outcome.mark
             rest = self.rows(piece.cell, outcome.piece.block, rows, outcome.piece.stop, reach)
             self.give_back([rest])
             estimated -= rest.seconds

@@ -127,7 +127,7 @@ class Task:
             for values, array in zip(block, self.samples, strict=True)
             for index in self._indices(piece, reach)
         }
-        mark = (row, reach, float(block[0, :row, reach - 1].sum()))
+        mark = (row, reach)
         return (RowsDone(piece, mark, {}), files) if row == piece.stop else (RowsDone(piece, mark, files), {})
 
     def _indices(self, piece: Rows, reach: int) -> list[tuple[int, ...]]:

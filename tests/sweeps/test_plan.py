@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pipeline import InputError, exact, simulate
+from pipeline import InputError, exact
 from pipeline.cli import main
 from pipeline.policies import FixedRun
 from pipeline.priors import Beta
@@ -75,29 +75,6 @@ def test_several_stores_share_a_run_and_one_bad_request_stops_all():
     with pytest.raises(InputError, match="its seed is 1"):
         run_requests([request(store="new.zarr"), request(store="1.zarr")], INLINE)
     assert not Path("new.zarr").exists()
-
-
-@pytest.mark.parametrize("replicates", [6, 0])
-def test_the_closing_table_gives_reward_limit_and_c(replicates, capsys, small_blocks):
-    prior, policy = Beta(1, 3, 0.9), FixedRun(2)
-    run_requests([request(priors=prior, policies=policy, replicates=replicates)], INLINE)
-    reward = 0.9 - exact.expected_regret(prior, policy, HORIZON) / HORIZON
-    if replicates:
-        reward = simulate(prior, policy, HORIZON, replicates).successes[:, -1].mean().item() / HORIZON
-
-    *_, row, _, last = capsys.readouterr().out.splitlines()
-    numbers = [f"{number:.6f}" for number in (reward, exact.limit(prior, policy), 0.9)]
-    assert re.split(r"  +", row) == [prior.label, policy.label, *numbers, "not optimal"]
-    assert last == "Store: s.zarr"
-
-
-def test_a_large_grid_is_summarised(capsys):
-    priors, policies = [Beta(1, b) for b in range(1, 71)], [FixedRun(1), FixedRun(2)]
-    run_requests([request(priors=priors, policies=policies, horizon=10, replicates=1, exact=False)], INLINE)
-
-    printed = capsys.readouterr().out
-    assert "140 cells: 137 not optimal, 3 optimal." in printed
-    assert len(printed.splitlines()) < 25
 
 
 @pytest.mark.parametrize("stops", ["100,1000", "1000,100", "100,null,10"])

@@ -1,4 +1,4 @@
-"""A store of each released format goes on opening, whole, and takes today's theory. Never regenerate these."""
+"""A store of each released format opens whole, and takes today's theory. Never regenerate these."""
 
 import itertools
 import json

@@ -242,6 +242,7 @@ def test_the_dataset_is_lazy_and_is_the_schema():
     assert set(ds.variables) == declared | parameters | derived
     assert all(ds[name].chunks for name in (*SAMPLES, *derived))
     assert ds.drop_vars(derived).compute().identical(xr.open_zarr("s.zarr").compute())
+    assert set(open_store("s.zarr", consolidated=False).variables) == declared | parameters
 
 
 def test_the_manual_lists_the_schema():
