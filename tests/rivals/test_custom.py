@@ -9,11 +9,12 @@ from pathlib import Path
 from types import ModuleType
 
 import cloudpickle
+import numba
 import numpy as np
 import pytest
 
 from pipeline import InputError, simulate
-from pipeline.policies import Custom, FixedRun, GrowingRun, KFailure
+from pipeline.policies import Custom, FixedRun, GrowingRun, KFailure, SuccessRun
 from pipeline.priors import Beta, Scipy, Uniform
 from pipeline.sweeps import open_store
 from tests.rivals.test_laws import fast, least_pvalue
@@ -82,6 +83,41 @@ def test_a_random_rule_repeats_with_the_seed():
     np.testing.assert_array_equal(fast(Uniform(), policy, [4000], 50)[1, :, 0], arms)
     assert len(set(arms)) > 20
     assert abs(arms.mean() - 1000.75) < 5.4 * np.sqrt(750 / 50)
+
+
+def test_a_random_rule_leaves_numbas_own_streams_alone():
+    @numba.njit
+    def draw(seed):
+        if seed:
+            np.random.seed(seed)  # noqa: NPY002
+            random.seed(seed)
+        return np.random.rand(), random.random()  # noqa: NPY002
+
+    undisturbed = draw(7), draw(0)
+    before = draw(7)
+    policy = Custom(lambda s, f, run, arm: random.random() < 0.5 or np.random.rand() < 0.5)  # noqa: NPY002
+    fast(Uniform(), policy, [10], 2)
+
+    assert (before, draw(0)) == undisturbed
+
+
+def test_a_rule_that_takes_the_horizon_is_tuned_to_each_checkpoint():
+    def streak(successes, failures, run, arm, horizon):
+        return not failures or (successes + 1) ** 2 > horizon
+
+    own, once = (fast(Uniform(), Custom(streak, tuned_for=n), [50, 900], 3000) for n in (None, 900))
+    built_in = fast(Uniform(), SuccessRun(), [50, 900], 3000)
+
+    assert least_pvalue(own, built_in) > FALSE_ALARM > least_pvalue(once[..., :1], built_in[..., :1])
+    assert least_pvalue(once, fast(Uniform(), SuccessRun(30), [50, 900], 3000)) > FALSE_ALARM
+
+
+def test_a_rule_that_overflows_stops_the_run():
+    policy, perfect = Custom(lambda s, f, run, arm: f**4 <= s**3), Uniform(1, 1)
+
+    assert simulate(perfect, policy, 2_000_000, 1).arms.max() == 1
+    with pytest.raises(InputError, match=r"overflows.*with floats"):
+        simulate(perfect, policy, 2_200_000, 1)
 
 
 @pytest.mark.parametrize(

@@ -28,10 +28,10 @@ def errors_from(sample, mean):
 @pytest.mark.parametrize(("policy", "n", "column"), [(KFailure(1), 10**15, 4), (AlphaRate(0), 10**9, 3)])
 def test_leaving_at_the_first_failure_has_the_exact_regret(policy, n, column):
     exact = EXACT_REGRET[Uniform()][FixedRun(1)][column]
-    successes, _, pseudo_regret, _ = fast(Uniform(), policy, [n], 800)[:, :, 0]
+    successes, _, pseudo_regret, _ = fast(Uniform(), policy, [n], 4000)[:, :, 0]
 
     for regret in (n - successes, pseudo_regret):
-        assert errors_from(regret, exact) < Z < errors_from(regret, 1.12 * exact)
+        assert errors_from(regret, exact) < Z < errors_from(regret, 1.05 * exact)
 
 
 @pytest.mark.parametrize("k", [3, 200, 5000])

@@ -1,9 +1,10 @@
 import numba
 import numpy as np
 import pytest
+from scipy import stats
 from scipy.special import expit
 
-from pipeline.priors import Beta, Discrete, LogitNormal, Uniform, WeibullOdds
+from pipeline.priors import Beta, Discrete, LogitNormal, Scipy, Uniform, WeibullOdds
 from pipeline.simulation.draws.arm_table import arm_at, arm_table
 
 
@@ -36,3 +37,9 @@ def test_table_follows_the_quantile_function_into_both_tails(prior):
     exact = prior.quantile(ranks, 1 - ranks)
     np.testing.assert_allclose(theta, exact.theta, rtol=1e-7, atol=2e-16)
     np.testing.assert_allclose(shortfall, exact.shortfall, rtol=1e-7, atol=1e-24)
+
+
+def test_no_arm_falls_in_a_hole_or_overshoots_it():
+    prior = Scipy(stats.rv_histogram(([3, 0, 1], [0, 0.2, 0.98, 1]), density=False))
+    theta, _ = np.transpose(arms_at(arm_table(prior), 0.25 + np.linspace(-2e-5, 2e-5, 4001)))
+    assert ((np.abs(theta - 0.2) < 1e-3) | (np.abs(theta - 0.98) < 1e-3)).all()

@@ -4,8 +4,20 @@ import numpy as np
 import pytest
 from scipy import integrate, stats
 
-from pipeline import simulate
-from pipeline.policies import FixedRun, GrowingRun, HeavyRun, RandomRun
+from pipeline import expected_regret, simulate
+from pipeline.exact import exact_curves
+from pipeline.policies import (
+    CBT,
+    AlphaRate,
+    FixedRun,
+    Gittins,
+    GrowingRun,
+    HeavyRun,
+    HorizonIndex,
+    KFailure,
+    RandomRun,
+    TwoTarget,
+)
 from pipeline.policies.m_dist import Constant
 from pipeline.priors import Beta, Discrete, LogitNormal, Uniform, WeibullOdds
 from pipeline.simulation.runs.panels import cut_into_panels
@@ -25,19 +37,78 @@ def at_far_horizon(prior, policy, replicates):
     return simulate(prior, policy, FAR, replicates, checkpoints=[FAR // 3]).sel(n=FAR)
 
 
-def matches(sample, expected):
+def matches(sample, expected, rounding=REFERENCE_ROUNDING):
     error = sample.std("replicate") / np.sqrt(sample.sizes["replicate"])
-    return abs(sample.mean("replicate") - expected) <= 5 * error + REFERENCE_ROUNDING * expected
+    return abs(sample.mean("replicate") - expected) <= 5 * error + rounding * expected
 
 
-@pytest.mark.parametrize("replicates", [1_000, pytest.param(30_000, marks=pytest.mark.heavy)])
+def sample_that_sees(error, prior, policy, checkpoints, fewest=1_000, name="pseudo_regret"):
+    """Take enough replicates, by a pilot's spread, to put this relative error 11 standard errors out."""
+    pilot = simulate(prior, policy, checkpoints[-1], fewest // 2, seed=1, checkpoints=checkpoints)[name]
+    spread = float((pilot.std("replicate") / pilot.mean("replicate")).max())
+    replicates = max(fewest, round((11 * spread / error) ** 2))
+    return simulate(prior, policy, checkpoints[-1], replicates, checkpoints=checkpoints)
+
+
+def assert_mean_is(sample, expected, error, rounding=REFERENCE_ROUNDING):
+    """At every checkpoint the mean matches, and would not if it were off by this share either way."""
+    assert matches(sample, expected, rounding).all()
+    assert not matches(sample, (1 + error) * expected, rounding).any()
+    assert not matches(sample, (1 - error) * expected, rounding).any()
+
+
+@pytest.mark.parametrize("error", [0.1, pytest.param(0.03, marks=pytest.mark.heavy)])
 @pytest.mark.parametrize(("prior", "policy", "reference"), EXPECTED_REGRET, ids=label)
-def test_means_match_the_reference(prior, policy, reference, replicates):
-    paths = simulate(prior, policy, FAR, replicates, checkpoints=list(reference))
-    expected = np.array([reference[n] for n in paths.n.values])
-    assert matches(prior.c * paths.n - paths.successes, expected).all()
-    assert matches(paths.pseudo_regret, expected).all()
-    assert not matches(paths.pseudo_regret, 1.25 * expected).all()
+def test_means_match_the_reference(prior, policy, reference, error):
+    paths = sample_that_sees(error, prior, policy, list(reference))
+    expected = np.array(list(reference.values()))
+    assert matches(paths.regret, expected).all()
+    assert_mean_is(paths.pseudo_regret, expected, error)
+
+
+def heavily(*cell):
+    return pytest.param(*cell, marks=pytest.mark.heavy)
+
+
+@pytest.mark.parametrize(
+    ("prior", "policy", "horizon", "error"),
+    [
+        (Uniform(), GrowingRun("log", 0.5), FAR, 0.05),
+        (Uniform(0, 0.6), GrowingRun("log", 0.25), FAR, 1e-5),  # its blocks hold 1e14 arms
+        heavily(Uniform(0, 0.6), GrowingRun("log"), FAR, 0.03),
+        heavily(Uniform(0, 0.1), GrowingRun("sqrt", 0.01), FAR, 0.03),
+        heavily(Beta(1, 3), GrowingRun("sqrt"), FAR, 0.02),
+        (Uniform(0, 0.6), AlphaRate(0.3), FAR, 0.01),
+        heavily(Uniform(0, 0.6), AlphaRate(0.39), FAR, 0.01),
+        heavily(Uniform(0, 0.6), AlphaRate(0.41), FAR, 0.02),
+        heavily(Uniform(0, 1e-5), AlphaRate(1 - 1e-4), FAR, 0.01),
+        heavily(Beta(1, 3), CBT(tuned_for=FAR), FAR, 0.05),
+        heavily(Uniform(), TwoTarget(tuned_for=FAR), FAR, 0.05),
+        heavily(Uniform(0, 0.02), Gittins(), FAR, 0.02),
+        heavily(Uniform(0, 0.6), HorizonIndex(tuned_for=10**8), 10**8, 0.06),
+        heavily(Uniform(0, 1e-4), HorizonIndex(tuned_for=10**10), 10**10, 0.06),
+        heavily(Discrete(), HorizonIndex(tuned_for=FAR), FAR, 0.1),
+    ],
+    ids=label,
+)
+def test_schedules_and_boundaries_have_their_exact_means(prior, policy, horizon, error):
+    checkpoints = [horizon // 10, horizon]
+    paths = sample_that_sees(error, prior, policy, checkpoints, fewest=200)
+    exact = exact_curves(prior, policy, np.array(checkpoints))
+    rounding = exact.expected_regret_error / exact.expected_regret + REFERENCE_ROUNDING
+    assert_mean_is(paths.pseudo_regret, exact.expected_regret, error, rounding)
+
+
+@pytest.mark.parametrize(
+    ("prior", "policy"),
+    [(Uniform(), FixedRun(3)), (Uniform(0, 0.6), GrowingRun("log", 0.25)), (Beta(1, 3), KFailure(3))],
+    ids=label,
+)
+def test_the_mean_gap_of_the_arm_in_play_is_the_slope_of_the_regret(prior, policy):
+    n = FAR // 2
+    slope = np.diff(expected_regret(prior, policy, np.array([0.99 * n, 1.01 * n]))) / (0.02 * n)
+    gaps = sample_that_sees(0.15, prior, policy, [n], name="arm_gap").arm_gap
+    assert_mean_is(gaps, slope, 0.15, rounding=1e-3)
 
 
 @pytest.mark.parametrize("replicates", [25_000, pytest.param(300_000, marks=pytest.mark.heavy)])

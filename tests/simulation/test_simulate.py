@@ -1,15 +1,21 @@
 """What holds on every path, and the edges of `simulate`."""
 
+import signal
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import stats
 
 from pipeline import InputError, simulate
-from pipeline.policies import FixedRun, GrowingRun, HeavyRun, RandomRun
+from pipeline.policies import CBT, AlphaRate, FixedRun, GrowingRun, HeavyRun, RandomRun
 from pipeline.policies.m_dist import Constant, Mass, Poisson, Tail
 from pipeline.priors import Beta, Discrete, LogitNormal, Uniform, WeibullOdds
-from pipeline.simulation import Paths, checkpoint_grid, sample_paths
+from pipeline.simulation import Paths, checkpoint_grid, driver, sample_paths
+from tests.statistics import FALSE_ALARM
 
 
 def log_uniform(low, high):
@@ -63,12 +69,69 @@ def test_every_path_is_a_possible_one(examples):
     check()
 
 
-def test_a_replicate_depends_only_on_its_number_and_the_seed():
-    cell = (Beta(1, 3), RandomRun(Tail()), checkpoint_grid(10**9, 2))
+@pytest.mark.parametrize(
+    ("prior", "policy"),
+    [
+        (Beta(1, 3), RandomRun(Tail())),
+        (Beta(1, 3), GrowingRun("log", 0.5)),
+        (Beta(1, 3), CBT()),
+        (Uniform(0, 0.6), AlphaRate(0.38)),
+    ],
+)
+def test_a_replicate_depends_only_on_its_number_and_the_seed(prior, policy, monkeypatch):
+    cell = (prior, policy, checkpoint_grid(10**9, 2))
     whole = np.array(sample_paths(*cell, 5, range(30)))
+    # Neither the tables that other work left behind nor the size of a kernel's call may matter.
+    driver._kept_samplers.cache_clear()
+    sample_paths(prior, policy, checkpoint_grid(10**12, 1), 0, range(1))
+    monkeypatch.setattr(driver, "_MOST_GROWTH", 1)
+
     np.testing.assert_array_equal(sample_paths(*cell, 5, range(17, 23)), whole[:, 17:23])
-    assert (np.array(sample_paths(*cell, 6, range(30))) != whole)[0, :, -1].all()
-    assert len(np.unique(whole[0, :, -1])) == 30
+    assert (np.array(sample_paths(*cell, 6, range(30))) != whole)[2, :, -1].all()
+    assert len(np.unique(whole[2, :, -1])) == 30
+
+
+def test_the_runs_tuned_to_each_checkpoint_are_independent():
+    arms = simulate(Uniform(), CBT(), 10**6 + 1, 2_000, checkpoints=[10**6]).arms.values
+    assert stats.spearmanr(arms[:, 0], arms[:, 1]).pvalue > FALSE_ALARM
+
+
+def test_the_result_has_the_derived_variables_and_the_facts():
+    paths = simulate(Discrete([0.2, 0.6], [0.9, 0.1]), AlphaRate(0.9), 100, 3)
+
+    np.testing.assert_allclose(paths.regret, 0.6 * paths.n.values - paths.successes)
+    assert set(paths.data_vars) == {*Paths._fields, "regret", "gap", "average_reward"}
+    assert set(np.unique(paths.arm_gap.round(9))) <= {0, 0.4}
+    assert (paths.limit_kind, paths.rule_kind, paths.told_horizon) == ("random", "boundary", False)
+    assert (paths.lightest_atom, paths.prior_mean) == (0.1, pytest.approx(0.24))
+
+
+@pytest.mark.parametrize("policy", [FixedRun(2), CBT()])
+def test_the_progress_adds_up_to_the_replicates(policy):
+    steps = []
+    sample_paths(Uniform(), policy, checkpoint_grid(10**6, 1), 0, range(5, 305), steps.append)
+    assert sum(steps) == pytest.approx(300)
+    assert len(steps) > 1
+
+
+def test_a_long_call_shows_progress_and_stops_at_ctrl_c():
+    code = """
+import pipeline.progress
+from pipeline import simulate
+from pipeline.policies import Thompson
+from pipeline.priors import Uniform
+simulate(Uniform(), Thompson(3), 10, 1, progress=False)
+pipeline.progress._SECONDS_BETWEEN_LINES = 1
+simulate(Uniform(), Thompson(3), 10**12, 1)
+"""
+    with subprocess.Popen([sys.executable, "-c", code], stderr=subprocess.PIPE, text=True) as process:
+        try:
+            assert any("% done" in line for line in process.stderr)
+            process.send_signal(signal.SIGINT)
+            # The one call to the kernel would take hours.
+            assert process.wait(60) == -signal.SIGINT
+        finally:
+            process.kill()
 
 
 def test_equal_parameters_are_one_cell():
