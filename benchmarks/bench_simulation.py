@@ -107,7 +107,8 @@ def cell_rows(prior, policy, replicates, pulls):
     for horizon in (10**3, 10**4, 10**6):
         loop = time_loop(prior, policy, horizon, pulls)
         target = 5 if horizon == 10**6 and BUDGETS[group] == 1e6 else GOAL
-        ours = time_ours(prior, policy, horizon, replicates)
+        # More replicates keep the call's fixed cost, which has its own row, out of the shortest runs' time.
+        ours = time_ours(prior, policy, horizon, replicates * (10 if horizon == 10**3 else 1))
         measure = f"simulate to {horizon:.0e}" + (f": {group}" if horizon == 10**6 else "")
         yield Row(measure, "python", case, ours, "loop", loop, min_speedup=target)
     budget = Timing(loop.seconds * BUDGETS[group] / horizon)

@@ -1,8 +1,7 @@
 """Simulates one cell, by handing it to the package for its policy's kind of rule.
 
 Each such package has two functions:
-- `sampler(prior, policy, tuning, horizon)` builds the tables for one run of `horizon` pulls. `tuning` is the
-  rule's n, one of `policy.tunings`.
+- `sampler(prior, policy, run)` builds the tables for one run, and returns what fills its batches.
 - `rough_seconds(policy, checkpoints)` guesses one replicate's CPU time, at once and without loading numba.
 """
 
@@ -24,7 +23,7 @@ from pipeline.priors.base import Prior
 from pipeline.progress import Progress, warming_up, working_time
 from pipeline.simulation import boundaries, functions, recall, runs
 from pipeline.simulation.checkpoints import Checkpoints, CheckpointSpec, checkpoint_grid
-from pipeline.simulation.paths import Batch, Paths, Sampler
+from pipeline.simulation.paths import Batch, Paths, Run, Sampler
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -62,19 +61,19 @@ def seconds_per_replicate(prior: Prior, policy: Policy, checkpoints: Checkpoints
 
 
 @lru_cache(maxsize=2)
-def _kept_samplers(prior: Prior, policy: Policy) -> dict[tuple[float, int], Sampler]:
+def _kept_samplers(prior: Prior, policy: Policy) -> dict[Run, Sampler]:
     """A sweep asks for a cell's replicates a few at a time, and its tables can cost more than those do."""
     return {}
 
 
-def _sampler(prior: Prior, policy: Policy, tuning: float, horizon: int) -> Sampler:
+def _sampler(prior: Prior, policy: Policy, run: Run) -> Sampler:
     kept = _kept_samplers(prior, policy)
-    sampler = kept.get((tuning, horizon))
+    sampler = kept.get(run)
     if sampler is None:
         with warming_up():
-            sampler = _PACKAGES[policy.kind].sampler(prior, policy, tuning, horizon)
+            sampler = _PACKAGES[policy.kind].sampler(prior, policy, run)
         if len(kept) < _MOST_KEPT_SAMPLERS:
-            kept[tuning, horizon] = sampler
+            kept[run] = sampler
     return sampler
 
 
@@ -121,14 +120,14 @@ def sample_paths(
     costs = np.array([seconds_per_replicate(prior, policy, own) for own in own_checkpoints])
     shares = costs / costs.sum()
     # The longest run goes first: it is the likeliest to fail, and its pace is safe for the others.
-    for run in reversed(range(len(tunings))):
-        tuning, own = float(tunings[run]), own_checkpoints[run]
-        key = _key(seed, prior.label, policy.label, *([] if policy.single_path else [own[0]]))
+    for column, own in reversed(list(enumerate(own_checkpoints))):
+        horizon = int(checkpoints[-1] if policy.single_path else own[0])
+        key = _key(seed, prior.label, policy.label, *([] if policy.single_path else [horizon]))
         rows = _fill_in_steps(
-            _sampler(prior, policy, tuning, int(own[-1])),
-            Batch(key, replicates[0], own.copy(), paths, run),
+            _sampler(prior, policy, Run(float(tunings[column]), horizon, int(own[-1]))),
+            Batch(key, replicates[0], own.copy(), paths, column),
             rows,
-            lambda done, share=shares[run]: advance(done * share),  # type: ignore[misc]
+            lambda done, share=shares[column]: advance(done * share),  # type: ignore[misc]
         )
     return paths
 

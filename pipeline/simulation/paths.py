@@ -18,6 +18,15 @@ class Paths(NamedTuple):
     arm_gap: Floats  # c − θ of the arm that makes the checkpoint's pull; the others are running totals
 
 
+class Run(NamedTuple):
+    """One path of a replicate. A policy that is tuned to each checkpoint has a run for each."""
+
+    tuning: float  # the rule's n: one of `policy.tunings`
+    # Whatever changes the draws is built for `horizon`, so that stopping early changes no number.
+    horizon: int
+    last_pull: int
+
+
 class Batch(NamedTuple):
     """Consecutive replicates of one run. Row i uses the stream numbered `first_replicate + i` under `key`."""
 
@@ -28,5 +37,5 @@ class Batch(NamedTuple):
     first_column: int  # where the first of these checkpoints goes
 
 
-# Holds the tables for one prior, policy, tuning and horizon, and fills any batch of that run.
-Sampler = Callable[[Batch], None]
+# Holds the tables for one prior, policy and run, and fills any batch of that run.
+Sampler = Callable[[Batch], object]

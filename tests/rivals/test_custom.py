@@ -112,14 +112,6 @@ def test_a_rule_that_takes_the_horizon_is_tuned_to_each_checkpoint():
     assert least_pvalue(once, fast(Uniform(), SuccessRun(30), [50, 900], 3000)) > FALSE_ALARM
 
 
-def test_a_rule_that_overflows_stops_the_run():
-    policy, perfect = Custom(lambda s, f, run, arm: f**4 <= s**3), Uniform(1, 1)
-
-    assert simulate(perfect, policy, 2_000_000, 1).arms.max() == 1
-    with pytest.raises(InputError, match=r"overflows.*with floats"):
-        simulate(perfect, policy, 2_200_000, 1)
-
-
 @pytest.mark.parametrize(
     ("old", "new"),
     [

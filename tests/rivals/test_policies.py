@@ -91,10 +91,11 @@ def test_targets_at_exact_powers_do_not_fall_to_rounding():
 @pytest.mark.parametrize("rival", RIVALS)
 def test_max_horizon_changes_no_number_before_it(rival):
     whole = simulate(Beta(1, 2), rival(), horizon=20_000, replicates=3)
-    stopped = simulate(Beta(1, 2), rival(max_horizon=1500), horizon=10**15, replicates=3)
+    stopped = simulate(Beta(1, 2), rival(max_horizon=1500), horizon=20_000, replicates=3)
 
     assert stopped.sel(n=slice(1500)).identical(whole.sel(n=slice(1500)))
     assert stopped.sel(n=slice(1500, None)).to_dataarray().isnull().all()
+    assert simulate(Beta(1, 2), rival(max_horizon=1500), 10**15, 1).successes.count() == 13
 
 
 @pytest.mark.parametrize("rival", RIVALS)

@@ -17,6 +17,7 @@ from pipeline.simulation.boundaries.pools import pools_for
 from pipeline.simulation.boundaries.short_stays import extended, no_short_stays
 from tests.simulation.plain_loop import pull_by_pull
 from tests.simulation.test_law import assert_same_law, fast, label, least_pvalue
+from tests.simulation.test_simulate import log_uniform, priors
 from tests.statistics import FALSE_ALARM
 
 LOW = Uniform(0, 0.6)
@@ -168,6 +169,35 @@ def test_the_lines_lie_above_the_boundary(counts, values, stair, dip):
             start, value, slope = (lines[key][:, None] for key in ("start", f"{name}_value", f"{name}_slope"))
             failures = np.floor(start * (ends[:, None] / start) ** shares)
             assert (steps.at(failures) <= value + slope * (failures - start)).all()
+
+
+@pytest.mark.parametrize("examples", [40, pytest.param(400, marks=pytest.mark.heavy)])
+def test_every_path_under_any_boundary_is_a_possible_one(examples):
+    # Halves keep every setting a float, so that the rule is compiled once.
+    shapes = st.fixed_dictionaries(
+        {
+            "slope": log_uniform(1e-6, 1e4).map(lambda x: x * math.pi),
+            "dip": st.sampled_from([1e-9, 0.5, 9.5]),
+            "stair": st.sampled_from([0.5, 30.5, 1e6 + 0.5]),
+            "start": st.sampled_from([-0.5, 0.5, 200.5]),
+            "wall": st.sampled_from([1.5, 4.5, 3000.5, 1e14 + 0.5]),
+        }
+    )
+
+    @settings(max_examples=examples, deadline=None, derandomize=True, database=None)
+    @given(priors, shapes, log_uniform(1, 1e8).map(round))
+    def check(prior, shape, horizon):
+        paths = simulate(prior, Boundary(shaped, **shape), horizon, 3, checkpoints=1)
+        pulls = np.diff(paths.n, prepend=0)
+        for name in ("successes", "arms"):
+            steps = np.diff(paths[name], prepend=0)
+            assert ((steps >= 0) & (steps <= pulls) & (steps % 1 == 0)).all()
+        assert (paths.arms - 1 <= paths.n - paths.successes).all()
+        assert ((paths.arm_gap >= 0) & (paths.arm_gap <= prior.c)).all()
+        # Hoeffding's bound at 1e-10.
+        assert (abs(paths.regret - paths.pseudo_regret) < 3.5 * np.sqrt(paths.n)).all()
+
+    check()
 
 
 def test_a_kept_arm_is_left_at_a_wall_however_far_out():

@@ -114,6 +114,7 @@ def test_the_progress_adds_up_to_the_replicates(policy):
     assert len(steps) > 1
 
 
+@pytest.mark.heavy
 def test_a_long_call_shows_progress_and_stops_at_ctrl_c():
     code = """
 import pipeline.progress

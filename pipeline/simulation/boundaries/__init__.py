@@ -13,7 +13,7 @@ from pipeline.checks import InputError
 from pipeline.policies.boundary import BoundaryPolicy
 from pipeline.priors.base import Prior
 from pipeline.simulation.checkpoints import Checkpoints
-from pipeline.simulation.paths import Batch, Sampler
+from pipeline.simulation.paths import Batch, Run, Sampler
 
 _SECONDS_PER_ROUND = 2e-7
 
@@ -24,17 +24,15 @@ def rough_seconds(policy: BoundaryPolicy, checkpoints: Checkpoints) -> float:
     return _SECONDS_PER_ROUND * float((np.log1p(pulls) ** 2).sum())
 
 
-def sampler(
-    prior: Prior, policy: BoundaryPolicy, tuning: float, horizon: int, most_arms: float = math.inf
-) -> Sampler:
+def sampler(prior: Prior, policy: BoundaryPolicy, run: Run, most_arms: float = math.inf) -> Sampler:
     """Once `most_arms` arms have been left, the one with the most successes is kept for good."""
     from pipeline.simulation.boundaries.kernel import fill_paths
     from pipeline.simulation.boundaries.outline import outline_of
     from pipeline.simulation.boundaries.pools import pools_for
     from pipeline.simulation.draws.arm_table import arm_table
 
-    outline = outline_of(policy.needed(prior, tuning), horizon)
-    play = partial(fill_paths, outline, pools_for(prior, outline, horizon, most_arms), arm_table(prior))
+    outline = outline_of(policy.needed(prior, run.tuning), run.horizon)
+    play = partial(fill_paths, outline, pools_for(prior, outline, run.horizon, most_arms), arm_table(prior))
 
     def fill(batch: Batch) -> None:
         try:

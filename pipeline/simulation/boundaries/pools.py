@@ -59,7 +59,8 @@ def _tables(
     """Return the tables that are worth pooling by, shallowest first, and the expected number of arms."""
     failures = np.append(np.arange(1.0, min(len(outline.first_values), 16)), outline.lines["near_end"])
     slopes = outline.steps.at(failures) / failures
-    tables, short = [], no_short_stays(prior)
+    tables: list[ShortStays] = []
+    short = no_short_stays(prior)
     while True:
         arms, size = min(_expected_arms(short, failures, slopes, horizon), most_arms), len(short.failures)
         added = _last_failures(outline, size, min(max(size, 1), most_outcomes - size), horizon)

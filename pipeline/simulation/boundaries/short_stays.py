@@ -129,7 +129,7 @@ def _extended(short: ShortStays, packed_failures: bytes) -> ShortStays:
     nodes, best, edges = _nodes(short.prior, 1 << math.isqrt(int(span) - 1).bit_length())
     ended, surviving = np.split(log_orders, [len(added)])
     (chance, weighted_shortfall), _ = _weighed(ended, first, added, nodes)
-    long_failures = span - np.arange(size, most + 1)
+    long_failures = span - np.arange(size, most + 1, dtype=float)
     return ShortStays(
         prior=short.prior,
         failures=failures,

@@ -10,7 +10,7 @@ from pipeline.policies.custom import Custom
 from pipeline.priors.base import Prior
 from pipeline.simulation.checkpoints import Checkpoints
 from pipeline.simulation.limits import check_pulls_one_by_one
-from pipeline.simulation.paths import Batch, Paths, Sampler
+from pipeline.simulation.paths import Batch, Paths, Run, Sampler
 
 _SECONDS_PER_PULL = 3e-9
 _NO_REPLICATES = Batch(
@@ -23,11 +23,11 @@ def rough_seconds(policy: Custom, checkpoints: Checkpoints) -> float:
     return _SECONDS_PER_PULL * float(checkpoints[-1] if policy.single_path else checkpoints.sum(dtype=float))
 
 
-def sampler(prior: Prior, policy: Custom, tuning: float, horizon: int) -> Sampler:
+def sampler(prior: Prior, policy: Custom, run: Run) -> Sampler:
     from pipeline.simulation.draws.arm_table import arm_table
     from pipeline.simulation.functions.kernel import fill_paths
 
-    rule = policy.compiled(), policy.setting_values(tuning), policy.is_random
+    rule = policy.compiled(), policy.setting_values(run.tuning), policy.is_random
     play = partial(fill_paths, *rule, arm_table(prior))
     play(_NO_REPLICATES)  # compiles it now, apart from the measured pace
 
@@ -39,10 +39,7 @@ def sampler(prior: Prior, policy: Custom, tuning: float, horizon: int) -> Sample
             else:
                 play(batch)
         except OverflowError as error:
-            raise InputError(
-                f"{policy.rule} overflows on {prior.label} within {horizon:.3g} pulls: {error}. Integers "
-                "have 64 bits once compiled, so write such terms with floats, as in float(failures)**4."
-            ) from error
+            raise InputError(f"{policy.rule} overflows on {prior.label}: {error}.") from error
         except (ArithmeticError, LookupError, ValueError, AssertionError) as error:
             raise InputError(
                 f"{policy.rule} raised {type(error).__name__} on {prior.label}: {error}. "

@@ -12,10 +12,10 @@ from pipeline.simulation.draws.arm_table import ArmTable, draw_arm
 from pipeline.simulation.draws.distributions import geometric, streak_rate
 from pipeline.simulation.draws.pull_bits import WORD, next_successes, spend
 from pipeline.simulation.draws.stream import Stream, new_stream, random_bits
+from pipeline.simulation.ledger import TOTALS
 from pipeline.simulation.paths import Batch
-from pipeline.simulation.recorder import RECORDED, record, start_replicate
+from pipeline.simulation.recorder import record, start_replicate
 
-_TOTALS = np.dtype(RECORDED)
 Rule = Callable[..., bool]
 Counts = tuple[int, int, int, int]  # the rule's arguments
 Played = tuple[bool, int, int, int]  # whether it stays, the successes and failures added, and the run
@@ -56,7 +56,7 @@ def _play_word(
 def fill_paths(
     stay: Rule, settings: tuple[Setting, ...], is_random: bool, table: ArmTable, batch: Batch
 ) -> None:
-    rng, kept_totals = new_stream(), np.zeros(1, _TOTALS)
+    rng, kept_totals = new_stream(), np.zeros(1, TOTALS)
     totals = kept_totals[0]
     for row in range(len(batch.paths.successes)):
         start_replicate(batch, row, totals, rng)

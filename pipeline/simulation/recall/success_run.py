@@ -3,14 +3,14 @@
 from pipeline.policies.rival_boundaries import SuccessRun
 from pipeline.priors.base import Prior
 from pipeline.simulation import boundaries
-from pipeline.simulation.paths import Sampler
+from pipeline.simulation.paths import Run, Sampler
 
 TIME_POWER = 0.3
 
 
-def open_arms(policy: SuccessRun, tuning: float, horizon: int) -> int:
+def open_arms(policy: SuccessRun, run: Run) -> int:
     return 2
 
 
-def sampler(prior: Prior, policy: SuccessRun, tuning: float, horizon: int) -> Sampler:
-    return boundaries.sampler(prior, policy, tuning, horizon, policy.most_arms(tuning))
+def sampler(prior: Prior, policy: SuccessRun, run: Run) -> Sampler:
+    return boundaries.sampler(prior, policy, run, policy.most_arms(run.tuning))

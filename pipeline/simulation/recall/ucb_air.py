@@ -4,15 +4,15 @@ from functools import partial
 
 from pipeline.policies.recalling import UCBAir
 from pipeline.priors.base import Prior
-from pipeline.simulation.paths import Sampler
+from pipeline.simulation.paths import Run, Sampler
 
 TIME_POWER = 0.8
 MOST_SCANNED = 256  # a power of two
 _SCANNED_PULLS_PER_ARM = 128
 
 
-def open_arms(policy: UCBAir, tuning: float, horizon: int) -> int:
-    return int(float(horizon) ** (policy.beta / (policy.beta + 1))) + 2
+def open_arms(policy: UCBAir, run: Run) -> int:
+    return int(float(run.last_pull) ** (policy.beta / (policy.beta + 1))) + 2
 
 
 def _scanned_pulls(policy: UCBAir) -> int:
@@ -21,9 +21,11 @@ def _scanned_pulls(policy: UCBAir) -> int:
     return int(arms * min(arms ** (1 / policy.beta), _SCANNED_PULLS_PER_ARM))
 
 
-def sampler(prior: Prior, policy: UCBAir, tuning: float, horizon: int) -> Sampler:
+def sampler(prior: Prior, policy: UCBAir, run: Run) -> Sampler:
     from pipeline.simulation.draws.arm_table import arm_table
     from pipeline.simulation.recall.ucb_air_kernel import fill_paths
 
-    leaves = 1 << open_arms(policy, tuning, horizon).bit_length()
-    return partial(fill_paths, arm_table(prior), policy.beta, leaves, min(_scanned_pulls(policy), horizon))
+    leaves = 1 << open_arms(policy, run).bit_length()
+    return partial(
+        fill_paths, arm_table(prior), policy.beta, leaves, min(_scanned_pulls(policy), run.last_pull)
+    )

@@ -262,7 +262,7 @@ def _play_round(plan: RoundPlan, table: ArmTable, level: int, tally: Floats, wal
 def _advance(plan: RoundPlan, table: ArmTable, tally: Floats, walk: Walk, rng: Stream) -> None:
     """Play the pulls that are left before the checkpoint."""
     while walk.left:
-        level = (np.float64(walk.left).view(np.int64) >> 51) - 2 * 1023
+        level = int(np.float64(walk.left).view(np.int64) >> 51) - 2 * 1023
         if walk.state == DRAWN:
             play_drawn_arm(walk, rng)
         elif walk.state == NO_ARM and walk.arms == walk.block_end:
