@@ -1,4 +1,4 @@
-"""A first run, which compiles its kernels, `make sweep`'s two commands together, and the wait after Ctrl-C."""
+"""A first run, which compiles its kernels, `make sweep`'s two commands, and the wait after Ctrl-C."""
 
 import os
 import signal

@@ -79,6 +79,7 @@ def stop_inside_a_kernel(code, number):
     ) as process:
         try:
             wait_for(lambda: Path("stuck").exists() or process.poll() is not None, 600)
+            assert process.poll() is None, process.stderr.read()
             children = process.children(recursive=True)
             process.send_signal(number)
             _, errors = process.communicate(timeout=PATIENCE_SECONDS)
