@@ -98,10 +98,11 @@ def test_a_full_disk_costs_only_the_cache(package):
 
 
 def test_a_cache_whose_entries_cannot_be_written_costs_only_itself(package):
-    """A file stands where a folder belongs, and the reverse, which stops root too."""
+    """A folder stands where a file belongs, and then the reverse, which stops root too."""
     package.run()
-    for path in list(package.cache.iterdir()):
-        (shutil.rmtree(path), path.touch()) if path.is_dir() else (path.unlink(), path.mkdir())
+    for file in package.files():
+        file.unlink()
+        file.mkdir()
     assert package.run() == (1, True)
     package.cache = package.folder / "pipeline/caller.py/cache"
     assert package.run() == (1, True)

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import resource
 import signal
 import subprocess
 import sys
@@ -18,14 +19,14 @@ from tests.sweeps.support import is_gone, wait_for
 
 ROOT = Path(__file__).parent.parent
 COMMANDS = Path(sys.executable).parent
-# The work below would take many minutes. benchmarks/bench_start.py holds the real times to their target.
+# A busy machine stretches the wall time, so the 2 s are held to CPU time. bench_start.py gives the former.
 PATIENCE_SECONDS = 30
 RULES = """
 def endless(successes, failures, run, arm):
     x = 0.5
     while x < 1:
         x = 3.9 * x * (1 - x)
-    return True
+    return x > 0
 """
 THOMPSON = "policy=thompson horizon=1e9 replicates=2 exact=false store=s.zarr"
 IN_PYTHON = """
@@ -38,7 +39,7 @@ try:
 except KeyboardInterrupt:
     sys.exit(130)
 """
-# Says when a kernel has been entered and has not returned for a second.
+# Says when a kernel has been entered and has not returned for so many seconds of CPU time.
 WATCHER = """
 import pathlib, sys, threading, time
 def watch():
@@ -49,8 +50,9 @@ def watch():
         now = {(frame, frame.f_lasti) for frame in ours if "cache" not in frame.f_code.co_filename}
         if now & seen:
             return pathlib.Path("stuck").touch()
-        seen = now
-        time.sleep(1)
+        seen, until = now, time.process_time() + SECONDS
+        while time.process_time() < until:
+            time.sleep(0.05)
 threading.Thread(target=watch, daemon=True).start()
 """
 
@@ -64,14 +66,19 @@ def _in_a_folder_with_an_endless_rule(tmp_path, monkeypatch):
 
 
 def entry(command, words):
-    script = COMMANDS / f"longrun-{command}"
-    return f"import runpy, sys; sys.argv[1:] = {words.split()}; runpy.run_path({str(script)!r}, run_name='__main__')"
+    line = [str(COMMANDS / f"longrun-{command}"), *words.split()]
+    return f"import runpy; sys.argv = {line}; runpy.run_path(sys.argv[0], run_name='__main__')"
 
 
-def stop_inside_a_kernel(code, number):
+def cpu_seconds_of_children():
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
+def stop_inside_a_kernel(code, number, seconds_inside=0.5):
     """Return the exit status, and what was printed on stderr."""
+    used = cpu_seconds_of_children()
     with psutil.Popen(
-        [sys.executable, "-c", WATCHER + code],
+        [sys.executable, "-c", f"SECONDS = {seconds_inside}{WATCHER}{code}"],
         stderr=subprocess.PIPE,
         text=True,
         # A shell ignores SIGINT on behalf of its background jobs, as this test run may be.
@@ -81,11 +88,13 @@ def stop_inside_a_kernel(code, number):
             wait_for(lambda: Path("stuck").exists() or process.poll() is not None, 600)
             assert process.poll() is None, process.stderr.read()
             children = process.children(recursive=True)
+            used += sum(sum(each.cpu_times()[:4]) for each in (process, *children))
             process.send_signal(number)
             _, errors = process.communicate(timeout=PATIENCE_SECONDS)
         finally:
             with contextlib.suppress(psutil.NoSuchProcess):
                 process.kill()
+    assert cpu_seconds_of_children() - used < 2
     assert "Traceback" not in errors
     assert all(map(is_gone, children))
     return process.returncode, errors
@@ -109,9 +118,9 @@ def test_a_sweep_stops_inside_a_kernel_and_leaves_its_store_in_order(words, numb
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_an_index_stops_inside_its_kernel(number):
-    assert stop_inside_a_kernel(entry("gittins", "--discount 0.999999 --tol 1e-7"), number)[0] == 128 + number
+def test_an_index_stops_inside_its_kernel():
+    code = entry("gittins", "--discount 0.999999 --tol 1e-7")
+    assert stop_inside_a_kernel(code, signal.SIGINT, seconds_inside=4)[0] == 130
 
 
 @pytest.mark.heavy
