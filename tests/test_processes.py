@@ -120,7 +120,7 @@ def test_a_sweep_stops_inside_a_kernel_and_leaves_its_store_in_order(words, numb
 @pytest.mark.heavy
 def test_an_index_stops_inside_its_kernel():
     code = entry("gittins", "--discount 0.999999 --tol 1e-7")
-    assert stop_inside_a_kernel(code, signal.SIGINT, seconds_inside=4)[0] == 130
+    assert stop_inside_a_kernel(code, signal.SIGINT, seconds_inside=8)[0] == 130
 
 
 @pytest.mark.heavy

@@ -47,7 +47,6 @@ def _work(scratch: str) -> None:
 
 
 def _rehearse(scratch: str) -> None:
-    os.nice(10)  # it wants only a core that would be idle
     threading.Thread(target=_end_with_driver, args=(scratch,), daemon=True).start()
     for rehearsal in pickle.loads(Path(scratch, "rehearsals").read_bytes()):
         with contextlib.suppress(Exception):  # the driver meets the same fault, and reports it
