@@ -24,9 +24,9 @@ PATIENCE_SECONDS = 30
 RULES = """
 def endless(successes, failures, run, arm):
     x = 0.5
-    while x < 1:
+    while arm == 777 and x < 1:  # not among the counts that a rule is tried out on
         x = 3.9 * x * (1 - x)
-    return x > 0
+    return x > 0.5
 """
 THOMPSON = "policy=thompson horizon=1e9 replicates=2 exact=false store=s.zarr"
 IN_PYTHON = """
@@ -35,11 +35,11 @@ from pipeline.policies import Custom
 from pipeline.priors import Uniform
 from my_rules import endless
 try:
-    pipeline.{}(Uniform(), Custom(endless), 100, 2)
+    pipeline.{}(Uniform(), Custom(endless), 1000, 2)
 except KeyboardInterrupt:
     sys.exit(130)
 """
-# Says when a kernel has been entered and has not returned for so many seconds of CPU time.
+# Says when a kernel has been entered and has not returned for half a second of CPU time.
 WATCHER = """
 import pathlib, sys, threading, time
 def watch():
@@ -50,7 +50,7 @@ def watch():
         now = {(frame, frame.f_lasti) for frame in ours if "cache" not in frame.f_code.co_filename}
         if now & seen:
             return pathlib.Path("stuck").touch()
-        seen, until = now, time.process_time() + SECONDS
+        seen, until = now, time.process_time() + 0.5
         while time.process_time() < until:
             time.sleep(0.05)
 threading.Thread(target=watch, daemon=True).start()
@@ -74,18 +74,18 @@ def cpu_seconds_of_children():
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
-def stop_inside_a_kernel(code, number, seconds_inside=0.5):
+def stop_inside_a_kernel(code, number):
     """Return the exit status, and what was printed on stderr."""
     used = cpu_seconds_of_children()
     with psutil.Popen(
-        [sys.executable, "-c", f"SECONDS = {seconds_inside}{WATCHER}{code}"],
+        [sys.executable, "-c", WATCHER + code],
         stderr=subprocess.PIPE,
         text=True,
         # A shell ignores SIGINT on behalf of its background jobs, as this test run may be.
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         try:
-            wait_for(lambda: Path("stuck").exists() or process.poll() is not None, 600)
+            wait_for(lambda: Path("stuck").exists() or process.poll() is not None, 300)
             assert process.poll() is None, process.stderr.read()
             children = process.children(recursive=True)
             used += sum(sum(each.cpu_times()[:4]) for each in (process, *children))
@@ -103,7 +103,7 @@ def stop_inside_a_kernel(code, number, seconds_inside=0.5):
 @pytest.mark.parametrize(
     ("words", "number"),
     [
-        ("-cd conf policy=endless horizon=100 store=s.zarr", signal.SIGTERM),
+        ("-cd conf policy=endless horizon=1000 store=s.zarr", signal.SIGTERM),
         pytest.param(f"{THOMPSON} cluster=inline", signal.SIGINT, marks=pytest.mark.heavy),
         pytest.param(f"{THOMPSON} cluster=inline", signal.SIGTERM, marks=pytest.mark.heavy),
     ],
@@ -120,7 +120,7 @@ def test_a_sweep_stops_inside_a_kernel_and_leaves_its_store_in_order(words, numb
 @pytest.mark.heavy
 def test_an_index_stops_inside_its_kernel():
     code = entry("gittins", "--discount 0.999999 --tol 1e-7")
-    assert stop_inside_a_kernel(code, signal.SIGINT, seconds_inside=8)[0] == 130
+    assert stop_inside_a_kernel(code, signal.SIGTERM)[0] == 128 + signal.SIGTERM
 
 
 @pytest.mark.heavy
