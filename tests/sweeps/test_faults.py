@@ -150,7 +150,9 @@ def test_repair_marks_damaged_cells_outside_the_request_as_pending():
         [RECORD_KEY, "zarr.json"],
     ],
 )
-@pytest.mark.parametrize("harm", [Path.unlink, lambda path: path.write_bytes(b"")])
+@pytest.mark.parametrize(
+    "harm", [pytest.param(Path.unlink, marks=pytest.mark.heavy), lambda path: path.write_bytes(b"")]
+)
 def test_lost_metadata_is_rebuilt_by_a_sweep_of_any_part(patterns, harm, monkeypatch):
     whole = run(exact=True).compute()
     before, simulated = files("s.zarr"), count_replicates(monkeypatch)

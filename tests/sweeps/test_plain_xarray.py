@@ -39,7 +39,7 @@ def stores(tmp_path_factory):
     return first, second
 
 
-@pytest.fixture(params=[xr.open_zarr, open_sweep], ids=["plain", "open_sweep"])
+@pytest.fixture(params=[xr.open_zarr, pytest.param(open_sweep, marks=pytest.mark.heavy)])
 def opened(request, stores):
     return [request.param(store) for store in stores]
 
@@ -113,7 +113,9 @@ SAVES = {
 }
 
 
-@pytest.mark.parametrize("how", SAVES)
+@pytest.mark.parametrize(
+    "how", ["array", "dataset", "subgroup", pytest.param("unconsolidated", marks=pytest.mark.heavy)]
+)
 def test_a_store_survives_a_save_and_keeps_it(how, monkeypatch):
     ds = run(replicates=1, exact=True)
     whole, mine = ds.compute(), means(ds).compute()

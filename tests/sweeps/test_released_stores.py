@@ -75,7 +75,7 @@ def test_it_opens_whole_with_the_facts_that_it_determines():
     assert files("s.zarr") == before
     assert_holds(ds, old, old.variables)
     assert {name for name in schema.VARIABLES if "/" not in name} <= set(ds.variables)
-    assert ds[["arm_gap", "expected_regret_error", "least_regret"]].count().to_array().sum() == 0
+    assert ds[["arm_gap", "expected_regret_error", "least_regret"]].count().to_dataarray().sum() == 0
     for dim, models, facts in (("prior", OLD_PRIORS, prior_facts), ("policy", OLD_POLICIES, policy_facts)):
         for model in models:
             for name, fact in facts(model).items():
@@ -103,7 +103,7 @@ def test_sweeping_it_again_refreshes_its_theory_and_keeps_its_replicates(monkeyp
     asked = ds.sel(prior=fresh.prior, policy=fresh.policy)
     for name in (*schema.THEORY_OF, "prior_mean"):
         assert asked[name].variable.equals(fresh[name].variable), name
-    assert asked[["expected_regret", "least_regret"]].notnull().all().to_array().all()
+    assert asked[["expected_regret", "least_regret"]].notnull().all().to_dataarray().all()
     assert open_store("s.zarr").arm_gap.isnull().all()
     assert not Path("s.zarr/bookkeeping/theory").exists()
     run(priors, policies, optimum=True, repair=True, max_cpu_hours=1e-12, **OLD_SETTINGS)
@@ -133,7 +133,7 @@ def test_it_takes_no_replicate_from_another_sampler():
     assert wider.expected_regret.sel(prior=Beta(1, 2).label, policy="fixed_run(k=2)").notnull().all()
 
 
-@pytest.mark.parametrize("open_it", [xr.open_zarr, open_store])
+@pytest.mark.parametrize("open_it", [pytest.param(xr.open_zarr, marks=pytest.mark.heavy), open_store])
 def test_it_survives_a_save_that_loses_its_settings(open_it):
     old = unpacked(SAMPLER_2)
     open_it("s.zarr").successes.mean("replicate").rename("mine").to_zarr("s.zarr", mode="a")
