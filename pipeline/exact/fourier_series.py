@@ -36,7 +36,7 @@ def bands_of(n: Counts | int) -> Counts:
 
 def exponents(bands: Counts, indices: Counts) -> Complexes:
     """Return s, shaped (band, point)."""
-    return (DAMPING + 1j * math.pi * indices) / bands[:, None]
+    return (DAMPING + 1j * math.pi * indices.astype(complex)) / bands[:, None]
 
 
 def first_terms(band: int, count: int) -> Series:

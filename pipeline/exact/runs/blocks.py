@@ -65,11 +65,11 @@ class Blocks:
         edges[0], edges[-1] = first, end
         return self.run[low:high], edges
 
-    def block_at(self, pulls: Floats) -> Counts:
+    def block_at(self, pulls: Counts | float) -> Counts:
         """Return the block that is under way after so many pulls, if no arm has a success."""
         return np.clip(self.pulls.searchsorted(pulls, "right") - 1, 0, len(self.run) - 1)
 
-    def left_by(self, pulls: Floats) -> tuple[Floats, Floats]:
+    def left_by(self, pulls: Counts) -> tuple[Floats, Floats]:
         """Return how many arms can have been left in so many pulls, and the sum of their runs."""
         block = self.block_at(pulls)
         within = np.clip(

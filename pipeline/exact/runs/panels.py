@@ -35,8 +35,8 @@ class _Rule(NamedTuple):
 @cache
 def _rule(order: int) -> _Rule:
     places, weights = legendre.leggauss(order)
-    polynomials = legendre.legvander(places, order)
-    to_series = np.linalg.inv(polynomials[:, :-1])
+    polynomials: Floats = legendre.legvander(places, order).astype(float)
+    to_series = np.linalg.inv(polynomials[:, :-1]).astype(float)
     integral = legendre.legint(np.eye(order), lbnd=-1)
     x = chebyshev.chebpts1(order + 1)
     as_chebyshev = np.linalg.solve(chebyshev.chebvander(x, order), legendre.legvander(x, order))
@@ -46,7 +46,7 @@ def _rule(order: int) -> _Rule:
         to_series[-2:],
         polynomials[:, -3:-1],
         polynomials @ integral @ to_series / 2,
-        np.linalg.inv(chebyshev.chebvander(places, order - 1)),
+        np.linalg.inv(chebyshev.chebvander(places, order - 1)).astype(float),
         polynomials[:, :-1] * (np.arange(order) + 0.5) @ (as_chebyshev @ integral).T,
     )
 

@@ -33,7 +33,7 @@ class Scheduled(GeneratingFunctions):
         cuts = arms[np.minimum(2 * FEW_BLOCKS << np.arange(len(arms).bit_length()), len(arms) - 1)]
         walk = Walk(self.blocks, partial(self._terms, indices), bands, indices, self.projections)
         walk.cross(0, cuts[0])
-        for place in np.flatnonzero(walk.at_stake > walk.negligible):
+        for place in np.flatnonzero(walk.at_stake > walk.negligible).tolist():
             one, last = walk.only(place), arms[self.blocks.block_at(LATE * bands[place]) + 1]
             for first, end in zip(cuts, np.unique(cuts)[1:], strict=False):
                 one.cross(first, min(end, last))
@@ -44,7 +44,7 @@ class Scheduled(GeneratingFunctions):
         one_minus_z = one_minus_exp(exponents(bands, indices))[:, None]
         return renewal(transforms, one_minus_z), one_minus_z * transforms[:, :, ARMS]
 
-    def pairs(self, bands: Counts, counts: Counts) -> Floats:
+    def pairs(self, bands: Counts | int, counts: Counts | int) -> Floats:
         """Return the work of series with so many terms, in pairs of a block and a point."""
         return np.minimum(counts, bands) * (self.blocks.block_at(bands) + 1.0)
 

@@ -148,11 +148,11 @@ class Walk:
             return False
         if self._add_by_gauss_rule(samples, runs, edges, weights[1:]):
             return True
-        return (
-            adding
-            and len(runs) < max(2 * self._turn(arms), 4 * FEW_BLOCKS)
-            and self._add_each(samples, runs, edges)
-        )
+        # Past these numbers of blocks, halving the panel is cheaper.
+        one_by_one = adding and len(runs) < max(2 * self._turn(arms), 4 * FEW_BLOCKS)
+        if one_by_one:
+            self._add_each(samples, runs, edges)
+        return one_by_one
 
     def _weights_of_errors(self) -> Floats:
         """Return how much an error counts in the logarithm and in each total's term, at each point."""
@@ -174,22 +174,13 @@ class Walk:
                 return True
         return False
 
-    def _add_each(self, samples: Complexes, runs: Floats, edges: Floats) -> bool:
+    def _add_each(self, samples: Complexes, runs: Floats, edges: Floats) -> None:
         """Add the blocks one by one, with their terms interpolated between the samples."""
-        places, shares_of_arms = (
-            (runs - runs[0]) / (runs[-1] - runs[0]),
-            np.diff(edges) / (edges[-1] - edges[0]),
-        )
-        step = max(_MOST_PAIRS_AT_ONCE // len(self.indices), 1)
+        places = (runs - runs[0]) / (runs[-1] - runs[0])
+        widths = np.diff(edges) / (edges[-1] - edges[0])
+        step, band = max(_MOST_PAIRS_AT_ONCE // len(self.indices), 1), np.zeros(1, np.int64)
         for first in range(0, len(runs), step):
             terms = interpolate(samples, places[first : first + step])[None]
-            share = one_minus_exp(terms[:, :, 0] * -shares_of_arms[first : first + step, None])
-            pass_blocks(
-                terms[:, :, 1:] * (-1 / terms[:, :, :1]),
-                share,
-                np.zeros(1, np.int64),
-                self.sums,
-                self.product,
-            )
+            share = one_minus_exp(terms[:, :, 0] * -widths[first : first + step, None])
+            pass_blocks(terms[:, :, 1:] * (-1 / terms[:, :, :1]), share, band, self.sums, self.product)
         self._take_stock()
-        return True

@@ -50,8 +50,8 @@ def _switches(blocks: Blocks, times: Counts, band: int, count: int) -> Complexes
     """Return the two sums of a band's series, over the arms whose own time is in it, at each of the times."""
     series, bands = first_terms(band, count), np.array([band])
     s = exponents(bands, series.indices)[0]
-    firsts, pulls_before = blocks.left_by(times - float(band))
-    ends = blocks.left_by(times - (0.0 if band == _RIPPLING_BAND else band / 2))[0]
+    firsts, pulls_before = blocks.left_by(times - band)
+    ends = blocks.left_by(times - (0 if band == _RIPPLING_BAND else band // 2))[0]
     used = np.flatnonzero(firsts < ends)
     sums = np.zeros((2, 3, len(times)), complex)
     projections: Projections = {}

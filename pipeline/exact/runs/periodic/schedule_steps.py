@@ -33,9 +33,9 @@ class ScheduleSteps:
         )
 
     def ringing(self, bands: Counts) -> Floats:
-        return np.maximum(self._after(bands / 2), self._after(bands * 1.0))
+        return np.maximum(self._after(bands // 2), self._after(bands))
 
-    def _after(self, pulls: Floats) -> Floats:
+    def _after(self, pulls: Counts) -> Floats:
         blocks = self.blocks
         run, arms = blocks.run[blocks.block_at(pulls)], blocks.left_by(pulls)[0]
         blur, long_stays = (np.interp(arms, blocks.arms, sums) for sums in (self.blur, self.long_stays))
