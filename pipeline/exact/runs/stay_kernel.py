@@ -28,6 +28,11 @@ LONGEST_RUN = 22.0
 _BRIEF = 2e-3
 # The columns of a list of arms, after the three amounts: 1 − vᴺ, vᴺ and θ·vᴺ.
 _HITS, _FAILS, _EXITS = 3, 4, 5
+# The rows of a batch of points: 1 − z, 1 − zᴺ or what stands for it in the excess, z^(N+1), and three sums.
+# Each keeps its real and imaginary parts apart, so that loops over the points are vectorised.
+_ONE_MINUS_Z, _REST, _POWER, _SUMS = 0, 1, 2, 3
+# So many batches share one list of arms.
+_BATCHES = 16
 
 
 class Nodes(NamedTuple):
@@ -50,16 +55,13 @@ class Terms(NamedTuple):
     end: Counts
 
 
-class _Batch(NamedTuple):
-    """Consecutive points of one band. Real and imaginary parts have a row each, so that loops vectorise."""
+class _Listing(NamedTuple):
+    """What it takes to list one band's arms."""
 
-    one_minus_z: Floats
-    rest: Floats  # 1 − zᴺ, or what stands for it in the excess
-    next_power: Floats  # z^(N+1)
-    sums: Floats  # (total, part, point)
-    sizes: Floats  # lower bounds on the sums at the real point
-    brief_from: float  # the θ·vᴺ above which stays are brief
     arms: Floats
+    sizes: Floats  # lower bounds on the sums at the real point
+    damping: float
+    brief_from: float  # the θ·vᴺ above which stays are brief
 
 
 def mixed_transforms(
@@ -116,19 +118,26 @@ def _write_one_minus_powers(rows: Floats, share_of_band: float, first_index: int
 
 
 @inline
-def _write_run(batch: _Batch, share_of_band: float, first_index: int, excess: bool) -> None:
-    _write_one_minus_powers(batch.rest, share_of_band, first_index)
+def _clear_sums(batch: Floats) -> None:
+    for total in range(3):
+        for j in range(BATCH):
+            _write(batch[_SUMS + total], j, 0j)
+
+
+@inline
+def _write_run(batch: Floats, share_of_band: float, first_index: int, excess: bool) -> None:
+    _write_one_minus_powers(batch[_REST], share_of_band, first_index)
     for j in range(BATCH):
-        rest, one_minus_z = _read(batch.rest, j), _read(batch.one_minus_z, j)
-        _write(batch.next_power, j, (1 - rest) * (1 - one_minus_z))
+        rest, one_minus_z = _read(batch[_REST], j), _read(batch[_ONE_MINUS_Z], j)
+        _write(batch[_POWER], j, (1 - rest) * (1 - one_minus_z))
         if excess:
-            _write(batch.rest, j, rest * (1 - one_minus_z) * _inverse(one_minus_z))
+            _write(batch[_REST], j, rest * (1 - one_minus_z) * _inverse(one_minus_z))
 
 
 @partial(helper, forceinline=True, fastmath={"contract"})
-def _add_arms(batch: _Batch, count: int, excess: bool) -> None:
+def _add_arms(batch: Floats, arms: Floats, count: int, excess: bool) -> None:
     """Add amounts × S for each listed arm, at every point."""
-    u, rest, power, sums, arms = batch.one_minus_z, batch.rest, batch.next_power, batch.sums, batch.arms
+    u, rest, power = batch[_ONE_MINUS_Z], batch[_REST], batch[_POWER]
     for arm in range(count):
         amounts, hits, exits = (arms[arm, 0], arms[arm, 1], arms[arm, 2]), arms[arm, _HITS], arms[arm, _EXITS]
         if arm < 3 and exits == 0:
@@ -141,8 +150,17 @@ def _add_arms(batch: _Batch, count: int, excess: bool) -> None:
             re = (top_re * bottom_re + top_im * bottom_im) * scale
             im = (top_im * bottom_re - top_re * bottom_im) * scale
             for total in range(3):
-                sums[total, 0, j] += amounts[total] * re
-                sums[total, 1, j] += amounts[total] * im
+                batch[_SUMS + total, 0, j] += amounts[total] * re
+                batch[_SUMS + total, 1, j] += amounts[total] * im
+
+
+@inline
+def _write_sums(batch: Floats, kept: Floats, sums: Complexes, start: int) -> None:
+    """Write them out, with the amounts of the arms that are kept for good."""
+    for j in range(BATCH):
+        for_good = _inverse(_read(batch[_ONE_MINUS_Z], j))
+        for total in range(3):
+            sums[total, start + j] = _read(batch[_SUMS + total], j) + kept[total] * for_good
 
 
 @inline
@@ -165,14 +183,15 @@ def _matters(sizes: Floats, rows: Floats, node: int, factor: float) -> bool:
 
 @inline
 def _list_arms(
-    batch: _Batch, nodes: Nodes, first: int, end: int, run: float, weight: float, damping: float
+    listing: _Listing, nodes: Nodes, first: int, end: int, run: float, weight: float
 ) -> tuple[int, int]:
-    """List the nodes that matter in `batch.arms`. Return its rows, and the first node that counts as kept.
+    """List the nodes that matter in `listing.arms`. Return its rows, and the first node that counts as kept.
 
     The first three rows stand for all the brief stays: one arm for each total, with their mean and variance.
     """
+    arms, sizes, damping, brief_from = listing
     shrunk, run_shrunk = -math.expm1(-damping), -math.expm1(-run * damping)
-    arms, count = batch.arms, 3
+    count = 3
     for total in range(3):
         for column in range(6):
             arms[total, column] = 0.0
@@ -180,15 +199,15 @@ def _list_arms(
         hits, fails = _chances(run * nodes.rate[node])
         exits = nodes.theta[node] * fails
         leaves = min(fails * (1 + nodes.theta[node] * LONGEST_RUN / damping), 1.0)
-        if leaves < KEPT or not _matters(batch.sizes, nodes.from_here, node, leaves * weight / shrunk):
+        if leaves < KEPT or not _matters(sizes, nodes.from_here, node, leaves * weight / shrunk):
             end = node
             break
         size = weight * (hits + fails * run_shrunk) / (shrunk + exits * (1 - shrunk) * (1 - run_shrunk))
-        if _matters(batch.sizes, nodes.amounts, node, size):
+        if _matters(sizes, nodes.amounts, node, size):
             for total in range(3):
-                batch.sizes[total] += nodes.amounts[node, total] * size
+                sizes[total] += nodes.amounts[node, total] * size
                 arms[count, total] = weight * nodes.amounts[node, total]
-            if exits > batch.brief_from:
+            if exits > brief_from:
                 wait = 1 / exits
                 for total in range(3):
                     arms[total, _HITS] += arms[count, total] * wait * hits
@@ -214,38 +233,38 @@ def _sum_stays(
     sums: Complexes,
 ) -> None:
     """Fill `sums`, shaped (band, group, total, point). The terms form one group, or one group each."""
-    rows, arms = np.empty((6, 2, BATCH)), np.empty((len(nodes.rate) + 3, 6))
+    rows, arms = np.empty((_BATCHES, 6, 2, BATCH)), np.empty((len(nodes.rate) + 3, 6))
     sizes, kept = np.empty(3), np.empty(3)
     per_group = len(terms.run) // sums.shape[1]
     for place in range(len(bands)):
         band = bands[place]
         damping = DAMPING / band
-        brief_from = math.inf if excess else math.pi * indices[-1] / band / _BRIEF
-        batch = _Batch(rows[0], rows[1], rows[2], rows[3:], sizes, brief_from, arms)
         shrunk = -math.expm1(-damping)
+        listing = _Listing(
+            arms, sizes, damping, math.inf if excess else math.pi * indices[-1] / band / _BRIEF
+        )
         # Half the stays outlast the median run, so rare short runs can be passed over from the start.
         shortest = -math.expm1(-median_run * damping) / shrunk / 2
-        for point in range(0, len(indices), BATCH):
-            _write_one_minus_powers(batch.one_minus_z, 1 / band, indices[point])
+        for start in range(0, len(indices), _BATCHES * BATCH):
+            batches = min(_BATCHES, (len(indices) - start) // BATCH)
+            for batch in range(batches):
+                _write_one_minus_powers(rows[batch, _ONE_MINUS_Z], 1 / band, indices[start + batch * BATCH])
             for group in range(sums.shape[1]):
                 for total in range(3):
-                    batch.sizes[total], kept[total] = nodes.from_here[0, total] * shortest, 0.0
-                    for j in range(BATCH):
-                        batch.sums[total, 0, j] = batch.sums[total, 1, j] = 0.0
+                    sizes[total], kept[total] = nodes.from_here[0, total] * shortest, 0.0
+                for batch in range(batches):
+                    _clear_sums(rows[batch])
                 for at in range(group * per_group, (group + 1) * per_group):
                     run, weight, first, end = terms.run[at], terms.weight[at], terms.first[at], terms.end[at]
-                    left = first
+                    count, left = 0, first
                     if excess or run * damping < LONGEST_RUN:
-                        count, left = _list_arms(batch, nodes, first, end, run, weight, damping)
-                        if left > first:
-                            _write_run(batch, run / band, indices[point], excess)
-                            _add_arms(batch, count, excess)
+                        count, left = _list_arms(listing, nodes, first, end, run, weight)
+                    for batch in range(batches if left > first else 0):
+                        _write_run(rows[batch], run / band, indices[start + batch * BATCH], excess)
+                        _add_arms(rows[batch], arms, count, excess)
                     for total in range(3):
                         amount = weight * (nodes.from_here[left, total] - nodes.from_here[end, total])
                         kept[total] += amount
-                        batch.sizes[total] += amount / shrunk
-                for j in range(BATCH):
-                    for_good = _inverse(_read(batch.one_minus_z, j))
-                    for total in range(3):
-                        value = complex(batch.sums[total, 0, j], batch.sums[total, 1, j])
-                        sums[place, group, total, point + j] = value + kept[total] * for_good
+                        sizes[total] += amount / shrunk
+                for batch in range(batches):
+                    _write_sums(rows[batch], kept, sums[place, group], start + batch * BATCH)
