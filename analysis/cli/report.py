@@ -6,11 +6,15 @@ import textwrap
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pipeline.checks import InputError
 from pipeline.interrupts import interruptibly
 from pipeline.terminal import run_command, say
+
+if TYPE_CHECKING:
+    from analysis.report.findings import Findings
+    from analysis.report.study import Study
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -71,17 +75,25 @@ def _name_and_home(store: str) -> tuple[str, Path]:
     return re.sub(r"[^\w.=,+-]", "_", name), Path(RESULTS_FOLDER)
 
 
-def _destinations(stores: Sequence[str], out: Path | None) -> list[tuple[str, Path]]:
+def _destinations(stores: Sequence[str], out: Path | None) -> list[Path]:
     named = [_name_and_home(store) for store in stores]
-    found = [
-        (name, out if out and len(stores) == 1 else (out or home) / f"{name}-report") for name, home in named
-    ]
-    folders = [folder for _, folder in found]
+    folders = [out if out and len(stores) == 1 else (out or home) / f"{name}-report" for name, home in named]
     if shared := [folder for folder in folders if folders.count(folder) > 1]:
         raise InputError(
             f"Two of these stores would both report to {shared[0]}. Report on each with its own --out."
         )
-    return found
+    return folders
+
+
+def _tell(found: "Study", findings: "Findings") -> None:
+    """Print the question and its answer, prior by prior."""
+    from analysis.report.sentences import as_plain_text, together
+
+    say(findings.question)
+    answers = (found.names(prior) + ": " + together(lines) for prior, lines in findings.answers.items())
+    for text in [*findings.warnings, together(findings.summary), *answers, *findings.cautions]:
+        if text:
+            say(textwrap.fill(as_plain_text(text), 110, initial_indent="- ", subsequent_indent="  "))
 
 
 def _run(given: argparse.Namespace, sweep: Sequence[str]) -> None:
@@ -92,16 +104,11 @@ def _run(given: argparse.Namespace, sweep: Sequence[str]) -> None:
     with warnings.catch_warnings(action="ignore", category=UnfinishedSweepWarning):  # the findings say so
         sweeps = [open_sweep(store, options) for store, options in stores.items()]
 
-    from analysis.report import files, findings
-    from analysis.report.study import study
+    from analysis.report import files
 
-    for ds, (title, folder) in zip(sweeps, destinations, strict=True):
-        found = study(ds)
-        page = files.save(found, folder, title, given.format or files.DEFAULT_FORMATS)
-        answers = (f"{topic} " + text for topic, text in findings.overall(found))
-        for text in [*findings.cautions(found), *answers]:
-            say(textwrap.fill(text.striptags(), 110, initial_indent="- ", subsequent_indent="  "))
-        say(f"Report: {page}")
+    for ds, folder in zip(sweeps, destinations, strict=True):
+        _tell(*files.save(ds, folder, None, given.format or files.DEFAULT_FORMATS))
+        say(f"Report: {folder / files.PAGE}")
 
 
 def _command(words: list[str]) -> None:

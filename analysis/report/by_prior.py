@@ -1,4 +1,7 @@
-"""The report's paragraph on each prior."""
+"""What the report says of any prior: who is best, by how much, how far from the least regret, and for good?
+
+`curves` is `Study.on(prior)`, and `ranked` is its rows at one checkpoint, best first.
+"""
 
 from collections.abc import Iterator
 
@@ -6,93 +9,96 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
-from analysis.report.sentences import LAWS, code, names, say, together
-from analysis.report.study import Study
+from analysis.figures.end_tags import coinciding
+from analysis.report.sentences import LAW_NAMES, LAWS, about, as_much_as, factor, limit_gap, regret_of, say
+from analysis.report.study import Study, of_prior
 from analysis.typography import number, pulls
 
-_MEMORYLESS = ("fixed_run", "growing_run", "random_run", "heavy_run")
+
+def at_the_end(curves: pd.DataFrame) -> pd.DataFrame:
+    return curves[curves["n"] == curves["n"].max()]
 
 
-def _lead(ranked: pd.DataFrame, leaders: pd.DataFrame) -> Iterator[Markup]:
-    best, first = ranked.iloc[0], ranked.loc[ranked["rank"] == 1, "policy"]
-    role = "are tied for first place, the best with" if len(first) > 1 else "is best, with"
-    size = f"a gap of {number(best['gap'])} to c = {number(best['c'], 6)}"
-    yield say(
-        "At {} pulls, {} {} {}.", pulls(best["n"]), names(first), role if len(ranked) > 1 else "has", size
-    )
-    since = leaders.loc[leaders["n"] == best["n"], "since"].iloc[0]
-    if len(first) == 1 and since > leaders["n"].min():
-        yield say("It has led since about {} pulls.", number(since, 2))
+def same_curves(study: Study, curves: pd.DataFrame) -> list[list[str]]:
+    """Return the groups of policies whose exact curves coincide."""
+    exact = curves[curves["exact"]].pivot(index="policy", columns="n", values="mean")
+    policies = [policy for policy in study.policies["policy"] if policy in exact.index]
+    if exact.shape[1] < 2:
+        return []
+    groups = coinciding(exact.loc[policies].to_numpy(), range(len(policies)))
+    return [[policies[j] for j in group] for group in groups if len(group) > 1]
 
 
-def _excess(cell: pd.Series, best: pd.Series) -> str:
-    ratio = cell["mean"] / best["mean"]
-    return f"{number(ratio, 2)} times the" if ratio > 1.95 else f"{number(100 * (ratio - 1), 2)}% more"
+def against_the_least(cell: pd.Series) -> Markup:
+    """Return a clause that measures a regret against the least possible, or nothing if that is unknown."""
+    if not cell["over_least_regret"] > 0:
+        return Markup()
+    ratio, excess = factor(cell["over_least_regret"]), number(cell["excess_regret"])
+    return say(": {}{} times the least possible, an excess of {}", about(cell), ratio, excess)
 
 
-def _margins(ranked: pd.DataFrame) -> Iterator[Markup]:
+def winner(study: Study, curves: pd.DataFrame) -> Iterator[Markup]:
+    ranked = at_the_end(curves)
+    best, first = ranked.iloc[0], ranked.loc[ranked["rank"] == 1, "policy"].tolist()
+    who, n, regret = study.names.of(first), pulls(best["n"]), regret_of(best) + against_the_least(best)
+    if len(first) == 1:
+        role = "is best, with" if len(ranked) > 1 else "has"
+        yield say("At {} pulls, {} {} a regret of {}.", n, who, role, regret)
+    elif any(set(first) <= set(group) for group in same_curves(study, curves[curves["policy"].isin(first)])):
+        yield say("At {} pulls, {}, whose curves coincide, are best, with a regret of {}.", n, who, regret)
+    else:
+        yield say("At {} pulls, {} are tied for first place. The lowest mean regret is {}.", n, who, regret)
+
+
+def margin(study: Study, curves: pd.DataFrame) -> Iterator[Markup]:
+    ranked = at_the_end(curves)
     best, rest = ranked.iloc[0], ranked[ranked["rank"] > 1]
-    memoryless = ranked[ranked["policy_name"].isin(_MEMORYLESS)]
+    leaders = of_prior(study.best_policy, best["prior"]).set_index("n")
+    if len(rest) == len(ranked) - 1 > 0 and (since := leaders["since"][best["n"]]) > leaders.index[0]:
+        yield say("It has led since about {} pulls.", number(since, 2))
     if len(rest) and best["mean"] > 0:
-        trailing = memoryless.head(1).query("rank > 1")
-        if rest.index[0] not in trailing.index:
-            cell = rest.iloc[0]
-            yield say("Next comes {}, with {} regret.", code(cell["policy"]), _excess(cell, best))
-        for _, cell in trailing.iterrows():
-            price = "The best of the paper's memoryless policies, {}, has {} regret."
-            yield say(price, code(cell["policy"]), _excess(cell, best))
-    if best["over_lower_bound"] > 0:
-        yield say(
-            "The least regret is {} times the asymptotic lower bound.", number(best["over_lower_bound"])
-        )
+        second = rest.iloc[0]
+        yield say("Next comes {}, with {}.", study.names(second["policy"]), as_much_as(second, best))
 
 
-def _rate(cell: pd.Series) -> Markup:
-    if cell["law"] != "power":
-        return say(", and its gap {}", LAWS[cell["law"]]) if cell["law"] in LAWS else Markup()
-    seen = say(", and its gap now falls like n<sup>{}</sup>", number(cell["exponent"], 2))
-    if np.isnan(cell["predicted_exponent"]):
-        return seen
-    factor = " log n" * bool(cell["predicted_log_factor"])
-    return seen + say(" (in theory, n<sup>{}</sup>{})", number(cell["predicted_exponent"], 2), factor)
+def power(exponent: float, log_factor: bool = False) -> Markup:
+    return say("n<sup>{}</sup>{}", number(round(exponent, 3)), " log n" * bool(log_factor))
 
 
-def _future(ranked: pd.DataFrame) -> Iterator[Markup]:
+def predicted_rate(cell: pd.Series) -> Markup:
+    if cell["predicted_law"] == "power" and not np.isnan(cell["predicted_exponent"]):
+        return power(cell["predicted_exponent"], cell["predicted_log_factor"])
+    return Markup(LAW_NAMES.get(cell["predicted_law"], ""))
+
+
+def rate(cell: pd.Series) -> Markup:
+    """Return how the gap falls, as a predicate, or nothing if the curve has no slope."""
+    if cell["law"] in LAWS and cell["law"] != "power":
+        return Markup(LAWS[cell["law"]])
+    if np.isnan(cell["exponent"]):
+        return Markup()
+    seen = "falls like {}" if cell["law"] == "power" else "shows no clear law yet, and for now moves like {}"
+    predicted = predicted_rate(cell)
+    return say(seen, power(cell["exponent"])) + (predicted and say(" (in theory: {})", predicted))
+
+
+def in_the_limit(study: Study, curves: pd.DataFrame) -> Iterator[Markup]:
+    ranked = at_the_end(curves)
     best = ranked.iloc[0]
+    name = study.names(best["policy"]) if (ranked["rank"] == 1).sum() > 1 else "It"
+    if not best["policy_single_path"]:
+        name = say("Tuned afresh to each horizon, {}", "it" if name == "It" else name)
     if best["verdict"] == "optimal":
-        yield say("{} is optimal in the limit{}.", code(best["policy"]), _rate(best))
+        speed = rate(best)
+        yield say("{} is optimal in the limit.{}", name, speed and say(" Its gap {}.", speed))
     elif best["verdict"] == "not optimal":
-        unknown = "a random value" if best["limit_is_random"] else "a value above 0"
-        end = number(best["c"] - best["limit"]) or unknown
-        claim = "{} is not optimal in the limit: its gap tends to {}."
-        if not best["policy_single_path"]:
-            claim = "{} is tuned to this horizon. Left to go on, its gap would tend to {}."
-        yield say(claim, code(best["policy"]), end)
-        if len(optimal := ranked[ranked["verdict"] == "optimal"]):
-            behind = "The best policy that is optimal, {}, has a gap of {} here."
-            yield say(behind, code(optimal["policy"].iloc[0]), number(optimal["gap"].iloc[0]))
+        yield say("{} is not optimal in the limit: its gap tends to {}.", name, limit_gap(best))
+        if len(optimal := ranked[ranked["verdict"] == "optimal"]) and best["mean"] > 0:
+            cell = optimal.iloc[0]
+            behind = "The best policy that is optimal, {}, has {} here."
+            yield say(behind, study.names(cell["policy"]), as_much_as(cell, best))
 
 
-def _best_k(best: pd.Series, leader: str) -> Iterator[Markup]:
-    if np.isnan(best["k"]):
-        return
-    if leader != f"fixed_run(k={best['k']:.0f})":
-        tie = f" (tied from {best['k_low']:.0f} to {best['k_high']:.0f})" * bool(best["tied"])
-        yield say("The best k for <code>fixed_run</code> is {:.0f}{}.", best["k"], tie)
-    if best["at_edge"]:
-        yield say("A larger k than those swept may do better.")
-
-
-def paragraph(study: Study, prior: str, standings: pd.DataFrame) -> Markup:
-    """Describe one prior, from its standings at the last ranked checkpoint that has any."""
-    ranked = standings.dropna(subset="mean")
-    if not len(ranked):
-        return say("No policy has a result at {} pulls.", pulls(study.horizon))
-    sentences = [
-        *_lead(ranked, study.best_policy[study.best_policy["prior"] == prior]),
-        *_margins(ranked),
-        *_future(ranked),
-    ]
-    if study.best_k is not None:
-        sentences += _best_k(study.best_k[study.best_k["prior"] == prior].iloc[-1], ranked["policy"].iloc[0])
-    return together(sentences)
+def coincidences(study: Study, curves: pd.DataFrame) -> Iterator[Markup]:
+    for group in same_curves(study, curves):
+        yield say("{} have the same curve on this prior.", study.names.of(group))

@@ -1,90 +1,62 @@
 """Fills in the report's page."""
 
 import base64
+import hashlib
 import json
-import math
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping, Sequence
+from importlib.metadata import version
+from importlib.resources import files
+from itertools import accumulate
+from typing import NamedTuple
 
-import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from analysis import typography
-from analysis.agreement import OUTCOMES
-from analysis.dataset import labels
-from analysis.figures.layout import MOST_PANELS, spread
-from analysis.report import by_prior, findings
+from analysis.report import definitions, explorer, overall, tables
+from analysis.report.downloads import Download
+from analysis.report.findings import Findings
+from analysis.report.folder import GENERATOR
+from analysis.report.pictures import Picture
 from analysis.report.study import Study
-from pipeline.estimates.evidence import USUAL_ERROR
+from analysis.report.tables import Table
 from pipeline.formatting import counted
 
-MOST_ROWS = 60
-GENERATOR = "longrun-report"
+# With the plotting library and the tables, this keeps a page under 10 MB. The first figures matter most.
+_MOST_FIGURE_BYTES = 3_300_000
+_MADE_WITH = ("longrun-bandits", "xarray", "matplotlib", "plotly")
 
 
-@dataclass(frozen=True)
-class Picture:
-    name: str
-    title: str
-    caption: str
-    svg: bytes
-
-    @property
-    def url(self) -> str:
-        return "data:image/svg+xml;base64," + base64.b64encode(self.svg).decode()
-
-
-@dataclass(frozen=True)
-class _PriorSection:
-    label: str
-    summary: Markup
+class _Section(NamedTuple):
+    prior: str
     fit_summary: str
-    fit: list[tuple[str, str]]
-    rankings: list[pd.DataFrame]
-    crossovers: pd.DataFrame | None
+    rankings: list[Table]
+    further: list[Table]
 
 
-def _facts(provenance: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    """Yield a fitted prior's facts. A long list, such as its atoms, is only counted."""
-    for key, value in provenance.items():
-        name = prefix + key.replace("_", " ")
-        if isinstance(value, Mapping):
-            yield from _facts(value, f"{name}: ")
-        elif isinstance(value, list):
-            short = ", ".join(typography.number(v, 4) if isinstance(v, float) else str(v) for v in value[:12])
-            yield (
-                name,
-                short if len(value) <= 12 else f"{len(value):,} values, in the store's prior_provenance",
-            )
-        else:
-            yield name, typography.number(value, 6) if isinstance(value, float) else str(value)
+def _section(study: Study, prior: str) -> _Section:
+    fit_summary, fit = tables.origin(study, prior)
+    return _Section(prior, fit_summary, tables.rankings(study, prior), [*tables.further(study, prior), *fit])
 
 
-def _sections(study: Study) -> Iterator[_PriorSection]:
-    priors = labels(study.sweep, "prior")
-    tables = [study.standings(n) for n in study.ranking["n"].unique()]
-    for prior in (priors[i] for i in spread(len(priors), MOST_PANELS)):
-        rankings = [table[table["prior"] == prior] for table in tables]
-        latest = next((ranking for ranking in rankings if ranking["mean"].notna().any()), rankings[0])
-        provenance = json.loads(study.provenance.get(prior, "{}"))
-        crossovers = (
-            None if study.crossovers is None else study.crossovers[study.crossovers["prior"] == prior]
-        )
-        summary = by_prior.paragraph(study, prior, latest)
-        fit_summary = str(provenance.pop("summary", ""))
-        yield _PriorSection(prior, summary, fit_summary, list(_facts(provenance)), rankings, crossovers)
+def _scripts() -> list[str]:
+    """Return the page's scripts. plotly.js comes from the installed plotly package."""
+    own, library = files("analysis.report"), files("plotly") / "package_data" / "plotly.min.js"
+    return [path.read_text(encoding="utf-8") for path in (own / "page.js", library, own / "explorer.js")]
 
 
-def _worst_fits(check: pd.DataFrame) -> pd.DataFrame:
-    """Return the cells that do not agree, worst first, and at least the five that fit least well."""
-    checked = check[check["outcome"] != "not checked"]
-    order = checked.assign(a=checked["outcome"].map(OUTCOMES.index), b=checked["z"].abs())
-    return order.sort_values(["a", "b"], ascending=False).head(max(5, int((order["a"] > 1).sum())))
+def _permit(script: str) -> str:
+    """Return what lets this script run under the page's security policy, which lets no other."""
+    return f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"
 
 
-def render(study: Study, title: str, pictures: list[Picture]) -> str:
+def render(
+    study: Study,
+    findings: Findings,
+    title: str | None,
+    pictures: Sequence[Picture],
+    downloads: Mapping[str, Download],
+) -> str:
     environment = Environment(
         loader=PackageLoader("analysis.report", "."),
         autoescape=True,
@@ -92,25 +64,27 @@ def render(study: Study, title: str, pictures: list[Picture]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {
-        "number": typography.number,
-        "span": typography.span,
-        "pulls": typography.pulls,
-        "counted": counted,
-    }
-    environment.tests["known"] = lambda value: not math.isnan(value)
+    environment.filters |= {"pulls": typography.pulls, "counted": counted, "name": study.names}
+    scripts = _scripts()
+    fitting = sum(size <= _MOST_FIGURE_BYTES for size in accumulate(len(one.url) for one in pictures))
     return environment.get_template("page.html").render(
         generator=GENERATOR,
-        title=title,
+        title=title or findings.question,
         study=study,
         sizes=study.sweep.sizes,
         settings=study.sweep.attrs,
-        cautions=list(findings.cautions(study)),
-        findings=findings.overall(study),
-        sections=list(_sections(study)),
-        pictures=pictures,
-        agreement=list(findings.agreement(study)),
-        worst_fits=_worst_fits(study.check),
-        exact_error=USUAL_ERROR,
-        most_rows=MOST_ROWS,
+        findings=findings,
+        policies=list(definitions.policies(study)),
+        priors=list(definitions.priors(study)),
+        sections=[_section(study, prior) for prior in study.shown_priors],
+        pictures=pictures[:fitting],
+        left_out=pictures[fitting:],
+        agreement=list(overall.agreement(study)),
+        worst_fits=tables.worst_fits(study),
+        downloads=downloads,
+        commands=json.loads(study.sweep.attrs.get("commands", "[]")),
+        made_with=", ".join(f"{package} {version(package)}" for package in _MADE_WITH),
+        explorer=explorer.data(study),
+        scripts=list(map(Markup, scripts)),
+        permits=" ".join(map(_permit, scripts)),
     )

@@ -1,25 +1,33 @@
 """Runs every analysis on one sweep, reading its replicates once, and lays the results out as tables."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from analysis.agreement import check_simulation
-from analysis.comparisons import best_k, best_policy, compare
+from analysis.comparisons import best_k, best_policy, compare, places
 from analysis.crossings import MAX_PAIRS, crossovers, pairs_of
-from analysis.curves import regret_curves
-from analysis.dataset import CELL, SIMULATED, labels, limit_is_random, thinned
+from analysis.curves import evidence_of, regret_curves
+from analysis.dataset import CELL, CURVE, SIMULATED, labels, thinned
+from analysis.figures.layout import MOST_PANELS, spread
 from analysis.rates import convergence_rates
-from analysis.replicates import moments, with_moments
+from analysis.replicates import fits_in_a_block, moments, with_moments
+from analysis.report.sentences import Names
+from pipeline.estimates.mean_regret import estimate_jointly
+
+_RULE_FACTS = ["rule_kind", "told_horizon", "told_prior", "rule_fidelity", "rule_source", "rule_description"]
+_SAMPLED = [*SIMULATED, "arm_gap"]
 
 
 @dataclass(frozen=True)
 class Study:
     sweep: xr.Dataset
-    # Each prior's JSON text on its origin, where it has one.
-    provenance: dict[str, str]
+    names: Names
+    priors: pd.DataFrame
+    policies: pd.DataFrame
     cells: pd.DataFrame
     ranking: pd.DataFrame
     rates: pd.DataFrame
@@ -33,64 +41,96 @@ class Study:
     def horizon(self) -> int:
         return int(self.sweep["n"][-1])
 
-    def standings(self, n: int) -> pd.DataFrame:
-        """Return the ranking at `n`, beside each cell's verdict and rate."""
-        ranking, rates = self.ranking[self.ranking["n"] == n], self.rates.drop(columns=["source", "note"])
-        return ranking.merge(self.cells, on=list(CELL)).merge(rates, on=list(CELL))
-
     @property
     def tables(self) -> dict[str, pd.DataFrame | None]:
-        return {name: table for name, table in vars(self).items() if name not in ("sweep", "provenance")}
+        return {name: getattr(self, name) for name in self.__annotations__ if name not in ("sweep", "names")}
+
+    @cached_property
+    def shown_priors(self) -> list[str]:
+        """The priors that the page goes through one by one."""
+        return self.priors["prior"].iloc[spread(len(self.priors), MOST_PANELS)].tolist()
+
+    @cached_property
+    def facts(self) -> pd.DataFrame:
+        """Each cell's verdict and rate, beside the facts about its policy."""
+        rates, rules = self.rates.drop(columns=["source", "note"]), self.policies.drop(columns="name")
+        return self.cells.merge(rates, on=list(CELL)).merge(rules.drop(columns="policy_name"), on="policy")
+
+    def on(self, prior: str) -> pd.DataFrame:
+        """Return a prior's curves beside their facts: by checkpoint, and at each the best policy first."""
+        return best_first(of_prior(self.curves, prior).merge(self.facts, on=list(CELL)), "n")
 
 
-def _table(result: xr.Dataset, dims: tuple[str, ...]) -> pd.DataFrame:
+def of_prior(table: pd.DataFrame, prior: str) -> pd.DataFrame:
+    return table[table["prior"] == prior]
+
+
+def best_first(table: pd.DataFrame, within: str) -> pd.DataFrame:
+    """Sort each group by mean regret. Rounding keeps exact ties in the policies' own order."""
+    groups = pd.factorize(table[within], sort=within == "n")[0]
+    return table.iloc[np.lexsort((table["mean"].astype("float32"), groups))]
+
+
+def as_table(result: xr.Dataset, dims: tuple[str, ...]) -> pd.DataFrame:
     return result.reset_coords(drop=True).to_dataframe(dims).reset_index()
 
 
+def _described(sweep: xr.Dataset, dim: str, names: Names, facts: list[str]) -> pd.DataFrame:
+    stored = labels(sweep, dim)
+    columns = {dim: stored, "name": [names.readable[label] for label in stored]}
+    return pd.DataFrame(columns | {name: sweep[name].values for name in facts})
+
+
 def _cells(sweep: xr.Dataset) -> pd.DataFrame:
-    facts = sweep[
-        ["policy_name", "policy_single_path", "status", "reason", "c", "limit", "verdict", "verdict_reason"]
-    ]
+    names = ["policy_name", "policy_single_path", "status", "reason", "c", "limit", "verdict"]
+    facts = sweep.reset_coords()[[*names, "verdict_reason", "limit_kind", "proved_by"]]
     replicates = moments(sweep, "pseudo_regret").size[..., 0].astype(int)
-    return _table(
-        facts.assign(replicates=(CELL, replicates), limit_is_random=(CELL, limit_is_random(sweep))), CELL
+    cells = as_table(facts.assign(replicates=(CELL, replicates)), CELL)
+    return cells.assign(
+        limit_is_random=cells["limit_kind"] == "random", limit_gap=cells["c"] - cells["limit"]
     )
 
 
-def _ranked_checkpoints(sweep: xr.Dataset) -> list[int]:
-    """Return the horizon and, if some policies stop early, the last checkpoint that they all reach."""
+def _ranking(sweep: xr.Dataset) -> pd.DataFrame:
+    """Rank at the horizon and, if some policies stop early, at the last checkpoint that they all reach."""
     n = sweep["n"].values
-    reached = n[n <= sweep["policy_last_pull"].values.min()]
-    return sorted({int(n[-1]), *reached[-1:].tolist()}, reverse=True)
+    has_value = (n <= sweep["policy_last_pull"].values[:, None]) | sweep["expected_regret"].notnull().any(
+        "prior"
+    )
+    ranked = sorted({int(n[-1]), *n[has_value.all("policy").values][-1:].tolist()}, reverse=True)
+    table = as_table(compare(sweep, ranked), ("n", *CELL))
+    table.insert(2, "n", table.pop("n"))
+    return pd.concat([best_first(table[table["n"] == at], "prior") for at in ranked], ignore_index=True)
 
 
-def _ranking(sweep: xr.Dataset, n: int) -> pd.DataFrame:
-    table = _table(compare(sweep, n), CELL)
-    table.insert(2, "n", n)
-    priors = pd.factorize(table["prior"])[0]
-    # Rounding keeps exact ties in the policies' own order.
-    return table.iloc[np.lexsort((table["mean"].astype("float32"), priors))]
-
-
-def _curves(sweep: xr.Dataset) -> pd.DataFrame:
-    curves = regret_curves(sweep).assign(sweep[["expected_arms", "expected_poor_share", "lower_bound"]])
-    return _table(curves, (*CELL, "n")).dropna(subset="mean")
+def _curves(sweep: xr.Dataset, local_slope: xr.DataArray) -> pd.DataFrame:
+    curves, joint = regret_curves(sweep), estimate_jointly(evidence_of(sweep))
+    ends = {"joint_low": joint.low, "joint_high": joint.high}
+    ranked = {name: np.where(joint.trusted, end, np.nan) for name, end in ends.items()} | places(joint)
+    gap = curves["mean"] / curves["n"]
+    curves = curves.assign({name: (CURVE, values) for name, values in ranked.items()})
+    curves = curves.assign(gap=gap, average_reward=sweep["c"] - gap, local_slope=local_slope)
+    stored = sweep[["expected_arms", "expected_poor_share", "lower_bound", "least_regret"]]
+    return as_table(curves.assign(stored), CURVE).dropna(subset="mean")
 
 
 def study(ds: xr.Dataset) -> Study:
-    sweep = with_moments(thinned(ds), SIMULATED)
-    sweep = sweep.assign(sweep.drop_vars(SIMULATED).compute().data_vars)
-    origins = zip(labels(sweep, "prior"), labels(sweep, "prior_provenance"), strict=True)
+    sweep = thinned(ds)
+    large = [] if fits_in_a_block(sweep["successes"]) else _SAMPLED
+    sweep = with_moments(sweep.assign(sweep.drop_vars(large).compute().data_vars), SIMULATED)
+    names, rates = Names(sweep), convergence_rates(sweep)
     several_k = (sweep["policy_name"].values == "fixed_run").sum() > 1
     return Study(
         sweep=sweep,
-        provenance={prior: text for prior, text in origins if text},
+        names=names,
+        priors=_described(sweep, "prior", names, ["prior_name", "c", "prior_mean", "prior_provenance"]),
+        policies=_described(sweep, "policy", names, ["policy_name", "policy_k", *_RULE_FACTS]),
         cells=_cells(sweep),
-        ranking=pd.concat([_ranking(sweep, n) for n in _ranked_checkpoints(sweep)], ignore_index=True),
-        rates=_table(convergence_rates(sweep).drop_dims("n"), CELL),
-        best_policy=_table(best_policy(sweep), ("prior", "n")),
-        best_k=_table(best_k(sweep), ("prior", "n")) if several_k else None,
+        ranking=_ranking(sweep),
+        rates=as_table(rates.drop_dims("n"), CELL),
+        best_policy=as_table(best_policy(sweep), ("prior", "n")),
+        best_k=as_table(best_k(sweep), ("prior", "n")) if several_k else None,
         crossovers=crossovers(sweep).to_pandas() if pairs_of(sweep) <= MAX_PAIRS else None,  # type: ignore[arg-type]
-        check=_table(check_simulation(sweep), CELL),
-        curves=_curves(sweep),
+        check=as_table(check_simulation(sweep), CELL),
+        curves=_curves(sweep, rates["local_slope"]),
     )
