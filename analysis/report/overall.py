@@ -88,7 +88,7 @@ def cautions(study: Study) -> Iterator[Markup]:
 
 def _distance_from_the_least(study: Study, best: pd.DataFrame) -> Iterator[Markup]:
     best = best[best["over_least_regret"] > 0].sort_values("over_least_regret")
-    if len(best) > 1:
+    if best["over_least_regret"].map(factor).nunique() > 1:
         ends = [
             say(
                 "{}{} times the least possible (on {})",

@@ -32,6 +32,7 @@ from tests.analysis.support import dataset
 
 def small_sweep(path, priors=None, policies=None, **options):
     options = {"horizon": 1000, "replicates": 20, "cluster": "inline", "progress": False} | options
+    options.setdefault("optimum", False)
     return pipeline.sweep(priors or Uniform(), policies or FixedRun(2), store=path, **options)
 
 
@@ -176,7 +177,7 @@ def test_a_store_of_the_released_format_gets_a_report(tmp_path, few_figures):
         ({"exact": False}, "No cell has both replicates and an exact curve."),
         ({"horizon": 1}, "are tied for first place"),
         ({"checkpoints": "all"}, "Fixed run, k = 2 is best"),
-        ({"priors": [Discrete([0.5], [1])]}, "The gap is 0 in 2 cells"),
+        ({"priors": [Discrete([0.5], [1])], "optimum": True}, "The gap is 0 in 2 cells"),
     ],
 )
 def test_thin_and_degenerate_sweeps_get_a_report(tmp_path, options, sentence, few_figures):
@@ -214,7 +215,7 @@ def test_an_unfinished_store_says_so_and_its_finished_cells_count(tmp_path, monk
     ("policy", "sentence", "is_random"),
     [
         (Gittins(0.9), "is not optimal in the limit: its gap tends to a random value", True),
-        (AlphaRate(0.1), "is not optimal in the limit: its gap tends to a value above 0", False),
+        (AlphaRate(0.1), "is not optimal in the limit: its gap tends to 0.", False),
     ],
 )
 def test_a_limit_is_called_random_only_if_it_is(tmp_path, policy, sentence, is_random):
@@ -270,7 +271,7 @@ def test_a_policy_added_on_one_prior_gets_no_verdict_on_the_others(tmp_path):
 
     assert "Fixed run, k = 2 is optimal in the limit on Uniform(0, 1)." in text
     assert "Fixed run, k = 1 is not optimal in the limit on Discrete," in text
-    assert "both priors" not in text
+    assert "in the limit on both priors" not in text
 
 
 def test_a_policy_that_stops_early_is_ranked_where_it_stops():

@@ -221,6 +221,7 @@ def test_the_interactive_view_draws_in_firefox(tmp_path):
         tmp_path / "profile",
     )
     profile.mkdir()
+    (profile / "user.js").write_text('user_pref("network.dns.disabled", true);')  # lest it call its makers
 
     options = ["--headless", "--offline", "--no-remote", "--profile", profile, "--window-size=1000,600"]
     command = [firefox, *options, "--screenshot", tmp_path / "shot.png", page.as_uri()]
