@@ -86,7 +86,8 @@ def find_damage(found: Survey, reordered: bool, thorough: bool) -> Damage:
         if not is_intact(content)
     )
     owed = Owed.read(found, reordered, lost_ledgers)
-    lost, blank = set(), set()
+    lost: set[str] = set()
+    blank: set[str] = set()
     for array in (array for name, array in arrays.items() if name not in found.absent):
         if not (thorough or reordered or array.variable.is_table or array.variable in schema.AXES):
             lost.update(_missing_or_empty(found, array, owed))

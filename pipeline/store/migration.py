@@ -142,7 +142,7 @@ def _model_facts(record: Record) -> Tables:
         for place, row in enumerate(zip(*(values.tolist() for values in columns.values()), strict=True)):
             for name, fact in facts_at(dict(zip(columns, row, strict=True))).items():
                 tables.setdefault(name, blank(schema.VARIABLES[name], columns[dim].shape))[place] = fact
-    return tables
+    return {name: table for name, table in tables.items() if name not in record.columns}
 
 
 def _prior_facts(row: dict[str, Any]) -> dict[str, Any]:

@@ -29,7 +29,8 @@ def measured_over_estimated(seconds: Floats, grid: Checkpoints, work: Work, esti
     shares = np.cumsum(seconds) / seconds.sum()
     drawn = np.searchsorted(shares, (np.arange(CELLS_TIMED) + 0.5) / CELLS_TIMED)
     cells, times_drawn = np.unique(drawn, return_counts=True)
-    factors = [_factor(*divmod(int(cell), seconds.shape[1]), grid, work, estimate) for cell in cells]
+    places = (divmod(int(cell), seconds.shape[1]) for cell in cells)
+    factors = [_factor(i, j, grid, work, estimate) for i, j in places]
     return float(np.average(factors, weights=times_drawn))
 
 
