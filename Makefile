@@ -5,7 +5,7 @@ EXPERIMENT ?= paper
 
 BIN := $(abspath $(VENV))/bin
 .DEFAULT_GOAL := help
-.PHONY: help sweep report test check verify bench
+.PHONY: help sweep report test check verify bench docs
 
 # ARGS and STORE travel in the environment, where neither make nor the shell expands them. Python splits
 # ARGS into words as a shell would, and appends them to the command.
@@ -37,6 +37,7 @@ help:
 	@echo 'make check    lint, formatting and types'
 	@echo 'make verify   the heavy statistical and fault-injection tests'
 	@echo 'make bench    the benchmarks, beside their baselines'
+	@echo 'make docs     the manual as a site, in docs/_build'
 	@echo
 	@echo "ARGS goes to the target's command as typed:  make sweep ARGS='policy.k=range(1,7) horizon=1e15'"
 	@echo 'PYTHON ($(PYTHON)) creates the environment VENV ($(VENV)). For the settings:  make sweep ARGS=--help'
@@ -65,6 +66,11 @@ verify: $(VENV)/has-test
 
 bench: $(VENV)/has-bench
 	@$(WITH_ARGS) "$(BIN)/python" -m benchmarks
+
+docs: $(VENV)/has-docs
+	"$(BIN)/python" docs/generate.py
+	"$(BIN)/sphinx-build" --quiet --fresh-env --fail-on-warning docs docs/_build
+	@echo 'Open docs/_build/index.html'
 
 # has-<extra> records an install with that extra; has-core, one with none.
 $(VENV)/has-%: pyproject.toml constraints.txt
