@@ -7,7 +7,7 @@ import xarray as xr
 
 from analysis.crossings import leading_since
 from analysis.curves import Source, checked_level, evidence_of, mean_variables
-from analysis.dataset import CURVE, as_sweep, checkpoints, labels, result, thinned
+from analysis.dataset import CURVE, as_sweep, checkpoints, labels, result, thinned, with_bounds_loaded
 from analysis.replicates import fits_in_a_block, quantiles
 from pipeline.checks import InputError
 from pipeline.estimates.evidence import checkpoints_near
@@ -67,7 +67,7 @@ def compare(
     columns = sweep.indexes["n"].get_indexer(asked)
     sample = Moments(*(values[..., columns] for values in nearby.sample))
     found = Estimates._make([*(values[..., columns] for values in nearby[:-1]), sample])
-    sweep = sweep.isel(n=columns)
+    sweep = with_bounds_loaded(sweep.isel(n=columns))
     variables = {
         **mean_variables(sweep, found),
         **places(found),

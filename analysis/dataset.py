@@ -137,6 +137,11 @@ def thinned(ds: xr.Dataset) -> xr.Dataset:
     return sweep if len(kept) == sweep.sizes["n"] else sweep.isel(n=kept)
 
 
+def with_bounds_loaded(sweep: xr.Dataset) -> xr.Dataset:
+    """Read the two bounds on regret now, in one pass."""
+    return sweep.assign(sweep[["least_regret", "lower_bound"]].compute().data_vars)
+
+
 def checkpoints(sweep: xr.Dataset, n: float | Iterable[float] | None) -> list[int]:
     """Return the checkpoint or checkpoints `n` as a list without repeats, or the horizon if it is None."""
     grid = sweep["n"].values

@@ -1,5 +1,6 @@
 """The analyses and the report, beside the short xarray scripts that a user would otherwise write."""
 
+import io
 import tempfile
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from scipy import stats
 
 import analysis
 import pipeline
+from analysis.comparisons import QUANTILES
 from benchmarks.harness import Row, time_call, time_command
 from pipeline.policies import FixedRun, GrowingRun
 from pipeline.priors import Beta, Uniform
@@ -57,20 +59,25 @@ def swept(store, priors, policies, **options):
 def python_rows(ds, case, repeats):
     ranked, rates = analysis.compare(ds, source="replicates"), analysis.convergence_rates(ds, "replicates")
     fit_from = rates["fit_from"].max().item()
-    np.testing.assert_allclose(ranked["mean"], plain_compare(ds)[0], rtol=1e-9)
+    mean, _, _, quantiles = plain_compare(ds)
+    np.testing.assert_allclose(ranked["mean"], mean, rtol=1e-9)
+    np.testing.assert_allclose([ranked[name] for name in QUANTILES], quantiles, rtol=1e-9, atol=1e-6)
     np.testing.assert_allclose(rates["exponent"], plain_rates(ds, fit_from), atol=1e-9)
 
     def timed(call):
         return time_call(call, repeats, warm=False)
 
     ours, plain = timed(lambda: analysis.compare(ds, source="replicates")), timed(lambda: plain_compare(ds))
-    yield Row("compare", "python", case, ours, "xarray script, no skew", plain)
+    yield Row("compare", "python", case, ours, "xarray script, no skew", plain, min_speedup=2)
     ours, plain = (
         timed(lambda: analysis.convergence_rates(ds, "replicates")),
         timed(lambda: plain_rates(ds, fit_from)),
     )
-    yield Row("convergence_rates", "python", case, ours, "scipy's bootstrap, no law", plain)
+    yield Row("convergence_rates", "python", case, ours, "scipy's bootstrap, no law", plain, min_speedup=2)
     yield Row("crossovers", "python", case, timed(lambda: analysis.crossovers(ds)))
+    yield Row(
+        "figures.gap, as PNG", "python", case, timed(lambda: analysis.figures.gap(ds).savefig(io.BytesIO()))
+    )
 
 
 def report_row(store, case, **targets):
@@ -118,7 +125,14 @@ def rows(quick):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         for replicates in [30] if quick else [200, 10_000]:
-            ds = swept(folder / f"{replicates}.zarr", priors, policies, horizon=10**6, replicates=replicates)
+            ds = swept(
+                folder / f"{replicates}.zarr",
+                priors,
+                policies,
+                horizon=10**6,
+                replicates=replicates,
+                optimum=False,
+            )
             yield from python_rows(ds, f"6 cells, {replicates:,} replicates", 1 if quick else 3)
         if not quick:
             yield from report_rows(folder, priors)

@@ -7,7 +7,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from analysis.curves import Source, evidence_of
-from analysis.dataset import thinned
+from analysis.dataset import thinned, with_bounds_loaded
 from analysis.figures.chart import Chart, Guide, Noise
 from analysis.figures.layout import INK, NothingToDraw, OwnAxes, some_priors
 from analysis.figures.palette import BEST_POSSIBLE, Look
@@ -36,7 +36,7 @@ def _estimated(
     lacking = usable & ~(sweep[yardstick].values > 0).any(axis=1) if yardstick else np.zeros_like(usable)
     sweep, note = some_priors(sweep, usable & ~lacking, need, ax)
     note += f" Left out: {lacking.sum():,} of the priors, where this is undefined." * bool(lacking.any())
-    sweep = sweep.assign(sweep[["least_regret", "lower_bound"]].compute().data_vars)
+    sweep = with_bounds_loaded(sweep)
     return sweep, estimate(evidence_of(sweep, source), 1 - LEVEL), note
 
 
