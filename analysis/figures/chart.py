@@ -151,6 +151,8 @@ class Chart:
             axes.set_yticks([row, *(tick for tick in axes.get_yticks() if tick > 9 * row)])
             axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: tick_label(value * (value > row))))
         if not np.isfinite(curves).any():
+            axes.set_yticks([], minor=True)
+            axes.set_yticks([])
             layout.say(axes, self.if_zero if np.isfinite(self.values[i]).any() else "no results")
 
     def _annotate(self, axes: Axes, i: int, looks: dict[int, Look]) -> None:
@@ -169,7 +171,8 @@ class Chart:
                 axes.plot(1.012, max(limit, bottom), transform=axes.get_yaxis_transform(), **arrow)
             if self.noise and self.noise.simulated[i, j].any():
                 values = np.where(self.noise.simulated[i, j], self._visible(i, self.values[i, j]), np.nan)
-                ends = np.maximum([self.noise.low[i, j], self.noise.high[i, j]], bottom)
+                lowest = self._row_of_zero(i) if self.scale == "log with zero" else bottom
+                ends = np.maximum([self.noise.low[i, j], self.noise.high[i, j]], lowest)
                 _simulated_points(axes, n, values, ends, look["color"], place)
 
 

@@ -39,7 +39,7 @@ def best_k(ds: xr.Dataset, *, ax: OwnAxes = None, labels: Labels = None) -> Figu
     found = comparisons.best_k(sweep)
     best, note = some_priors(found, np.isfinite(found["k"].values).any(axis=1), "a finished cell", ax)
     n, k = best["n"].values, sweep["policy_k"].values
-    edge: Look = {**BEST_POSSIBLE, "color": FAINT}
+    edge: Look = {"color": FAINT, "linewidth": 1, "linestyle": (0, (4, 2))}
     keys = [
         key("best k", color=BLUE, linewidth=1.8),
         (Patch(color=BLUE, alpha=0.18, linewidth=0), "tied with it"),

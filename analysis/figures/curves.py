@@ -53,6 +53,8 @@ def _chart(
     no_bar = found.is_worst_case | (found.high > _LONGEST_BAR * found.mean)
     ends = np.sort([np.where(no_bar, np.nan, end) / per + plus for end in (found.low, found.high)], axis=0)
     noise = Noise(~found.exact, *ends)
+    if (~found.exact & (found.mean < sweep["least_regret"].values[:, None])).any():
+        note = f"A simulated mean can beat what is possible, by chance. {note}"
     return Chart(
         sweep, found.mean / per + plus, y, noise=noise, merit=found.mean, notes=[note], if_zero="no regret"
     )
@@ -141,8 +143,9 @@ def excess_regret(
     """Draw mean regret minus the least that any policy could have: the successes that are lost needlessly."""
     sweep, found, note = _estimated(ds, source, ax, "least_regret", _NEEDS_LEAST)
     chart = _chart(sweep, found, f"regret − {LEAST}", note, plus=-sweep["least_regret"].values[:, None])
-    excess = np.where(chart.values <= _LEAST_EXCESS * found.mean, 0, chart.values)
-    notes = ["An excess of 0 or less is not drawn." * bool((excess[..., 1:] == 0).any()), note]
+    error = np.maximum(_LEAST_EXCESS * found.mean, (found.high - found.mean) * found.exact)
+    excess = np.where(chart.values <= error, 0, chart.values)
+    notes = ["An excess too small to tell from 0 is not drawn." * bool((excess[..., 1:] == 0).any()), note]
     return replace(chart, values=excess, notes=notes, if_zero="no excess").draw(ax, labels)
 
 

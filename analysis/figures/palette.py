@@ -22,7 +22,7 @@ Look = dict[str, Any]
 # Up to so many policies are all named; of more, only a few are.
 MOST_NAMED, _NAMED_OF_MANY = 16, 10
 OTHERS: Look = {"color": "#c4c4c4", "linewidth": 0.7, "zorder": 1.5}
-BEST_POSSIBLE: Look = {"color": INK, "linewidth": 1, "linestyle": (0, (4, 2))}
+BEST_POSSIBLE: Look = {"color": INK, "linewidth": 0.8}
 RED, BLUE = "#D55E00", "#0072B2"
 # Okabe and Ito's colours and then Tol's, which the colour-blind tell apart. Least like viridis first.
 _COLOURS = (

@@ -27,6 +27,7 @@ from pipeline.priors.base import Floats
 
 _MOST_CELLS = 6
 _MOST_REPLICATES_IN_A_MEDIAN = 10_000
+_MEDIANS_PER_CURVE = 13
 _PATH: Look = {"color": BLUE, "linewidth": 0.7, "alpha": 0.45}
 _MEAN_PATH: Look = {"color": RED, "linewidth": 2}
 _WHISKER: Look = {"linewidth": 1.2}
@@ -102,6 +103,9 @@ def sample_paths(
 def _median_arm_gap(ds: xr.Dataset, ax: OwnAxes) -> tuple[xr.Dataset, xr.Dataset, str]:
     """Return the priors to draw, their medians, and a note."""
     sweep = thinned(ds).isel(replicate=slice(_MOST_REPLICATES_IN_A_MEDIAN))
+    # Each checkpoint has noise of its own, so more of them would only draw a scribble.
+    ends = np.searchsorted(sweep["n"].values, sweep["policy_last_pull"].values, side="right") - 1
+    sweep = sweep.isel(n=np.union1d(spread(sweep.sizes["n"], _MEDIANS_PER_CURVE), ends.clip(0)))
     need = "replicates that record arm_gap"
     sweep, note = some_priors(sweep, _cells_with_replicates(sweep).any(axis=1), need, ax)
     gaps = sweep["arm_gap"].compute() if fits_in_a_block(sweep["arm_gap"]) else sweep["arm_gap"]
@@ -127,7 +131,11 @@ def arm_gap(ds: xr.Dataset, *, ax: OwnAxes = None, labels: Labels = None) -> Fig
     sweep, found, note = _median_arm_gap(ds, ax)
     median, low, high = (found[name].values for name in ("median", "interval_low", "interval_high"))
     noise = Noise(np.ones(median.shape, bool), low, high, "median")
-    chart = Chart(sweep, median, "c − θ of the arm in use", "log with zero", noise, notes=[note])
+    notes = [
+        "A median ignores a minority of pulls on poor arms, so it does not rank policies by regret.",
+        note,
+    ]
+    chart = Chart(sweep, median, "median c − θ of the arm in use", "log with zero", noise, notes=notes)
     return chart.draw(ax, labels)
 
 
@@ -170,7 +178,7 @@ def distribution(
     left_out = sweep.sizes["policy"] - len(rows)
     notes = [f"Left out: {counted(left_out, 'policy', 'policies')}." * bool(left_out), note]
     lucky = "A lucky run has a regret of 0 or less, which lies off the left of a logarithmic axis."
-    notes.append(lucky * bool((found["q05"] <= 0).any()))
+    notes += ["Where no box shows, the replicates barely differ.", lucky * bool((found["q05"] <= 0).any())]
     x = f"regret after {typography.pulls(found['n'].item())} pulls"
     sizes = {
         "left": 0.3 + layout.INCHES_PER_LETTER * max(map(letters, policies)),

@@ -60,12 +60,14 @@ def _digits_below(c: float, reward: float) -> int:
     return max(_REWARD_DIGITS, _digits_down_to(reward, (c - reward) / 10)) if reward < c else _MOST_DIGITS
 
 
-def _figure(value: float, error: float, digits: int, is_exact: bool) -> str:
+def _value(value: float, error: float, digits: int, is_exact: bool) -> str:
     """Return at most so many digits of an exact value, or else the value and its standard error."""
     if math.isnan(value):
         return _NOTHING
+    if is_exact and abs(value) < error:
+        return f"< {_number(abs(value) + error, 2)}"
     if is_exact:
-        return "0" if abs(value) <= error else _number(value, min(digits, _digits_down_to(value, error)))
+        return _number(value, min(digits, _digits_down_to(value, error)))
     if not error > 0:
         return f"{_number(value, digits)} ± {'0' if error == 0 else '?'}"
     return (
@@ -73,17 +75,17 @@ def _figure(value: float, error: float, digits: int, is_exact: bool) -> str:
     )
 
 
-def _figures(found: Standings, i: int, j: int, c: float) -> Row:
+def _values(found: Standings, i: int, j: int, c: float) -> Row:
     at, regret = (i, j, found.last[i, j]), found.regret
     n, mean, is_exact = found.n[at[2]], regret.mean[at], regret.exact[at]
     error = regret.high[at] - mean if is_exact else regret.sample.error[at]
     least = found.least_regret[i, at[2]]
     ratio, excess = map(float, against_least_regret(mean, least).values())
     return {
-        "reward": _figure(c - mean / n, error / n, _digits_below(c, c - mean / n), is_exact),
-        "regret": _figure(mean, error, _REGRET_DIGITS, is_exact),
-        "over_least_regret": _figure(ratio, error / (least or 1), _REGRET_DIGITS, is_exact),
-        "excess_regret": _figure(excess, error, _REGRET_DIGITS, is_exact),
+        "reward": _value(c - mean / n, error / n, _digits_below(c, c - mean / n), is_exact),
+        "regret": _value(mean, error, _REGRET_DIGITS, is_exact),
+        "over_least_regret": _value(ratio, error / (least or 1), _REGRET_DIGITS, is_exact),
+        "excess_regret": _value(excess, error, _REGRET_DIGITS, is_exact),
     }
 
 
@@ -123,7 +125,7 @@ def _row(writer: Writer, found: Standings, prior: int, i: int, j: int, is_alone:
         "prior": request.priors[prior].label,
         "c": _number(c, _MOST_DIGITS if len(repr(c)) < 12 else _REWARD_DIGITS),
         "policy": request.policies[j].label,
-        **_figures(found, i, j, c),
+        **_values(found, i, j, c),
         "limit": _limit(limit, kind, verdict, c),
         "verdict": verdict if status == schema.DONE else status,
         "note": ", ".join(_notes(found, i, j, request.horizon, is_alone)),
@@ -149,10 +151,10 @@ def _table(rows: Sequence[Row], horizon: int) -> list[str]:
 
 
 def _key(found: Standings) -> str:
-    """Say what the table's figures are."""
+    """Say what the table's values are."""
     shown = np.take_along_axis(found.regret.exact, found.last[..., None], axis=-1)[found.last >= 0]
     sentences = [
-        "Figures are exact." if shown.all() else "A figure with ± is a simulated mean and its standard error."
+        "Values are exact." if shown.all() else "A value with ± is a simulated mean and its standard error."
     ]
     if np.isfinite(found.least_regret).any():
         sentences.append(

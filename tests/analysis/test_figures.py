@@ -133,7 +133,7 @@ def test_the_other_figures_plot_the_stores_values(ds):
     assert has_line(figures.regret_over_least(uniform).axes[0], regret / least)
     assert has_line(figures.excess_regret(uniform).axes[0], (regret - least)[1:])
     assert has_line(figures.average_reward(uniform).axes[0], 1 - regret / ds["n"].values)
-    assert has_line(figures.arm_gap(uniform).axes[0], k2["arm_gap"].median("replicate").values)
+    assert has_line(figures.arm_gap(uniform).axes[0], k2["arm_gap"].median("replicate").values[::2])
     assert has_line(figures.poor_share(uniform).axes[0], k2["expected_poor_share"].values)
     assert has_line(figures.limits(ds).axes[0], ds["limit"].values[0, :3])
     assert has_line(figures.best_k(uniform).axes[0], analysis.best_k(uniform)["k"].values[0])
@@ -152,7 +152,7 @@ def test_the_numbers_behind_the_figures_of_replicates_can_be_had(ds):
 
     assert paths.iloc[-1].tolist() == [UNIFORM, "fixed_run(k=2)", 2, 10**6, k2["average_reward"][2, -1]]
     assert len(paths) == 3 * ds.sizes["n"]
-    np.testing.assert_allclose(medians["median"], k2["arm_gap"].median("replicate"))
+    np.testing.assert_allclose(medians["median"], k2["arm_gap"].median("replicate").sel(n=medians["n"]))
 
 
 def test_the_distribution_has_each_policys_quantiles_and_mean_at_the_checkpoint(ds):

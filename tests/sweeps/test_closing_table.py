@@ -73,7 +73,7 @@ def test_an_exact_value_is_shown_in_place_of_the_replicates_beside_the_least_reg
     shown = [float(row[name]) for name in ("regret", "/ least", "excess")]
     np.testing.assert_allclose(shown, [regret, regret / least, regret - least], rtol=5e-4)
     assert (row["c"], row["limit"], row["in the limit"], row["note"]) == ("0.9", "0.9", "optimal", "")
-    assert "Figures are exact." in lines
+    assert "Values are exact." in lines
 
 
 def test_a_simulated_value_has_its_standard_error_and_no_digit_beyond_it(closing):
@@ -113,6 +113,13 @@ def test_tiny_rewards_and_limits_close_to_c_keep_their_digits(closing):
         0.75 - exact.limit(Discrete(), FixedRun(20)), rel=0.05
     )
     assert close[1]["limit"] == "under c"
+
+
+def test_an_excess_smaller_than_the_exact_values_error_is_not_given_digits(closing):
+    (row,), _ = closing(Uniform(), FixedRun(1), 1, 0)
+
+    assert row["excess"].startswith("< ")
+    assert float(row["excess"][2:]) < 1e-5
 
 
 def test_ties_are_those_of_the_analyses(closing):
