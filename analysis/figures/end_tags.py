@@ -8,10 +8,12 @@ from matplotlib.transforms import offset_copy
 from scipy.optimize import isotonic_regression
 
 from analysis.figures.layout import INK, figure_of
+from analysis.figures.palette import Look
 from pipeline.priors.base import Floats
 
 _MOST_IN_A_LINE = 4
 _REACH = 13.0  # points, from a curve's end to its tag
+_AMONG_CURVES: Look = {"bbox": {"facecolor": "white", "alpha": 0.85, "linewidth": 0, "pad": 0.5}, "zorder": 4}
 
 
 def coinciding(curves: Floats, among: Sequence[int]) -> list[list[int]]:
@@ -67,10 +69,13 @@ def tag_ends(
         points = np.array([(n[end], np.clip(curves[j, end], *axes.get_ylim())) for j, _ in lines])
         heights = axes.transData.transform(points)[:, 1] * per_pixel
         shifts = _apart(heights, 1.1 * size, axes.bbox.y0 * per_pixel, axes.bbox.y1 * per_pixel) - heights
-        reach = _REACH if end == len(n) - 1 else _REACH / 3
+        # A curve that stops early has its tag among the other curves.
+        reach, backing = (_REACH, {}) if end == len(n) - 1 else (_REACH / 3, _AMONG_CURVES)
         for (j, line), point, shift in zip(lines, points, shifts, strict=True):
             beside = offset_copy(axes.transData, figure, reach + 1.5, shift, units="points")
-            axes.text(*point, line, transform=beside, fontsize=size, color=INK, va="center_baseline")
+            axes.text(
+                *point, line, transform=beside, fontsize=size, color=INK, va="center_baseline", **backing
+            )
             # As a marker, the pointer is measured in points like the tag, and so survives a change of limits.
             pointer = {"marker": [(0, 0), (reach, shift)], "markersize": 2 * max(reach, abs(shift))}
             axes.plot(

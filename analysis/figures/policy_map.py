@@ -66,7 +66,7 @@ def _keys(policies: list[str], tags: dict[int, str], looks: dict[int, Look], has
 def _map_axes(priors: list[str], keys: list[Key], note: str, ax: OwnAxes) -> Axes:
     if ax is not None:
         return layout.own_axes(ax, 1, keys)[0]
-    figure, bottom = layout.sheet(_WIDTH, _ROW * len(priors) + 0.7, keys, [note])
+    figure, bottom = layout.sheet(_WIDTH, _ROW * len(priors) + 0.7, keys, [note.strip()])
     left = 0.3 + layout.INCHES_PER_LETTER * max(map(letters, priors))
     axes = layout.add_axes(figure, left, bottom + 0.55, _WIDTH - left - 0.25, _ROW * len(priors))
     axes.spines["left"].set_visible(False)
@@ -87,6 +87,8 @@ def best_policy_map(ds: xr.Dataset, *, ax: OwnAxes = None, labels: Labels = None
     note = f"{len(priors)} of the {whole.sizes['prior']:,} priors are shown." * (
         whole.sizes["prior"] > len(priors)
     )
+    stops = (sweep["policy_last_pull"] < sweep["n"][-1]) & sweep["expected_regret"][..., -1].isnull()
+    note += " A policy that stops early competes only until then." * bool(stops.any())
     axes = _map_axes(
         list(priors), _keys(names(sweep, "policy", labels), tags, looks, bool(tied.any())), note, ax
     )

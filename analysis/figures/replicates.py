@@ -175,8 +175,14 @@ def distribution(
     keys = [key("5% to 95% of replicates", color=FAINT, **_WHISKER), key("25% to 75%", color=FAINT, **_BOX)]
     keys += [key("median", **_MEDIAN), key("mean", **_MEAN)]
     keys += [key("least possible mean", **BOUND)] * bool(np.isfinite(least).any())
-    left_out = sweep.sizes["policy"] - len(rows)
-    notes = [f"Left out: {counted(left_out, 'policy', 'policies')}." * bool(left_out), note]
+    absent = int(np.isnan(ranked).all(axis=(0, 2)).sum())
+    unnamed = sweep.sizes["policy"] - absent - len(rows)
+    notes = [
+        f"Left out: {counted(absent, 'policy', 'policies')} with no replicate that gets this far."
+        * bool(absent),
+        f"{len(rows)} of the {len(rows) + unnamed:,} policies are shown." * bool(unnamed),
+        note,
+    ]
     lucky = "A lucky run has a regret of 0 or less, which lies off the left of a logarithmic axis."
     notes += ["Where no box shows, the replicates barely differ.", lucky * bool((found["q05"] <= 0).any())]
     x = f"regret after {typography.pulls(found['n'].item())} pulls"
