@@ -70,7 +70,12 @@ def check_simulation(ds: xr.Dataset, false_alarm: float = 1e-3) -> xr.Dataset:
     """
     sweep = thinned(ds)
     evidence = evidence_of(sweep)
-    n, regret, error, arms = evidence.n, evidence.exact, evidence.exact_error, sweep["expected_arms"].values
+    n, regret, error, arms = (
+        evidence.n.astype(float),
+        evidence.exact,
+        evidence.exact_error,
+        sweep["expected_arms"].values,
+    )
     ideal = evidence.most_regret
     # The arms come from the same sums as the regret, and so share its relative error.
     relative = np.maximum(error / np.where(regret > 0, regret, np.inf), USUAL_ERROR)

@@ -7,7 +7,16 @@ import xarray as xr
 
 from analysis.crossings import leading_since
 from analysis.curves import Source, checked_level, evidence_of, mean_variables
-from analysis.dataset import CURVE, as_sweep, checkpoints, labels, result, thinned, with_bounds_loaded
+from analysis.dataset import (
+    CURVE,
+    as_sweep,
+    checkpoints,
+    is_several,
+    labels,
+    result,
+    thinned,
+    with_bounds_loaded,
+)
 from analysis.replicates import fits_in_a_block, quantiles
 from pipeline.checks import InputError
 from pipeline.estimates.evidence import checkpoints_near
@@ -78,7 +87,7 @@ def compare(
         "note": _notes(sweep, found),
     }
     table = result(sweep, CURVE, variables, level=level)
-    return table if isinstance(n, Iterable) and getattr(n, "ndim", 1) else table.isel(n=0)
+    return table if is_several(n) else table.isel(n=0)
 
 
 def _without_partial_checkpoints(found: Estimates) -> Estimates:
@@ -86,9 +95,8 @@ def _without_partial_checkpoints(found: Estimates) -> Estimates:
     known = ~np.isnan(found.mean)
     goes_on = np.logical_or.accumulate(known[..., ::-1], axis=-1)[..., ::-1]
     partial = (goes_on & ~known).any(axis=1, keepdims=True)
-    return found._replace(
-        **{f: np.where(partial, np.nan, getattr(found, f)) for f in ("mean", "low", "high")}
-    )
+    mean, low, high = np.where(partial, np.nan, [found.mean, found.low, found.high])
+    return found._replace(mean=mean, low=low, high=high)
 
 
 def _best(sweep: xr.Dataset, source: Source, level: float) -> tuple[dict[str, np.ndarray], Leaders]:

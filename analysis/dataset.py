@@ -142,12 +142,17 @@ def with_bounds_loaded(sweep: xr.Dataset) -> xr.Dataset:
     return sweep.assign(sweep[["least_regret", "lower_bound"]].compute().data_vars)
 
 
+def is_several(n: object) -> bool:
+    """Say whether `n` is a list of checkpoints, which an array with no dimension is not."""
+    return isinstance(n, Iterable) and not isinstance(n, str) and getattr(n, "ndim", 1) > 0
+
+
 def checkpoints(sweep: xr.Dataset, n: float | Iterable[float] | None) -> list[int]:
     """Return the checkpoint or checkpoints `n` as a list without repeats, or the horizon if it is None."""
     grid = sweep["n"].values
     if n is None:
         return [int(grid[-1])]
-    listed = np.ravel(n if hasattr(n, "ndim") or isinstance(n, str) or not isinstance(n, Iterable) else [*n])
+    listed = np.ravel([*n] if is_several(n) else n)  # type: ignore[arg-type, misc]
     if not listed.size:
         raise InputError("n is empty. Give at least one of the sweep's checkpoints, which are in ds.n.")
     asked = list(dict.fromkeys(whole_number("n", count, 1) for count in listed.tolist()))

@@ -186,7 +186,7 @@ def _written(pieces: list[_Piece], style: Style) -> str:
     return "".join(_tex(text) if is_math else text.translate(escapes) for is_math, text in joined)
 
 
-def readable_labels(ds: xr.Dataset, style: Style = "text") -> dict[str, str]:
+def readable_labels(ds: xr.Dataset | xr.DataArray, style: Style = "text") -> dict[str, str]:
     """Return a readable name for each prior and policy of a sweep or of a result, under its stored label.
 
     `random_run(m_dist=tail(alpha=1))` becomes "Random run, P(M > m) = 1/Eξᵐ". The style "text" is plain

@@ -66,7 +66,7 @@ class _Noise(NamedTuple):
     caution: np.ndarray
 
     def at(self, columns: Flags | slice) -> "_Noise":
-        return _Noise(*(values[..., columns] for values in self))
+        return _Noise(*(np.asarray(values)[..., columns] for values in self))
 
 
 def _reach(noise: _Noise, weights: Floats, exponent: float, risk: float) -> Floats:
@@ -78,9 +78,8 @@ def _reach(noise: _Noise, weights: Floats, exponent: float, risk: float) -> Floa
 def _slope(n: Floats, gap: Floats, law: str, source: str) -> tuple[_Rate, Floats]:
     """Return a curve's rate with no interval, and the weights of its last points in the exponent."""
     if len(n) < 2 or law == "zero":
-        return _Rate(
-            law, source=source, note="" if law == "zero" else "one checkpoint has no slope"
-        ), np.empty(0)
+        note = "" if law == "zero" else "one checkpoint has no slope"
+        return _Rate(law, source=source, note=note), np.empty(0)
     weights = _slope_weights(n)
     exponent = float(_log(gap[-len(weights) :]) @ weights)
     return _Rate(law, exponent, fit_from=n[-len(weights)], fit_to=n[-1], source=source, note=""), weights
@@ -92,7 +91,7 @@ def _fit_exact(n: Floats, gap: Floats, error: Floats) -> _Rate:
     n, gap, relative = n[known], gap[known], (error / np.where(gap > 0, gap, np.inf))[known]
     law = name_law(n, gap, error=max(USUAL_ERROR, relative[n >= n[-1] / 10**EXACT_DECADES].max()))
     rate, weights = _slope(n, gap, law, "exact")
-    reach = np.abs(weights) @ relative[len(n) - len(weights) :]
+    reach = float(np.abs(weights) @ relative[len(n) - len(weights) :])
     return rate._replace(exponent_low=rate.exponent - reach, exponent_high=rate.exponent + reach)
 
 
@@ -146,11 +145,8 @@ def _simulated_rates(
     if fits_in_a_block(sweep["pseudo_regret"]):  # it is gone through twice
         sweep = sweep.assign(pseudo_regret=sweep.variables["pseudo_regret"].compute())
     evidence = evidence_of(sweep, "replicates")
-    n, most, sample = (
-        evidence.n.astype(float),
-        evidence.most_regret,
-        evidence.moments("pseudo_regret", wanted),
-    )
+    n, most = evidence.n.astype(float), evidence.most_regret
+    sample = evidence.moments("pseudo_regret", wanted)
     skew = intervals.nearby_skew(sample, n)
     little_skew = intervals.has_little_skew(sample, skew, most)
     cautions = intervals.why_untrusted(sample, intervals.is_trusted(sample, skew))

@@ -71,13 +71,9 @@ def tag_ends(
         shifts = _apart(heights, 1.1 * size, axes.bbox.y0 * per_pixel, axes.bbox.y1 * per_pixel) - heights
         # A curve that stops early has its tag among the other curves.
         reach, backing = (_REACH, {}) if end == len(n) - 1 else (_REACH / 3, _AMONG_CURVES)
-        for (j, line), point, shift in zip(lines, points, shifts, strict=True):
+        for (j, line), (x, y), shift in zip(lines, points, shifts, strict=True):
             beside = offset_copy(axes.transData, figure, reach + 1.5, shift, units="points")
-            axes.text(
-                *point, line, transform=beside, fontsize=size, color=INK, va="center_baseline", **backing
-            )
+            axes.text(x, y, line, transform=beside, fontsize=size, color=INK, va="center_baseline", **backing)
             # As a marker, the pointer is measured in points like the tag, and so survives a change of limits.
             pointer = {"marker": [(0, 0), (reach, shift)], "markersize": 2 * max(reach, abs(shift))}
-            axes.plot(
-                *point, **pointer, color=colours[j], markeredgewidth=0.6, clip_on=False, in_layout=False
-            )
+            axes.plot(x, y, **pointer, color=colours[j], markeredgewidth=0.6, clip_on=False, in_layout=False)

@@ -4,6 +4,7 @@ import io
 import math
 import textwrap
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -65,7 +66,7 @@ def figure_of(axes: Axes) -> Figure:
 
 def own_axes(ax: OwnAxes, count: int, keys: Sequence[Key]) -> list[Axes]:
     """Return the first `count` of the caller's axes, with the legend on the first."""
-    given = list(np.ravel(list(ax))) if isinstance(ax, Iterable) else [ax]
+    given: list[Any] = list(np.ravel(list(ax))) if isinstance(ax, Iterable) else [ax]
     if wrong := [item for item in given if not isinstance(item, Axes)]:
         raise InputError(
             f"ax={wrong[0]!r} is not allowed. Use a matplotlib Axes, or a list or array of them."

@@ -15,7 +15,7 @@ _INCHES_PER_LABEL = {"x": 0.36, "y": 0.19}
 _MOST_DECADES_TICKED = 40
 
 
-def _labelled(low: float, high: float, room: float) -> Floats:
+def _labelled(low: float, high: float, room: float) -> np.ndarray:
     """Return round values from low to high, counted down from the top."""
     decades = math.log10(high / low)
     powers = np.arange(math.floor(math.log10(high)), math.floor(math.log10(low)) - 1, -1)

@@ -94,7 +94,7 @@ def best_policy_map(ds: xr.Dataset, *, ax: OwnAxes = None, labels: Labels = None
     )
     n = found["n"].values.astype(float)
     log_axis(axes, "x", _edges(n), margin=0, marked=n[-1])
-    for row in np.flatnonzero((best >= 0).any(axis=1)):
+    for row in np.flatnonzero((best >= 0).any(axis=1)).tolist():
         ranked = best[row] >= 0
         edges = _edges(n[ranked])
         for j, start, end in _stretches(best[row, ranked], edges):

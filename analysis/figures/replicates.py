@@ -104,8 +104,8 @@ def _median_arm_gap(ds: xr.Dataset, ax: OwnAxes) -> tuple[xr.Dataset, xr.Dataset
     """Return the priors to draw, their medians, and a note."""
     sweep = thinned(ds).isel(replicate=slice(_MOST_REPLICATES_IN_A_MEDIAN))
     # Each checkpoint has noise of its own, so more of them would only draw a scribble.
-    ends = np.searchsorted(sweep["n"].values, sweep["policy_last_pull"].values, side="right") - 1
-    sweep = sweep.isel(n=np.union1d(spread(sweep.sizes["n"], _MEDIANS_PER_CURVE), ends.clip(0)))
+    stops = np.searchsorted(sweep["n"].values, sweep["policy_last_pull"].values, side="right") - 1
+    sweep = sweep.isel(n=np.union1d(spread(sweep.sizes["n"], _MEDIANS_PER_CURVE), stops.clip(0)))
     need = "replicates that record arm_gap"
     sweep, note = some_priors(sweep, _cells_with_replicates(sweep).any(axis=1), need, ax)
     gaps = sweep["arm_gap"].compute() if fits_in_a_block(sweep["arm_gap"]) else sweep["arm_gap"]

@@ -107,7 +107,7 @@ def interval(sample: Moments, skew: Skew, most: Floats, risk: float, blind: Flag
     below, above = sample.error * (t + sides * (2 * t**2 + 1) / 6 + unseen)
     low, high = worst_case_interval(sample, most, risk)
     return Interval(
-        np.fmax(sample.mean - below, low), np.fmin(sample.mean + above, high), np.isnan(slack).any(axis=0)
+        np.fmax(sample.mean - below, low), np.fmin(sample.mean + above, high), np.isnan(slack[0] + slack[1])
     )
 
 

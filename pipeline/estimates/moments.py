@@ -8,7 +8,7 @@ from itertools import product
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from pipeline.priors.base import Floats
 
@@ -86,7 +86,7 @@ def spans(count: int, step: int) -> list[slice]:
     return [slice(start, min(start + step, count)) for start in range(0, count, step)]
 
 
-def _trimmed(span: slice, wanted: Flags) -> slice:
+def _trimmed(span: slice, wanted: ArrayLike) -> slice:
     found = np.flatnonzero(wanted)
     return slice(span.start + int(found[0]), span.start + int(found[-1]) + 1)
 

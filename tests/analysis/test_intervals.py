@@ -75,7 +75,7 @@ def test_the_few_intervals_that_a_very_skewed_cell_shows_cover_too():
 
 
 # From nine atoms on, a label no longer lists the weights.
-@pytest.mark.parametrize("common", [2, 11])
+@pytest.mark.parametrize("common", [2, 8])
 def test_an_atom_that_the_replicates_may_have_missed_is_allowed_for_from_the_prior(common):
     prior = Discrete([*np.linspace(0.6, 0.61, common), 1], [*[0.99 / common] * common, 0.01])
     ds = repeated(prior, FixedRun(1), 10, REPEATS, 30)

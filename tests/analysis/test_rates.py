@@ -208,13 +208,13 @@ def test_resampled_intervals_cover_the_exact_slope_and_are_no_wider_than_they_ne
     ("prior", "policy", "law", "repeats", "least_named"),
     [
         (Uniform(), FixedRun(1), "log", 200, 0),
-        (Uniform(), FixedRun(3), "power", 1000, 0),
+        (Uniform(), FixedRun(3), "power", 1000, 0.8),
         (Uniform(), GrowingRun(), "log", 1000, 0),
         (Uniform(), HeavyRun(), "log", 200, 0),
         (Uniform(), RandomRun(m_dist.Poisson()), "none of them", 100, 0),
         (Beta(500, 500), GrowingRun(), "log", 100, 0),
         (Beta(1, 3), FixedRun(2), "plateau", 100, 0),
-        (Uniform(0, 0.6), FixedRun(2), "plateau", 100, 0),
+        (Uniform(0, 0.6), FixedRun(2), "plateau", 100, 0.9),
         (LogitNormal(), FixedRun(6), "plateau", 200, 0),
         (Discrete(), GrowingRun(), "power", 200, 0),
     ],
@@ -225,6 +225,7 @@ def test_noisy_replicates_never_get_a_wrong_name(prior, policy, law, repeats, le
     print(f"named {(rates['law'] == law).mean().item()}, shown {len(covered) / repeats}")
     assert set(rates["law"].values.flat) <= {law, "unclear"}
     assert (rates["law"] == law).mean() >= least_named
+    assert len(covered) > repeats / 2
     assert (~covered).sum() <= 0.07 * repeats + 3 * (repeats < 1000) * (0.05 * repeats) ** 0.5
 
 
