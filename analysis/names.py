@@ -174,7 +174,7 @@ def _tex(math: str) -> str:
     raised = re.sub(
         f"[{''.join(_RAISED)}]+", lambda run: f"^{{{''.join(map(_RAISED.__getitem__, run[0]))}}}", math
     )
-    return f"${raised.strip()}$"
+    return f"${' '.join(raised.split())}$"
 
 
 def _written(pieces: list[_Piece], style: Style) -> str:
