@@ -1,5 +1,6 @@
 """Which method gives a boundary's totals at each n, and the error that it states."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 
@@ -11,8 +12,9 @@ from pipeline.exact.boundaries.arms import weighted_arms
 from pipeline.exact.boundaries.few_failures import Corners, FewFailures, few_corners
 from pipeline.exact.boundaries.lattice import lattice_totals
 from pipeline.exact.boundaries.long_stays import stay_law, transforms_of
-from pipeline.exact.fourier_series import BATCH, Complexes, exponents
-from pipeline.exact.inversion import ARMS, REGRET, GeneratingFunctions, Totals, invert
+from pipeline.exact.boundaries.periodic_stays import Ripple, ripple_of
+from pipeline.exact.fourier_series import BATCH, Complexes, bands_of, exponents
+from pipeline.exact.inversion import ARMS, REGRET, GeneratingFunctions, Mask, Totals, invert
 from pipeline.exact.renewal import one_minus_exp, renewal
 from pipeline.policies.step_function import StepFunction
 from pipeline.priors.base import Floats, Prior
@@ -27,15 +29,27 @@ GROWTHS = (0.08, 0.04, 0.02, 0.01)
 _LEAST_ERROR, _GOOD_ERROR = 6e-4, 1.5e-3
 # The series at n looks this many times as far.
 _LOOK_AHEAD = 1.7
+# The highest term at which a series can hold a ripple. A finer ripple is counted as error.
+_HIGHEST_RIPPLE = 16 * BATCH
 
 
 class _Stays(GeneratingFunctions):
-    def __init__(self, transforms: Callable[[Complexes], Complexes], most_terms: int) -> None:
-        self.transforms, self.most_terms = transforms, most_terms
+    def __init__(self, transforms: Callable[[Complexes], Complexes], most_terms: int, ripple: Ripple) -> None:
+        self.transforms, self.most_terms, self.ripple = transforms, most_terms, ripple
 
     def values(self, bands: Counts, indices: Counts) -> Complexes:
         s = exponents(bands, indices)
         return renewal(self.transforms(s.ravel()).reshape(3, *s.shape).swapaxes(0, 1), one_minus_exp(s))
+
+    def ringing(self, bands: Counts) -> Floats:
+        frequencies = np.zeros((3, len(bands)))
+        is_visible = self.ripple.share(bands / 2) > _LEAST_ERROR / 10
+        frequencies[REGRET, is_visible & _is_summed(self.ripple, bands)] = self.ripple.frequency
+        return frequencies
+
+
+def _is_summed(ripple: Ripple, bands: Counts) -> Mask:
+    return ripple.frequency * bands < math.pi * _HIGHEST_RIPPLE
 
 
 def boundary_totals(
@@ -82,15 +96,17 @@ def _first_arm_totals(prior: Prior, n: Counts, poor_up_to: float | None) -> Tota
 def _few_failures_totals(prior: Prior, corners: Corners, n: Counts, poor_up_to: float | None) -> Totals:
     # Arms that serve every horizon are found once for all of a policy's tunings.
     transforms = FewFailures(prior, corners, poor_up_to, MAX_HORIZON).transforms
-    return _inverted(transforms, n, _EXACT_ERROR, 8 * BATCH)
+    return _inverted(transforms, Ripple(), n, _EXACT_ERROR, 8 * BATCH)
 
 
 def _inverted(
-    transforms: Callable[[Complexes], Complexes], n: Counts, tolerance: float, terms: int
+    transforms: Callable[[Complexes], Complexes], ripple: Ripple, n: Counts, tolerance: float, terms: int
 ) -> Totals:
     """Only the regret goes past so many terms: the count of arms has kinks, where it converges slowly."""
-    totals = invert(_Stays(transforms, terms), n, tolerance=tolerance)
-    return invert(_Stays(transforms, 16 * terms), n, (REGRET,), tolerance, totals)
+    totals = invert(_Stays(transforms, terms, ripple), n, tolerance=tolerance)
+    totals = invert(_Stays(transforms, 16 * terms, ripple), n, (REGRET,), tolerance, totals)
+    totals.errors[REGRET] += ~_is_summed(ripple, bands_of(n)) * ripple.share(n) * totals.values[REGRET]
+    return totals
 
 
 def staged_totals(
@@ -100,7 +116,7 @@ def staged_totals(
     law = stay_law(prior, needed, poor_up_to, _LOOK_AHEAD * n[-1], growth)
     if law is None:
         return Totals.unknown(len(n))
-    return _inverted(partial(transforms_of, law), n, _LEAST_ERROR, 4 * BATCH)
+    return _inverted(partial(transforms_of, law), ripple_of(law), n, _LEAST_ERROR / 2, 4 * BATCH)
 
 
 def _refined_totals(prior: Prior, needed: StepFunction, n: Counts, poor_up_to: float | None) -> Totals:
@@ -108,7 +124,7 @@ def _refined_totals(prior: Prior, needed: StepFunction, n: Counts, poor_up_to: f
     totals, unsettled = Totals.unknown(len(n)), np.arange(len(n))
     coarser = staged_totals(prior, needed, n, poor_up_to, GROWTHS[0])
     for growth in GROWTHS[1:]:
-        if np.isnan(coarser.values).all():
+        if not len(unsettled) or np.isnan(coarser.values).all():
             break
         finer = staged_totals(prior, needed, n[unsettled], poor_up_to, growth)
         values, change = finer.values, np.abs(finer.values - coarser.values)

@@ -181,3 +181,19 @@ def test_curves_match_large_samples(prior, make_policy, n):
     regret = prior.c * n - sample.successes.values.ravel()
     allowed = stats.norm.isf(FALSE_ALARM / 2) * stats.sem(regret) + curves.expected_regret_error[0]
     assert abs(regret.mean() - curves.expected_regret[0]) < allowed < 0.05 * regret.mean()
+
+
+def test_a_ripple_that_the_shortest_series_misses():
+    prior, needed = Discrete([0, 0.6346], [0.0576, 0.9424]), corners_at([616], [np.inf])
+    n = np.arange(10_001, 40_000, 500)
+    totals, error = boundary_totals(prior, needed, n, None)
+    assert np.all(abs(totals[0] - lattice_totals(prior, needed, n, None).values[0]) <= error)
+
+
+def test_a_staircase_of_regret_is_resolved_or_its_error_says_so():
+    """An arm that starts with a success stays for 2e12 pulls. On average, two poor arms come before each."""
+    prior, needed = Discrete([0, 0.5]), corners_at([1, 10**12], [1, np.inf])
+    long_stays = np.array([1, 4, 50, 100, 450])
+    totals, error = boundary_totals(prior, needed, long_stays * 2 * 10**12 - 15 * 10**11, None)
+    assert np.all(abs(totals[0] - long_stays) <= error)
+    assert np.all(error[:3] < 2e-3 * long_stays[:3])
