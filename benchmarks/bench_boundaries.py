@@ -70,16 +70,20 @@ def _cells(shape):
     yield Beta(1, shape, 0.6), Boundary(wide_margin), TUNED
 
 
-def _beside_the_lattice(shape, horizon):
-    policy, n, found = AlphaRate(0.4), np.arange(1, horizon + 1), {}
-    needed = policy.needed(Beta(), 1).at(n)
+def _beside_the_lattice(shape, horizon, min_speedup):
+    """That recursion needs a conjugate prior, and gives the regret alone, but at every n."""
+    policy, n, found = AlphaRate(0.4), checkpoint_grid(horizon, 4), {}
+    needed = policy.needed(Beta(), 1).at(np.arange(1, horizon + 1))
     # Each call has a prior of its own, so that none finds its quadrature ready.
     priors = [Beta(1, shape + 0.01 * call) for call in range(3, -1, -1)]
-    ours = time_call(lambda: found.update(ours=exact_curves(priors.pop(0), policy, n).expected_regret))
-    theirs = time_call(lambda: found.update(theirs=_whole_lattice(1.0, shape, needed)))
-    np.testing.assert_allclose(found["ours"], found["theirs"], rtol=1e-6)
-    case = f"every n to {horizon:,}, {Beta(1, shape).label}, {policy.label}"
-    return Row("exact curves of a boundary", "python", case, ours, "the whole lattice in numba", theirs, 2)
+    ours = time_call(lambda: found.update(ours=exact_curves(priors.pop(0), policy, n)))
+    theirs = time_call(lambda: found.update(theirs=_whole_lattice(1.0, shape, needed)), 2)
+    regret, *_, error = found["ours"]
+    assert np.all(abs(regret - found["theirs"][n - 1]) <= error)
+    case = f"{len(n)} checkpoints to {horizon:,}, {Beta(1, shape).label}, {policy.label}"
+    return Row(
+        "exact curves of a boundary", "python", case, ours, "the whole lattice in numba", theirs, min_speedup
+    )
 
 
 def _curve(prior, policy, most_seconds, grid):
@@ -93,7 +97,9 @@ def _curve(prior, policy, most_seconds, grid):
 
 def rows(quick):
     shape = round(np.random.default_rng(0 if quick else None).uniform(1, 3), 2)
-    yield _beside_the_lattice(shape, 100 if quick else 10**4)
+    yield _beside_the_lattice(shape, 100 if quick else 10**4, None)
+    if not quick:
+        yield _beside_the_lattice(shape, 10**5, 2)
     for prior, policy, most_seconds in itertools.islice(_cells(shape), 2 if quick else None):
         exact_curves(Beta(2, 2), policy, [100, 10**5])  # compile
         yield _curve(prior, policy, most_seconds, checkpoint_grid(10**5 if quick else 10**15, 4))

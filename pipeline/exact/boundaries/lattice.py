@@ -13,13 +13,13 @@ from scipy import fft
 from pipeline.exact.arguments import Counts
 from pipeline.exact.boundaries.arms import WeightedArms, weighted_arms
 from pipeline.exact.fourier_series import DAMPING, Complexes, exponents
-from pipeline.exact.inversion import GeneratingFunctions, Totals, invert
+from pipeline.exact.inversion import ARMS, POOR, REGRET, GeneratingFunctions, Totals, invert
 from pipeline.exact.renewal import one_minus_exp, renewal
-from pipeline.jit import kernel
+from pipeline.jit import helper, kernel
 from pipeline.policies.step_function import StepFunction
 from pipeline.priors.base import Floats, Prior
 
-_LEAST_LOG_CHANCE = -50.0
+_LEAST_LOG_CHANCE = -45.0
 
 
 def lattice_totals(prior: Prior, needed: StepFunction, n: Counts, poor_up_to: float | None) -> Totals:
@@ -28,7 +28,7 @@ def lattice_totals(prior: Prior, needed: StepFunction, n: Counts, poor_up_to: fl
     failures = np.arange(1.0, pulls + 1)
     fewest_pulls = np.maximum.accumulate(failures + needed.at(failures))
     most_failures = np.searchsorted(fewest_pulls, np.arange(pulls), side="right")
-    # The rarer outcome's count decides how fast the chances change with θ.
+    # Rounded up, so that a policy's tunings share their arms.
     arms = _arms(prior, 1 << pulls.bit_length(), poor_up_to)
     left = np.zeros((3, pulls))
     _fill_departures(most_failures, arms, left)
@@ -47,26 +47,44 @@ def _arms(prior: Prior, pulls: int, poor_up_to: float | None) -> WeightedArms:
 
 @kernel
 def _fill_departures(most_failures: Counts, arms: WeightedArms, left: Floats) -> None:
-    """Add the amounts of the arms that are left after each pull."""
-    log_theta, log_v = np.log(arms.theta), np.log(arms.v)
+    """Fill in the amounts of the arms that are left after each pull."""
+    log_theta, log_v, likeliest = np.log(arms.theta), np.log(arms.v), 0
     # Place f + 1 holds the share for f failures.
     before, share = np.zeros(len(most_failures) + 2), np.zeros(len(most_failures) + 2)
-    before[1] = 1.0
+    before[1], failures = 1.0, np.arange(float(len(most_failures) + 1))
     for t in range(1, len(most_failures)):
-        most, per_pull = most_failures[t - 1] + 1, 1 / t
-        for f in range(most + 1):
-            share[f + 1] = (f * before[f] + (t - f) * before[f + 1]) * per_pull
+        most = most_failures[t - 1] + 1
+        _add_a_pull(before[: most + 1], before[1:], failures, t, share[1:])
         if most > most_failures[t]:
             orders = math.lgamma(t + 1) - math.lgamma(most + 1) - math.lgamma(t - most + 1)
             orders += math.log(share[most + 1])
-            for arm in range(len(log_v)):
-                log_chance = orders + most * log_v[arm] + (t - most) * log_theta[arm]
-                if log_chance > _LEAST_LOG_CHANCE:
-                    chance = math.exp(log_chance)
-                    for total in range(3):
-                        left[total, t] += chance * arms.amounts[arm, total]
             share[most + 1] = 0.0
+            while likeliest > 0 and arms.v[likeliest - 1] * t >= most:
+                likeliest -= 1
+            while likeliest < len(log_v) and arms.v[likeliest] * t < most:
+                likeliest += 1
+            # The chance falls on either side of v = most/t.
+            regret = poor = every = 0.0
+            for arm, step in ((likeliest, 1), (likeliest - 1, -1)):
+                while 0 <= arm < len(log_v):
+                    log_chance = orders + most * log_v[arm] + (t - most) * log_theta[arm]
+                    if log_chance < _LEAST_LOG_CHANCE:
+                        break
+                    chance = math.exp(log_chance)
+                    regret += chance * arms.amounts[arm, REGRET]
+                    poor += chance * arms.amounts[arm, POOR]
+                    every += chance * arms.amounts[arm, ARMS]
+                    arm += step
+            left[REGRET, t], left[POOR, t], left[ARMS, t] = regret, poor, every
         before, share = share, before
+
+
+@helper
+def _add_a_pull(one_fewer: Floats, as_many: Floats, failures: Floats, pulls: int, share: Floats) -> None:
+    """Of the orders with f failures, f/pulls end in a failure."""
+    per_pull = 1 / pulls
+    for f in range(len(one_fewer)):
+        share[f] = (failures[f] * one_fewer[f] + (pulls - failures[f]) * as_many[f]) * per_pull
 
 
 class _WholeCircle(GeneratingFunctions):

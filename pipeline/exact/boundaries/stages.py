@@ -10,13 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.checks import MAX_HORIZON
+from pipeline.checks import MAX_HORIZON, InputError
 from pipeline.jit import helper, kernel
 from pipeline.policies.step_function import StepFunction, first_above, value_at
 from pipeline.priors.base import Floats
 
 _LAST_COUNT = float(MAX_HORIZON)
 _MOST_STAGES = 2**17
+_FAULTY, _TOO_MANY = -1, -2
 # A walk that is checked at even gaps acts as if its edge were further out, by so many standard deviations of
 # a gap (Siegmund's −ζ(1/2)/√2π), and by a part of a failure because it moves in whole steps: 0.088 for a
 # fair coin, and 0.084 for rare failures. Corners that scatter about their line pull the edge back in; that
@@ -49,19 +50,25 @@ def stages_of(needed: StepFunction, horizon: float, growth: float) -> Stages | N
     """
     table = np.empty((3, _MOST_STAGES))
     count = _fill_stages(needed, horizon, growth, Stages(*table))
-    return None if count < 0 else Stages(*table[:, :count].copy())
+    if count == _FAULTY:
+        raise InputError(
+            "The boundary raises, gives NaN or falls at some count. Make it rise from 1 to 1e15."
+        )
+    return None if count == _TOO_MANY else Stages(*table[:, :count].copy())
 
 
 @kernel
 def _fill_stages(needed: StepFunction, horizon: float, growth: float, stages: Stages) -> int:
-    """Return the number of stages, or −1."""
+    """Return the number of stages, `_FAULTY` or `_TOO_MANY`."""
     count, pulls, corner = 0, 0.0, first_above(needed, 0.0, 1.0)
     next_try = 0
     while pulls < horizon and corner < math.inf:
         longest, shortest = max(np.floor(growth * pulls), 1.0), max(np.floor(growth**2 / 16 * pulls), 1.0)
         due = _due(needed, corner)
-        if count == _MOST_STAGES or not due > pulls:
-            return -1
+        if not due > pulls:
+            return _FAULTY
+        if count == _MOST_STAGES:
+            return _TOO_MANY
         end, first_edge, last_edge = 0.0, math.inf, corner - 0.5
         if due > pulls + 1.5 * longest:
             end = pulls + longest
@@ -77,11 +84,12 @@ def _fill_stages(needed: StepFunction, horizon: float, growth: float, stages: St
             corner = _next_corner(needed, end, corner)
         stages.ends[count], stages.first_edges[count], stages.last_edges[count] = end, first_edge, last_edge
         count, pulls = count + 1, end
-    return -1 if math.isnan(corner) else count
+    return _FAULTY if math.isnan(corner) else count
 
 
 @helper
 def _due(needed: StepFunction, failures: float) -> float:
+    """Past the last count, the boundary is taken to be level."""
     return failures + value_at(needed, min(failures, _LAST_COUNT)) - 1
 
 

@@ -68,9 +68,10 @@ def boundary_totals(
     """
     corners = few_corners(needed, _LOOK_AHEAD * n[-1])
     most_failures = max(corners.failures, default=0) if corners else 0
-    first_corner = min(float(needed.first_above(0)), n[-1])
-    lattice_pulls = max(LATTICE_PULLS, _LATTICE_PULLS_A_FAILURE * most_failures, first_corner)
-    alone, near, far = np.split(n, np.searchsorted(n, [first_corner, lattice_pulls], side="right"))
+    first_corner = float(needed.first_above(0))
+    lattice_pulls = max(LATTICE_PULLS, _LATTICE_PULLS_A_FAILURE * most_failures)
+    ends = [first_corner] * 2 if first_corner >= min(lattice_pulls, n[-1]) else [0, lattice_pulls]
+    alone, near, far = np.split(n, np.searchsorted(n, ends, side="right"))
     parts = [_exact(_first_arm_totals(prior, alone, poor_up_to))] if len(alone) else []
     if len(near):
         parts.append(_exact(lattice_totals(prior, needed, near, poor_up_to)))

@@ -8,12 +8,13 @@ from numpy.polynomial import legendre
 from scipy import stats
 
 from pipeline import simulate
+from pipeline.checks import InputError
 from pipeline.exact import exact_curves, least_regret
 from pipeline.exact.boundaries import boundary_totals, long_run_gap, walk
 from pipeline.exact.boundaries.lattice import lattice_totals
 from pipeline.exact.boundaries.totals import GROWTHS, staged_totals
 from pipeline.policies import CBT, AlphaRate, Boundary, Gittins, HorizonIndex, KFailure, SuccessRun, TwoTarget
-from pipeline.policies.step_function import from_knots
+from pipeline.policies.step_function import from_formula, from_knots
 from pipeline.priors import Beta, Discrete, LogitNormal, Uniform, WeibullOdds
 from pipeline.simulation.checkpoints import checkpoint_grid
 from tests.exact.boundaries.cases import corners_at, random_boundary, random_prior
@@ -73,6 +74,14 @@ def test_stated_error_covers_the_lattice(seed):
     expected = lattice_totals(prior, needed, n, prior.c / 2).values
     assert_covered(totals, error, expected[0], expected[2])
     np.testing.assert_allclose(totals[1] / n, expected[1] / n, atol=1e-3)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("prior", [Uniform(0, 0.6), Uniform(0, 0.95), Discrete([0.59, 0.6])], ids=repr)
+def test_a_curved_boundary_matches_the_lattice_far_past_its_first_bridge(prior):
+    needed, n = HorizonIndex().needed(prior, 10**6), np.array([30_000, 150_000])
+    expected = lattice_totals(prior, needed, n, None).values
+    assert_covered(*boundary_totals(prior, needed, n, None), expected[0], expected[2])
 
 
 @pytest.mark.heavy
@@ -197,3 +206,19 @@ def test_a_staircase_of_regret_is_resolved_or_its_error_says_so():
     totals, error = boundary_totals(prior, needed, long_stays * 2 * 10**12 - 15 * 10**11, None)
     assert np.all(abs(totals[0] - long_stays) <= error)
     assert np.all(error[:3] < 2e-3 * long_stays[:3])
+
+
+def undefined_for_a_while(failures, parameters):
+    return math.nan if 30_000 < failures < 90_000 else failures
+
+
+def test_a_boundary_that_gives_nan_is_refused():
+    with pytest.raises(InputError, match="gives NaN"):
+        boundary_totals(Uniform(), from_formula(undefined_for_a_while, []), np.array([10**9]), None)
+
+
+def test_a_kept_arm_is_still_kept_at_the_last_pull():
+    """With tiny θ, an arm's failures pass 1e15 just as its pulls do. No arm is left for that."""
+    prior = Uniform(0, 1e-4)
+    arms = boundary_totals(prior, AlphaRate(0.99995).needed(prior, 1), np.array([10**14, 10**15]), None)[0][2]
+    assert arms[1] == pytest.approx(arms[0], rel=1e-4)
