@@ -1,7 +1,5 @@
 """The stay's law for any boundary and horizon, as departures at a few thousand times, and its transforms."""
 
-import math
-
 import numpy as np
 
 from pipeline.exact.boundaries.arms import scale_for_edge, weighted_arms
@@ -9,8 +7,9 @@ from pipeline.exact.boundaries.groups import Departures
 from pipeline.exact.boundaries.stages import stages_of
 from pipeline.exact.boundaries.walk import departures_of
 from pipeline.exact.fourier_series import BATCH, Complexes
+from pipeline.exact.powers import one_minus_power
 from pipeline.exact.renewal import one_minus_exp
-from pipeline.jit import inline, kernel
+from pipeline.jit import kernel
 from pipeline.policies.step_function import StepFunction
 from pipeline.priors.base import Floats, Prior
 
@@ -37,13 +36,6 @@ def transforms_of(law: Departures, s: Complexes) -> Complexes:
     return (real + 1j * imaginary).reshape(3, -1) / one_minus_exp(s)
 
 
-@inline
-def _one_minus_exp(real: float, imaginary: float) -> complex:
-    shrunk, sine = -math.expm1(-real), math.sin(imaginary / 2)
-    twice_sine = 2 * (1 - shrunk) * sine
-    return complex(shrunk + twice_sine * sine, twice_sine * math.cos(imaginary / 2))
-
-
 @kernel
 def _add_departures(
     law: Departures, firsts: Complexes, gaps: Floats, real: Floats, imaginary: Floats
@@ -60,8 +52,8 @@ def _add_departures(
                 elif pulls < short:
                     mean, square = mean + amount * pulls, square + amount * pulls**2
                 elif amount > 0:
-                    term = _one_minus_exp(first.real * pulls, first.imag * pulls)
-                    turn = _one_minus_exp(0.0, gap * pulls)
+                    term = one_minus_power(first.real * pulls, first.imag * pulls)
+                    turn = one_minus_power(0.0, gap * pulls)
                     term, rotation, turn = amount * term, 1 - turn, amount * turn
                     for point in range(BATCH):
                         real[total, batch, point] += term.real

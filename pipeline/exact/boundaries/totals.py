@@ -89,7 +89,7 @@ def _exact(totals: Totals) -> Totals:
 
 def _first_arm_totals(prior: Prior, n: Counts, poor_up_to: float | None) -> Totals:
     """Until the first corner's failures, no arm can be left."""
-    totals = np.outer(weighted_arms(prior, np.zeros_like, poor_up_to, MAX_HORIZON).amounts.sum(axis=0), n)
+    totals = weighted_arms(prior, np.zeros_like, poor_up_to, MAX_HORIZON).amounts.sum(axis=0)[:, None] * n
     totals[ARMS] = 1
     return Totals(totals, np.zeros_like(totals))
 

@@ -15,6 +15,7 @@ import numpy as np
 
 from pipeline.exact.arguments import Counts
 from pipeline.exact.fourier_series import BATCH, DAMPING, Complexes
+from pipeline.exact.powers import one_minus_power
 from pipeline.jit import helper, inline, kernel
 from pipeline.priors.base import Floats
 
@@ -98,19 +99,12 @@ def _inverse(value: complex) -> complex:
     return complex(value.real * scale, -value.imag * scale)
 
 
-@helper
-def _one_minus_exp(real: float, imag: float) -> complex:
-    shrunk, sine = -math.expm1(-real), math.sin(imag / 2)
-    twice_sine = 2 * (1 - shrunk) * sine
-    return complex(shrunk + twice_sine * sine, twice_sine * math.cos(imag / 2))
-
-
 @inline
 def _write_one_minus_powers(rows: Floats, share_of_band: float, first_index: int) -> None:
     """Write 1 − zᴺ for N = this share of the band. Equal steps in frequency spare all but a few sines."""
     turn = math.pi * share_of_band
-    _write(rows, 0, _one_minus_exp(DAMPING * share_of_band, turn * first_index))
-    known, step = 1, _one_minus_exp(0.0, turn)
+    _write(rows, 0, one_minus_power(DAMPING * share_of_band, turn * first_index))
+    known, step = 1, one_minus_power(0.0, turn)
     while known < BATCH:
         for j in range(min(known, BATCH - known)):
             _write(rows, known + j, _read(rows, j) * (1 - step) + step)
