@@ -1,4 +1,4 @@
-"""Exact totals for any boundary policy, from its needed(f) alone. docs/exact-boundaries.md has the methods.
+"""Exact totals for any boundary policy, from its needed(f) alone. See docs/methods/exact-boundaries.md.
 
 An arm is left at its f-th failure if it has fewer than needed(f) successes. So wherever needed rises, it has
 a *corner*: the arm is left if it fails f times in its first f + needed(f) − 1 pulls. That pull is when the
