@@ -9,7 +9,8 @@ from pipeline.simulation.paths import Batch
 # Every kernel's totals have these fields. `shortfall` is that of the arm that made the latest pull.
 # Counts are floats, which are exact below 2^53.
 RECORDED = [(name, "f8") for name in ("successes", "arms", "pseudo_regret", "shortfall")]
-# One row of a structured array, whose fields numba gives as attributes.
+# One row of a structured array, whose fields numba gives as attributes. It does not keep its array alive, and
+# numba frees an array after its last mention. So a kernel takes its own arrays' rows inside its outer loop.
 Record = Any
 
 

@@ -133,6 +133,12 @@ def test_ucb_air_makes_the_plain_choice_wherever_its_scan_ends(monkeypatch, beta
     assert_replays(Uniform(), UCBAir(beta), 0)
 
 
+@pytest.mark.parametrize("arms", range(1, 13))
+def test_greedy_makes_the_plain_choice_whatever_the_size_of_its_arrays(arms):
+    """An array as large as a freed one takes its memory, which shows a record that has outlived it."""
+    assert_replays(Uniform(), Greedy(arms), 0)
+
+
 def assert_replays(prior, policy, seed):
     """Each pull's pseudo-regret names its arm, so the plain rule can replay a path from its outcomes."""
     pulls = np.arange(1, 3001)

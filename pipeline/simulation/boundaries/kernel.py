@@ -221,8 +221,8 @@ def _advance(
 @kernel
 def fill_paths(outline: Outline, pools: Pools, table: ArmTable, most_arms: float, batch: Batch) -> None:
     rng, arms, kept_totals = new_stream(), np.zeros(2, ARM), np.zeros(1, TOTALS)
-    totals = kept_totals[0]
     for row in range(len(batch.paths.successes)):
+        totals = kept_totals[0]
         start_run(batch, row, totals, table, rng)
         arms[1].successes = -1.0
         state = int(np.int64(_BETWEEN_ARMS))  # a literal would compile `_advance` twice

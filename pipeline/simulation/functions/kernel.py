@@ -57,8 +57,8 @@ def fill_paths(
     stay: Rule, settings: tuple[Setting, ...], is_random: bool, table: ArmTable, batch: Batch
 ) -> None:
     rng, kept_totals = new_stream(), np.zeros(1, TOTALS)
-    totals = kept_totals[0]
     for row in range(len(batch.paths.successes)):
+        totals = kept_totals[0]
         start_replicate(batch, row, totals, rng)
         if is_random:  # these are numba's generators for this thread, and not Python's or NumPy's own
             random.seed(int(np.uint32(random_bits(rng))))

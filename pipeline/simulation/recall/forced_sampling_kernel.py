@@ -78,8 +78,8 @@ def _advance(
 def fill_paths(table: ArmTable, most_arms: int, batch: Batch) -> None:
     rng, arms, shares = new_stream(), np.zeros(most_arms, ARM), np.zeros(most_arms)
     kept_totals, turns = np.zeros(1, TOTALS), np.zeros(1, _TURN)
-    totals, turn = kept_totals[0], turns[0]
     for row in range(len(batch.paths.successes)):
+        totals, turn = kept_totals[0], turns[0]
         start_run(batch, row, totals, table, rng)
         turn.root, turn.round, turn.due, turn.leader, turn.bar = 1.0, 0, 0, 0, 1.0
         for column, checkpoint in enumerate(batch.checkpoints):

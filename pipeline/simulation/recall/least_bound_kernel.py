@@ -119,8 +119,9 @@ def _advance(
 def fill_paths(rule: Rule, table: ArmTable, capacity: int, batch: Batch) -> bool:
     """Say whether every replicate held fewer than `capacity` arms. Unused capacity costs no memory."""
     rng, kept_totals = new_stream(), np.zeros(1, TOTALS)
-    totals, arms, heap = kept_totals[0], np.empty(capacity, ARM), np.empty(capacity, _ENTRY)
+    arms, heap = np.empty(capacity, ARM), np.empty(capacity, _ENTRY)
     for row in range(len(batch.paths.successes)):
+        totals = kept_totals[0]
         start_run(batch, row, totals, table, rng)
         held = size = int(np.int64(0))  # a literal would compile `_advance` twice
         for column, checkpoint in enumerate(batch.checkpoints):

@@ -170,8 +170,8 @@ def fill_paths(table: ArmTable, arms: int, batch: Batch) -> None:
         np.empty(arms, ARM), np.empty(arms, np.int64), np.empty(arms), calendar, np.empty(arms, np.int64)
     )
     rng, kept_totals, epochs = new_stream(), np.zeros(1, TOTALS), np.zeros(1, _EPOCH)
-    totals, epoch = kept_totals[0], epochs[0]
     for row in range(len(batch.paths.successes)):
+        totals, epoch = kept_totals[0], epochs[0]
         start_run(batch, row, totals, table, rng)
         for arm in field.arms:
             arm.successes = arm.failures = 0.0

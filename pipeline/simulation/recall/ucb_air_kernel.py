@@ -220,11 +220,11 @@ def _advance(
 def fill_paths(table: ArmTable, beta: float, leaves: int, scanned: int, batch: Batch) -> None:
     rng, arms, tree = new_stream(), np.zeros(leaves, ARM), np.zeros(2 * leaves, _NODE)
     kept_totals, terms = np.zeros(1, TOTALS), np.zeros((3, MOST_SCANNED))
-    totals = kept_totals[0]
     scan = Scan(np.zeros(scanned), terms[0], terms[1], terms[2], np.zeros(MOST_SCANNED, _AHEAD))
     for pulls in range(scanned):
         scan.e[pulls] = _e_at(pulls + 1.0)
     for row in range(len(batch.paths.successes)):
+        totals = kept_totals[0]
         start_run(batch, row, totals, table, rng)
         terms[:], root = 0.0, 0
         for column, checkpoint in enumerate(batch.checkpoints):
