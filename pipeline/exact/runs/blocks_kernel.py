@@ -6,8 +6,7 @@ from functools import partial
 import numpy as np
 
 from pipeline.checks import MAX_HORIZON
-from pipeline.exact.arguments import Counts
-from pipeline.exact.fourier_series import Complexes
+from pipeline.exact.fourier_series import BATCH, Complexes
 from pipeline.jit import helper, inline, kernel
 from pipeline.policies.step_function import StepFunction, first_above, value_at
 from pipeline.priors.base import Floats
@@ -19,6 +18,8 @@ _ENDLESS = 8.0 * MAX_HORIZON
 CLOSE = 2.0**-16
 # None is merged so few runs before a count that is asked for, where each arm's earliest start shows.
 _NEAR = 64.0
+# Keeps the square of 1 − φ from underflowing.
+_LEAST_LOSS = 1e-100
 # The polynomials of so many blocks stay in the fastest cache.
 _CHUNK = 256
 
@@ -59,19 +60,48 @@ def list_blocks(
     return filled
 
 
-@kernel
-def pass_blocks(
-    endless: Complexes, shares: Complexes, places: Counts, sums: Complexes, product: Complexes
-) -> None:
-    """For the bands at these places, add each block's share 1 − φᵐ of what endless arms would, in turn."""
-    for band in range(len(places)):
-        place = places[band]
-        for block in range(shares.shape[1]):
-            for j in range(shares.shape[2]):
-                reached = product[place, j] * shares[band, block, j]
-                for total in range(3):
-                    sums[place, total, j] += reached * endless[band, block, total, j]
-                product[place, j] -= reached
+@partial(kernel, fastmath={"contract"})
+def pass_blocks(losses: Complexes, arms: Floats, product: Complexes) -> None:
+    """Multiply the product by each block's φᵐ, and replace its 1 − φ by the sum of the products at its arms.
+
+    The losses are shaped (block, point). Squaring over and over finds 1 − φᵐ with all its digits, and unlike
+    a logarithm it is vectorised.
+    """
+    one, many = np.empty((2, BATCH)), np.empty((2, BATCH))
+    for block in range(len(arms)):
+        count, top_bit = int(arms[block]), 1
+        while 2 * top_bit <= count:
+            top_bit *= 2
+        for start in range(0, len(product), BATCH):
+            loss, before = losses[block, start:], product[start:]
+            for j in range(BATCH):
+                one[0, j] = many[0, j] = loss[j].real + _LEAST_LOSS
+                one[1, j] = many[1, j] = loss[j].imag
+            bit = top_bit // 2
+            while bit:
+                for j in range(BATCH):
+                    re, im = many[0, j], many[1, j]
+                    many[0, j], many[1, j] = re * (2 - re) + im * im, im * (2 - 2 * re)
+                if count & bit:
+                    for j in range(BATCH):
+                        re, im = many[0, j], many[1, j]
+                        many[0, j] = re + one[0, j] * (1 - re) + one[1, j] * im
+                        many[1, j] = im + one[1, j] * (1 - re) - one[0, j] * im
+                bit //= 2
+            for j in range(BATCH):
+                lost = before[j] * complex(many[0, j], many[1, j])
+                scale = 1 / (one[0, j] * one[0, j] + one[1, j] * one[1, j])
+                before[j] -= lost
+                loss[j] = lost * complex(one[0, j] * scale, -one[1, j] * scale)
+
+
+@partial(kernel, fastmath={"contract"})
+def add_weighted(terms: Complexes, weights: Complexes, sums: Complexes) -> None:
+    """Add terms, shaped (run, total, point), times weights, shaped (run, point), to each total's sums."""
+    for run in range(len(terms)):
+        for total in range(len(sums)):
+            for j in range(sums.shape[1]):
+                sums[total, j] += terms[run, total, j] * weights[run, j]
 
 
 @helper

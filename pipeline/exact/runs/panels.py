@@ -17,7 +17,7 @@ from pipeline.priors.base import Floats
 
 _SAMPLES = 16
 # The orders of the Gauss rules, each with the radians that the product of the factors may turn across it.
-_TURNS = {1: 0.0, 16: 14.0, 32: 40.0, 64: 95.0}
+TURNS = {1: 0.0, 16: 14.0, 32: 40.0, 64: 95.0}
 
 
 class _Rule(NamedTuple):
@@ -53,12 +53,8 @@ def _rule(order: int) -> _Rule:
 
 def _apply(matrix: Floats, values: Complexes) -> Complexes:
     """Apply a real matrix along the first axis."""
-    flat = values.reshape(len(values), -1).view(float)
+    flat = values.reshape(len(values), values[0].size).view(float)
     return (matrix @ flat).view(complex).reshape(*matrix.shape[:-1], *values.shape[1:])
-
-
-def orders_for(turn: float) -> list[int]:
-    return [order for order, most in _TURNS.items() if turn <= most]
 
 
 def sampled_runs(runs: Floats) -> Floats:
@@ -66,13 +62,14 @@ def sampled_runs(runs: Floats) -> Floats:
 
 
 def roughness(samples: Complexes) -> Floats:
-    """Return about the error of the polynomials in N, shaped (term, point), from samples at each run."""
+    """Return about the error of the polynomials in N, from samples at each run."""
     return np.abs(_apply(_rule(_SAMPLES).to_last_terms, samples)).sum(axis=0) / _SAMPLES
 
 
-def interpolate(samples: Complexes, places: Floats) -> Complexes:
-    """Return the polynomials in N at these places, which run from 0 to 1."""
-    return _apply(chebyshev.chebvander(2 * places - 1, _SAMPLES - 1) @ _rule(_SAMPLES).to_chebyshev, samples)
+def interpolation(runs: Floats) -> Floats:
+    """Return the matrix from the samples to their polynomial at each of the panel's runs."""
+    angles = np.arccos(np.minimum((runs - runs[0]) * (2 / (runs[-1] - runs[0])) - 1, 1))
+    return np.cos(np.outer(angles, np.arange(_SAMPLES))) @ _rule(_SAMPLES).to_chebyshev
 
 
 def projection(runs: Floats, edges: Floats, order: int) -> Floats:

@@ -1,13 +1,13 @@
 """The generating functions of a policy whose N follows a schedule over the arms."""
 
-from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
 from pipeline.exact.arguments import Counts
 from pipeline.exact.fourier_series import Complexes, Series, exponents
 from pipeline.exact.inversion import ARMS, GeneratingFunctions
-from pipeline.exact.renewal import one_minus_exp, renewal
+from pipeline.exact.renewal import one_minus_exp
 from pipeline.exact.runs.blocks import LATE, Blocks
 from pipeline.exact.runs.periodic.block_edges import edge_frequencies
 from pipeline.exact.runs.periodic.schedule_steps import ScheduleSteps
@@ -29,20 +29,21 @@ class Scheduled(GeneratingFunctions):
 
     def values(self, bands: Counts, indices: Counts) -> Complexes:
         arms = self.blocks.arms
-        # Octaves of blocks. All the bands pass the first together, as it is too short for panels.
+        # Octaves of blocks. The first is too short for panels.
         cuts = arms[np.minimum(2 * FEW_BLOCKS << np.arange(len(arms).bit_length()), len(arms) - 1)]
-        walk = Walk(self.blocks, partial(self._terms, indices), bands, indices, self.projections)
-        walk.cross(0, cuts[0])
-        for place in np.flatnonzero(walk.at_stake > walk.negligible).tolist():
-            one, last = walk.only(place), arms[self.blocks.block_at(LATE * bands[place]) + 1]
-            for first, end in zip(cuts, np.unique(cuts)[1:], strict=False):
-                one.cross(first, min(end, last))
-        return walk.sums
+        one_minus_z = one_minus_exp(exponents(bands, indices))
 
-    def _terms(self, indices: Counts, runs: Floats, bands: Counts) -> tuple[Complexes, Complexes]:
-        transforms = transforms_by_run(self.blocks.nodes(runs[0], runs[-1]), runs, bands, indices, False)
-        one_minus_z = one_minus_exp(exponents(bands, indices))[:, None]
-        return renewal(transforms, one_minus_z), one_minus_z * transforms[:, :, ARMS]
+        def terms(runs: Floats, live: Counts) -> tuple[Complexes, Complexes]:
+            adds = transforms_by_run(self.blocks.nodes(runs[0], runs[-1]), runs, bands[live], indices, False)
+            losses = one_minus_z[live] * adds[:, ARMS]
+            adds[:, ARMS] = 1
+            return adds, losses
+
+        walk = Walk(self.blocks, terms, bands, len(indices), self.projections)
+        walk.ends = arms[self.blocks.block_at(LATE * bands) + 1]
+        for first, end in pairwise([0, *np.minimum(cuts, walk.ends[-1])]):
+            walk.cross(first, end)
+        return (walk.sums / one_minus_z).swapaxes(0, 1)
 
     def pairs(self, bands: Counts | int, counts: Counts | int) -> Floats:
         """Return the work of series with so many terms, in pairs of a block and a point."""

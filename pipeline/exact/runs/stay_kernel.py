@@ -29,9 +29,9 @@ LONGEST_RUN = 22.0
 _BRIEF = 2e-3
 # The columns of a list of arms, after the three amounts: 1 − vᴺ, vᴺ and θ·vᴺ.
 _HITS, _FAILS, _EXITS = 3, 4, 5
-# The rows of a batch of points: 1 − z, 1 − zᴺ or what stands for it in the excess, z^(N+1), and three sums.
-# Each keeps its real and imaginary parts apart, so that loops over the points are vectorised.
-_ONE_MINUS_Z, _REST, _POWER, _SUMS = 0, 1, 2, 3
+# The rows of a batch of points: 1 − z, its inverse, 1 − zᴺ or what stands for it in the excess, z^(N+1), and
+# three sums. Each keeps its real and imaginary parts apart, so that loops over points are vectorised.
+_ONE_MINUS_Z, _FOR_GOOD, _REST, _POWER, _SUMS = range(5)
 # So many batches share one list of arms.
 _BATCHES = 16
 
@@ -69,16 +69,16 @@ def mixed_transforms(
     nodes: Nodes, terms: Terms, median_run: float, bands: Counts, indices: Counts
 ) -> Complexes:
     """Return the transforms of a stay whose N is drawn from a law, shaped (band, total, point)."""
-    sums = np.empty((len(bands), 1, 3, len(indices)), np.complex128)
+    sums = np.empty((1, 3, len(bands), len(indices)), np.complex128)
     _sum_stays(nodes, terms, median_run, False, bands, indices, sums)
-    return sums[:, 0]
+    return sums[0].swapaxes(0, 1)
 
 
 def transforms_by_run(nodes: Nodes, runs: Floats, bands: Counts, indices: Counts, excess: bool) -> Complexes:
-    """Return the transforms of the stay, or of its excess, at each N, shaped (band, run, total, point)."""
+    """Return the transforms of the stay, or of its excess, at each N, shaped (run, total, band, point)."""
     count = len(runs)
     terms = Terms(runs, np.ones(count), np.zeros(count, np.int64), np.full(count, len(nodes.rate)))
-    sums = np.empty((len(bands), count, 3, len(indices)), np.complex128)
+    sums = np.empty((count, 3, len(bands), len(indices)), np.complex128)
     _sum_stays(nodes, terms, 1.0, excess, bands, indices, sums)
     return sums
 
@@ -125,7 +125,7 @@ def _write_run(batch: Floats, share_of_band: float, first_index: int, excess: bo
         rest, one_minus_z = _read(batch[_REST], j), _read(batch[_ONE_MINUS_Z], j)
         _write(batch[_POWER], j, (1 - rest) * (1 - one_minus_z))
         if excess:
-            _write(batch[_REST], j, rest * (1 - one_minus_z) * _inverse(one_minus_z))
+            _write(batch[_REST], j, rest * (1 - one_minus_z) * _read(batch[_FOR_GOOD], j))
 
 
 @partial(helper, forceinline=True, fastmath={"contract"})
@@ -149,12 +149,13 @@ def _add_arms(batch: Floats, arms: Floats, count: int, excess: bool) -> None:
 
 
 @inline
-def _write_sums(batch: Floats, kept: Floats, sums: Complexes, start: int) -> None:
+def _write_sums(batch: Floats, kept: Floats, sums: Complexes, place: int, start: int) -> None:
     """Write them out, with the amounts of the arms that are kept for good."""
-    for j in range(BATCH):
-        for_good = _inverse(_read(batch[_ONE_MINUS_Z], j))
-        for total in range(3):
-            sums[total, start + j] = _read(batch[_SUMS + total], j) + kept[total] * for_good
+    for total in range(3):
+        row, amount = sums[total, place, start:], kept[total]
+        for j in range(BATCH):
+            for_good = _read(batch[_FOR_GOOD], j)
+            row[j] = _read(batch[_SUMS + total], j) + complex(amount * for_good.real, amount * for_good.imag)
 
 
 @inline
@@ -226,10 +227,10 @@ def _sum_stays(
     indices: Counts,
     sums: Complexes,
 ) -> None:
-    """Fill `sums`, shaped (band, group, total, point). The terms form one group, or one group each."""
-    rows, arms = np.empty((_BATCHES, 6, 2, BATCH)), np.empty((len(nodes.rate) + 3, 6))
+    """Fill `sums`, shaped (group, total, band, point). The terms form one group, or one group each."""
+    rows, arms = np.empty((_BATCHES, _SUMS + 3, 2, BATCH)), np.empty((len(nodes.rate) + 3, 6))
     sizes, kept = np.empty(3), np.empty(3)
-    per_group = len(terms.run) // sums.shape[1]
+    per_group = len(terms.run) // len(sums)
     for place in range(len(bands)):
         band = bands[place]
         damping = DAMPING / band
@@ -243,7 +244,9 @@ def _sum_stays(
             batches = min(_BATCHES, (len(indices) - start) // BATCH)
             for batch in range(batches):
                 _write_one_minus_powers(rows[batch, _ONE_MINUS_Z], 1 / band, indices[start + batch * BATCH])
-            for group in range(sums.shape[1]):
+                for j in range(BATCH):
+                    _write(rows[batch, _FOR_GOOD], j, _inverse(_read(rows[batch, _ONE_MINUS_Z], j)))
+            for group in range(len(sums)):
                 for total in range(3):
                     sizes[total], kept[total] = nodes.from_here[0, total] * shortest, 0.0
                 for batch in range(batches):
@@ -261,4 +264,4 @@ def _sum_stays(
                         kept[total] += amount
                         sizes[total] += amount / shrunk
                 for batch in range(batches):
-                    _write_sums(rows[batch], kept, sums[place, group], start + batch * BATCH)
+                    _write_sums(rows[batch], kept, sums[group], place, start + batch * BATCH)

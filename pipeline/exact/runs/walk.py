@@ -1,7 +1,7 @@
 """A walk past a schedule's arms, each of whose terms is multiplied by the factors φ of all the arms before.
 
-A block adds 1 − φᵐ of what endless arms of its run would. Where blocks are many, the walk takes a panel of
-them at once, and halves a panel that is not smooth enough.
+A block of m arms adds 1 + φ + … + φᵐ⁻¹ times what its first arm does. Where blocks are many, the walk takes a
+panel of them at once, and halves a panel for the bands in which it is not smooth enough.
 """
 
 import math
@@ -11,18 +11,21 @@ from functools import lru_cache
 import numpy as np
 
 from pipeline.exact.arguments import Counts
-from pipeline.exact.fourier_series import DAMPING, Complexes, window_and_bump
-from pipeline.exact.inversion import ARMS
-from pipeline.exact.renewal import one_minus_exp
+from pipeline.exact.fourier_series import BATCH, DAMPING, Complexes, window_and_bump
+from pipeline.exact.inversion import ARMS, Mask
 from pipeline.exact.runs.blocks import Blocks
-from pipeline.exact.runs.blocks_kernel import pass_blocks
-from pipeline.exact.runs.panels import integrate, interpolate, orders_for, projection, roughness, sampled_runs
+from pipeline.exact.runs.blocks_kernel import add_weighted, pass_blocks
+from pipeline.exact.runs.panels import TURNS, integrate, interpolation, projection, roughness, sampled_runs
 from pipeline.priors.base import Floats
 
 # So few blocks are cheaper one by one than as a panel.
 FEW_BLOCKS = 32
+# A Gauss rule costs as much as so many interpolated blocks, and so many more for each radian of its turn.
+_BLOCKS_A_RULE, _BLOCKS_A_RADIAN = 200, 10
 # These bound the memory. A pair is a block with a point.
-_MOST_PAIRS_AT_ONCE, _MOST_POINTS_IN_A_PANEL = 2**15, 2**15
+_MOST_PAIRS_AT_ONCE, _MOST_POINTS_IN_A_PANEL = 2**17, 2**15
+# So many interpolated blocks, at so many points, stay in the cache.
+_TILE_BLOCKS, _TILE_POINTS = 128, 4 * BATCH
 # The relative size of the last terms of a panel's series, which is well above its error.
 _ROUGH = 1e-9
 # No panel is tried where an arm's |1 − φ| is larger.
@@ -32,7 +35,8 @@ _GAIN = math.exp(DAMPING)
 # Damped by more than this, an oscillation of zᴺ is lost in the rounding.
 _SILENT = 35.0
 
-# Maps runs and bands to what endless arms of each run add, shaped (band, run, total, point), and to 1 − φ.
+# Maps runs and places among the bands to 1 − z times what one arm adds, shaped (run, total, band, point), and
+# to 1 − φ, shaped (run, band, point).
 RunTerms = Callable[[Floats, Counts], tuple[Complexes, Complexes]]
 Projections = dict[tuple[float, float, int], Floats]
 
@@ -54,26 +58,25 @@ def _importance(count: int) -> Floats:
 
 
 class Walk:
-    """The sums so far, shaped (band, total, point), and the product of the factors so far.
+    """1 − z times the sums so far, shaped (total, band, point), and the product of the factors so far.
 
-    `sizes` are lower bounds on the final sums at the real point. The walk ends where what later arms can add
-    is below `negligible` of them.
+    `sizes` are lower bounds on the final sums at the real point. A band's walk ends where what later arms can
+    add is below `negligible` of them, or at its arm in `ends`.
     """
 
     negligible = 1e-14
 
     def __init__(
-        self, blocks: Blocks, terms: RunTerms, bands: Counts, indices: Counts, projections: Projections
+        self, blocks: Blocks, terms: RunTerms, bands: Counts, points: int, projections: Projections
     ) -> None:
         self.blocks, self.terms, self.projections = blocks, terms, projections
-        self.bands, self.indices = bands, indices
-        self.sums = np.zeros((len(bands), 3, len(indices)), complex)
-        self.product = np.ones((len(bands), len(indices)), complex)
-        self.sizes = np.full((len(bands), 3), 1e-200)
-        self._most = blocks.means[:ARMS] * (bands[:, None] / DAMPING) ** 2
-        self._is_whole = len(indices) > bands[0]
-        self._pace = 0.0  # about the last arm's |log φ|
-        self._take_stock()
+        self.bands, self.points, self.ends = bands, points, np.full(len(bands), np.inf)
+        self.sums = np.zeros((3, len(bands), points), complex)
+        self.product = np.ones((len(bands), points), complex)
+        self.sizes, self.at_stake = np.full((3, len(bands)), 1e-200), np.full(len(bands), 1e200)
+        self._most = blocks.means[:ARMS, None] * (bands / DAMPING)
+        self._is_whole = points > bands[0]
+        self._pace = np.zeros(len(bands))  # about the last arm's |log φ|
 
     def start_from(self, product: Complexes, sizes: Floats) -> "Walk":
         self.product, self.sizes = product, np.maximum(sizes, self.sizes)
@@ -82,105 +85,142 @@ class Walk:
 
     def _take_stock(self) -> None:
         """Bound what later arms can add in each band, relative to the sums' sizes."""
-        self.sizes = np.maximum(self.sizes, self.sums[..., 0].real)
-        # The product is largest at the real point.
-        product = np.abs(self.product[:, 0])
-        self.at_stake = product * np.maximum((self._most / self.sizes[:, :ARMS]).max(axis=1), 1)
+        # The sums rise from band to band, and the product is largest at the real point.
+        self.sizes = np.maximum(self.sizes, np.maximum.accumulate(self.sums[..., 0].real, axis=1))
+        self.at_stake = np.abs(self.product[:, 0]) * (self._most / self.sizes[:ARMS]).max(axis=0, initial=1)
 
-    def only(self, place: int) -> "Walk":
-        """Return the rest of one band's walk, which adds to that band's sums here."""
-        one = slice(place, place + 1)
-        walk = Walk(self.blocks, self.terms, self.bands[one], self.indices, self.projections)
-        walk.sums = self.sums[one]
-        # The sums rise from band to band.
-        return walk.start_from(self.product[one], self.sums[: place + 1, :, 0].real.max(axis=0))
-
-    def cross(self, first: float, end: float, adding: bool = True) -> None:
-        """Pass the arms from `first` up to `end`. Unless `adding`, only their factors count."""
-        live = np.flatnonzero(self.at_stake > self.negligible)
-        if end <= first or not len(live):
+    def cross(self, first: float, end: float, adding: bool = True, among: Mask | bool = True) -> None:
+        """Pass the arms from `first` up to `end`, in some bands. Unless `adding`, only factors count."""
+        if end <= first:
+            return
+        is_left = among & (self.at_stake > self.negligible) & (first < self.ends)
+        if not len(live := is_left.nonzero()[0]):
             return
         runs, edges = self.blocks.between(first, end)
-        within_an_octave, are_few = runs[-1] <= 2 * runs[0], len(runs) <= FEW_BLOCKS
-        fit = len(runs) == 1 or len(runs) * len(live) * len(self.indices) <= _MOST_PAIRS_AT_ONCE
-        if within_an_octave and are_few and fit:
-            self._add_blocks(runs, np.diff(edges), live)
-        elif not (within_an_octave and not are_few and self._add_panel(runs, edges, adding)):
-            self.cross(first, edges[len(runs) // 2], adding)
-            self.cross(edges[len(runs) // 2], end, adding)
+        if runs[-1] <= 2 * runs[0]:
+            if len(runs) > FEW_BLOCKS:
+                is_left[self._add_panel(runs, edges, adding, live)] = False
+            elif len(runs) == 1 or len(runs) * len(live) * self.points <= _MOST_PAIRS_AT_ONCE:
+                return self._add_blocks(runs, edges[1:] - edges[:-1], live)
+        self.cross(first, edges[len(runs) // 2], adding, is_left)
+        self.cross(edges[len(runs) // 2], end, adding, is_left)
 
     def _add_blocks(self, runs: Floats, arms: Floats, live: Counts) -> None:
-        endless, loss = self.terms(runs, self.bands[live])
-        self._pace = np.abs(loss[:, -1]).max()
-        share = loss if arms.max() == 1 else one_minus_exp(_log_one_minus(loss) * -arms[:, None])
-        pass_blocks(endless, share, live, self.sums, self.product)
+        adds, losses = self.terms(runs, live)
+        self._pace[live] = np.abs(losses[-1]).max(axis=1)
+        product = self.product[live]
+        pass_blocks(losses.reshape(len(runs), -1), arms, product.reshape(-1))
+        self._advance(live, _weighted(adds, losses), product)
+
+    def _advance(self, live: Counts, sums: Complexes, product: Complexes) -> None:
+        self.sums[: len(sums), live] += sums
+        self.product[live] = product
         self._take_stock()
 
-    def _turn(self, arms: float) -> float:
-        """Return the radians that the product turns over so many arms, at the last pace."""
+    def _ways(self, runs: Floats, edges: Floats, adding: bool, live: Counts) -> tuple[Floats, Mask, Mask]:
+        """Return the radians that the product turns across a panel at the last pace, in each band.
+
+        Also say where interpolating each block is the best way across, and where a Gauss rule is.
+        """
         # The terms have faded out by the time that a series is half way.
-        return self._pace * arms * (1 if self._is_whole else 0.5)
+        turn = self._pace[live] * (adding * (edges[-1] - edges[0]) * (1 if self._is_whole else 0.5))
+        is_slow, are_few = self._pace[live] < _FASTEST, len(runs) < _BLOCKS_A_RULE + _BLOCKS_A_RADIAN * turn
+        return turn, is_slow & are_few, is_slow & ~are_few & (turn <= max(TURNS.values()))
 
-    def _add_panel(self, runs: Floats, edges: Floats, adding: bool) -> bool:
-        """Add the blocks from a few samples in N, or return False if they are not smooth enough."""
-        arms = edges[-1] - edges[0]
+    def _add_panel(self, runs: Floats, edges: Floats, adding: bool, live: Counts) -> Counts:
+        """Add the blocks from a few samples in N, in the bands where they are smooth enough. Return those."""
+        live = live[np.logical_or(*self._ways(runs, edges, adding, live)[1:])]
+        if not len(live) or self.points > _MOST_POINTS_IN_A_PANEL:
+            return live[:0]
+        adds, losses = self.terms(sampled_runs(runs), live)
+        self._pace[live] = np.abs(losses[[0, -1]]).max(axis=(0, 2))
+        turn, each, by_rule = self._ways(runs, edges, adding, live)
+        arms, adds, done = edges[-1] - edges[0], adds[:, : 3 * adding], [live[:0]]
+        if each.any():
+            some = live[each], _some(adds, each), _some(losses, each)
+            errors = arms * np.concatenate([roughness(some[2])[None], roughness(some[1])])
+            if (smooth := self._is_smooth(errors, runs, some[0])).any():
+                done.append(some[0][smooth])
+                self._add_each(_some(some[1], smooth), _some(some[2], smooth), runs, edges, done[-1])
+        if by_rule.any():
+            samples = _as_continuum(_some(adds, by_rule), _some(losses, by_rule), arms)
+            done += self._add_by_gauss_rules(samples, runs, edges, live[by_rule], turn[by_rule])
+        return np.concatenate(done)
 
-        def is_worth_trying() -> bool:
-            turn = adding * self._turn(arms)
-            return self._pace < _FASTEST and (turn > len(runs) / 2 or bool(orders_for(turn)))
+    def _weighted_errors(self, errors: Floats, live: Counts) -> Floats:
+        """Return each band's largest error that counts, from those in log φ and then in each total's term."""
+        if not self._is_whole:
+            errors = errors * _importance(self.points)
+        of_sums = np.minimum(_GAIN * np.abs(self.product[live, 0]), 1) / self.sizes[:, live]
+        weights = np.concatenate([np.minimum(_GAIN * self.at_stake[None, live], 1), of_sums])
+        return (errors.max(axis=2) * weights[: len(errors)]).max(axis=0)
 
-        if len(self.bands) > 1 or len(self.indices) > _MOST_POINTS_IN_A_PANEL or not is_worth_trying():
-            return False
-        endless, loss = self.terms(sampled_runs(runs), self.bands)
-        self._pace = np.abs(loss).max()
-        if not is_worth_trying():
-            return False
-        # Arms become a continuum, as a block's 1 − φᵐ is the integral of −φˣ·log φ from 0 to m. The samples
-        # hold the whole panel's log φ, and then each total's term.
-        samples = np.empty((len(loss[0]), 1 + 3 * adding, len(self.indices)), complex)
-        samples[:, 0] = arms * _log_one_minus(loss[0])
-        np.multiply(endless[0, :, : 3 * adding], -samples[:, :1], out=samples[:, 1:])
-        weights = self._weights_of_errors()[: samples.shape[1]]
+    def _is_smooth(self, errors: Floats, runs: Floats, live: Counts) -> Mask:
         # The damping hides an error in zᴺ, and the inversion brings it back.
-        damping = DAMPING / self.bands[0]
-        hidden = math.exp(min(damping * runs[-1], DAMPING)) if damping * runs[0] < _SILENT else 1.0
-        if not hidden * np.max(roughness(samples) * weights) < _ROUGH:
-            return False
-        if self._add_by_gauss_rule(samples, runs, edges, weights[1:]):
-            return True
-        # Past these numbers of blocks, halving the panel is cheaper.
-        one_by_one = adding and len(runs) < max(2 * self._turn(arms), 4 * FEW_BLOCKS)
-        if one_by_one:
-            self._add_each(samples, runs, edges)
-        return one_by_one
+        damping = DAMPING / self.bands[live]
+        hidden = np.exp(np.minimum(damping * runs[-1], DAMPING) * (damping * runs[0] < _SILENT))
+        return hidden * self._weighted_errors(errors, live) < _ROUGH
 
-    def _weights_of_errors(self) -> Floats:
-        """Return how much an error counts in the logarithm and in each total's term, at each point."""
-        weights = np.append(self.at_stake, abs(self.product[0, 0]) / self.sizes[0])
-        weights = np.minimum(_GAIN * weights, np.append(1, 1 / self.sizes[0]))[:, None]
-        return weights if self._is_whole else weights * _importance(len(self.indices))
-
-    def _add_by_gauss_rule(self, samples: Complexes, runs: Floats, edges: Floats, weights: Floats) -> bool:
-        adding = len(weights) > 0
-        for order in orders_for(adding * self._turn(edges[-1] - edges[0])):
+    def _add_by_gauss_rules(
+        self, samples: Complexes, runs: Floats, edges: Floats, live: Counts, turn: Floats
+    ) -> list[Counts]:
+        """Return the bands that each rule has served."""
+        is_left, done = self._is_smooth(roughness(samples), runs, live), []
+        for order, most in TURNS.items():
+            tried = is_left & (turn <= most)
+            if not tried.any() or (order == 1 and samples.shape[1] > 1):
+                continue
             key = edges[0], edges[-1], order
             if key not in self.projections:
                 self.projections[key] = projection(runs, edges, order)
-            log_factor, sums, doubt = integrate(samples, self.projections[key])
-            if np.all(np.abs(doubt) * weights < _ROUGH):
-                self.sums += self.product * sums if adding else 0
-                self.product *= np.exp(log_factor)
-                self._take_stock()
-                return True
-        return False
+            log_factor, sums, doubt = integrate(_some(samples, tried), self.projections[key])
+            errors = np.abs(np.concatenate([np.zeros_like(log_factor)[None], doubt]))
+            good = self._weighted_errors(errors, live[tried]) < _ROUGH
+            done.append(live[tried][good])
+            product = self.product[done[-1]]
+            self._advance(done[-1], product * sums[:, good], product * np.exp(log_factor[good]))
+            is_left[tried] = ~good
+        return done
 
-    def _add_each(self, samples: Complexes, runs: Floats, edges: Floats) -> None:
-        """Add the blocks one by one, with their terms interpolated between the samples."""
-        places = (runs - runs[0]) / (runs[-1] - runs[0])
-        widths = np.diff(edges) / (edges[-1] - edges[0])
-        step, band = max(_MOST_PAIRS_AT_ONCE // len(self.indices), 1), np.zeros(1, np.int64)
-        for first in range(0, len(runs), step):
-            terms = interpolate(samples, places[first : first + step])[None]
-            share = one_minus_exp(terms[:, :, 0] * -widths[first : first + step, None])
-            pass_blocks(terms[:, :, 1:] * (-1 / terms[:, :, :1]), share, band, self.sums, self.product)
-        self._take_stock()
+    def _add_each(
+        self, adds: Complexes, losses: Complexes, runs: Floats, edges: Floats, live: Counts
+    ) -> None:
+        """Add the blocks one by one. Their losses are interpolated, and their weights go to the samples."""
+        to_runs, arms, product = interpolation(runs), np.diff(edges), self.product[live]
+        samples, weights = losses.reshape(len(losses), -1), np.zeros((len(losses), product.size), complex)
+        least = self.negligible / self.at_stake[live] * np.abs(product[:, 0])
+        for first in range(0, len(runs), _TILE_BLOCKS):
+            blocks = slice(first, first + _TILE_BLOCKS)
+            for start in range(0, product.size, _TILE_POINTS):
+                points = slice(start, start + _TILE_POINTS)
+                tile = to_runs[blocks] @ samples[:, points].view(float)
+                pass_blocks(tile.view(complex), arms[blocks], product.reshape(-1)[points])
+                weights[:, points] += (to_runs[blocks].T @ tile).view(complex)
+            if np.all(np.abs(product[:, 0]) < least):
+                break
+        self._advance(live, _weighted(adds, weights), product)
+
+
+def _some(values: Complexes, bands: Mask) -> Complexes:
+    return values if bands.all() else values.compress(bands, axis=-2)
+
+
+def _weighted(adds: Complexes, weights: Complexes) -> Complexes:
+    """Return the sum over runs of what one arm adds, times the run's weight."""
+    sums = np.zeros(adds.shape[1:], complex)
+    if len(sums):
+        runs = len(adds)
+        add_weighted(adds.reshape(runs, 3, -1), weights.reshape(runs, -1), sums.reshape(3, -1))
+    return sums
+
+
+def _as_continuum(adds: Complexes, losses: Complexes, arms: float) -> Complexes:
+    """Return a whole panel's log φ and then each total's term, for arms that form a continuum.
+
+    That is exact, as a block's 1 − φᵐ is the integral of −φˣ·log φ from 0 to m.
+    """
+    samples = np.empty((len(adds), 1 + adds.shape[1], *adds.shape[2:]), complex)
+    samples[:, 0] = arms * _log_one_minus(losses)
+    if adds.size:
+        np.multiply(adds, (samples[:, 0] / -losses)[:, None], out=samples[:, 1:])
+    return samples

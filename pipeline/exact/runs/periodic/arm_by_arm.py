@@ -55,11 +55,11 @@ def _switches(blocks: Blocks, times: Counts, band: int, count: int) -> Complexes
     used = np.flatnonzero(firsts < ends)
     sums = np.zeros((2, 3, len(times)), complex)
     projections: Projections = {}
-    one_minus_z, sizes = one_minus_exp(s), np.append(blocks.means[:ARMS] * band / DAMPING, 1) * band / DAMPING
+    one_minus_z, sizes = one_minus_exp(s), np.append(blocks.means[:ARMS] * band / DAMPING, 1)[:, None]
 
     def start_walk(is_delayed: bool, product: Complexes) -> Walk:
-        terms = partial(_terms, blocks, series.indices, s, one_minus_z, is_delayed)
-        walk = Walk(blocks, terms, bands, series.indices, projections)
+        terms = partial(_terms, blocks, bands, series.indices, s, one_minus_z, is_delayed)
+        walk = Walk(blocks, terms, bands, len(s), projections)
         walk.negligible = math.exp(-DAMPING) * walk.negligible
         return walk.start_from(product, sizes)
 
@@ -74,27 +74,32 @@ def _switches(blocks: Blocks, times: Counts, band: int, count: int) -> Complexes
         group = start_walk(run <= band, earlier.product * np.exp(s * run * (run <= band)))
         group.cross(passed, ends[at])
         own_time = np.array([times[at] - pulls_before[at] - run]).round().astype(np.int64)
-        sums[..., at] = sum_series(group.sums, series, bands, np.zeros(1, np.int64), own_time)[..., 0]
+        values = (group.sums / one_minus_z).swapaxes(0, 1)
+        sums[..., at] = sum_series(values, series, bands, np.zeros(1, np.int64), own_time)[..., 0]
     return sums
 
 
 def _terms(
     blocks: Blocks,
+    bands: Counts,
     indices: Counts,
     s: Complexes,
     one_minus_z: Complexes,
     is_delayed: bool,
     runs: Floats,
-    bands: Counts,
+    live: Counts,
 ) -> tuple[Complexes, Complexes]:
-    """Return the switches of endless arms, and 1 − φ. Unless delayed, each stay is taken less its N.
+    """Return one arm's switches, and 1 − φ. Unless delayed, each stay is taken less its N.
 
     At a switch this arm's amounts end, the next arm's mean amounts begin, and the count of arms rises.
     """
-    switches = transforms_by_run(blocks.nodes(runs[0], runs[-1]), runs, bands, indices, True)
-    excess = switches[:, :, ARMS].copy()
-    switches[:, :, :ARMS] -= blocks.means[:ARMS, None] * excess[:, :, None]
-    switches[:, :, ARMS] = 1 - one_minus_z * excess
-    delayed = one_minus_exp(np.outer(runs, s)) if is_delayed else 0.0
-    loss = delayed + (1 - delayed) * one_minus_z * excess
-    return switches * ((1 - delayed) / (one_minus_z * loss))[:, :, None], loss
+    switches = transforms_by_run(blocks.nodes(runs[0], runs[-1]), runs, bands[live], indices, True)
+    excess = switches[:, ARMS]
+    losses = one_minus_z * excess
+    switches[:, :ARMS] -= blocks.means[:ARMS, None, None] * excess[:, None]
+    switches[:, ARMS] = 1 - losses
+    if not is_delayed:
+        return switches, losses
+    delayed = one_minus_exp(runs[:, None, None] * s)
+    switches *= (1 - delayed)[:, None]
+    return switches, delayed + (1 - delayed) * losses
