@@ -164,20 +164,10 @@ def _simulated_rates(
 
 
 def _ruled_out(sweep: xr.Dataset, law: np.ndarray) -> Flags:
-    from pipeline.exact.rates import only_mimics_a_power
-
     predicted, verdict = sweep["predicted_law"].values, sweep["verdict"].values
-    against_rate = (predicted != "") & (law != predicted)
+    against_rate = np.where(predicted == "subpower", law == "power", (predicted != "") & (law != predicted))
     against_verdict = np.where(law == "plateau", verdict == "optimal", verdict == "not optimal")
-    # A verdict is about one endless run, and says nothing of a curve of runs tuned to each checkpoint.
-    against_verdict &= sweep["policy_single_path"].values.astype(bool)
-    mimics = np.vectorize(only_mimics_a_power)(
-        sweep["prior_name"].values[:, None],
-        sweep["c"].values[:, None],
-        sweep["policy_name"].values,
-        sweep["m_dist_name"].values,
-    )
-    return against_rate | against_verdict | (mimics & (law == "power"))
+    return against_rate | against_verdict
 
 
 def convergence_rates(ds: xr.Dataset, source: Source = "auto", level: float = LEVEL) -> xr.Dataset:

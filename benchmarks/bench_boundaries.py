@@ -97,7 +97,7 @@ def _curve(prior, policy, most_seconds, grid):
 
 def rows(quick):
     shape = round(np.random.default_rng(0 if quick else None).uniform(1, 3), 2)
-    yield _beside_the_lattice(shape, 100 if quick else 10**4, None)
+    yield _beside_the_lattice(shape, 100 if quick else 10**4, None if quick else 2)
     if not quick:
         yield _beside_the_lattice(shape, 10**5, 2)
     for prior, policy, most_seconds in itertools.islice(_cells(shape), 2 if quick else None):

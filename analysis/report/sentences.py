@@ -23,6 +23,7 @@ LAWS = {
 LAW_NAMES = {
     "power": "a power of n",
     "log": "logarithmic",
+    "subpower": "slower than any power",
     "plateau": "levels off",
     "zero": "0",
     "unclear": "unclear",

@@ -5,11 +5,8 @@ from numpy.typing import ArrayLike
 
 from pipeline.exact.arguments import pull_counts, shaped_like
 from pipeline.policies.base import Policy, check_cell
-from pipeline.policies.failure_runs import HeavyRun
-from pipeline.policies.m_dist import Poisson
 from pipeline.policies.theory import Rate
 from pipeline.priors.base import Floats, Prior, check_prior
-from pipeline.priors.discrete import Discrete
 from pipeline.priors.quadrature import mean_shortfall
 
 
@@ -23,19 +20,6 @@ def predicted_rate(prior: Prior, policy: Policy) -> Rate:
     """
     check_cell(prior, policy)
     return policy.predicted_rate(prior)
-
-
-def only_mimics_a_power(prior_name: str, c: float, policy_name: str, m_dist_name: str) -> bool:
-    """Say whether N has so long a tail that the gap falls like exp(−(log n)^s), which can pass for a power.
-
-    It takes names, as a store keeps no more of a cell.
-
-    >>> only_mimics_a_power("uniform", 1, "random_run", "poisson")
-    True
-    """
-    # Poisson's tail is light enough for a true power if there is an arm that never fails.
-    perfect_arm = prior_name == Discrete.name and c == 1
-    return policy_name == HeavyRun.name or (m_dist_name == Poisson.name and not perfect_arm)
 
 
 def lower_bound(prior: Prior, n: ArrayLike) -> float | Floats:

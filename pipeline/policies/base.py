@@ -86,8 +86,9 @@ class Policy(Model):
     def predicted_rate(self, prior: Prior) -> Rate:
         """Return the law that the gap follows as n grows."""
         outcome = self.verdict(prior).verdict
-        if outcome == "unknown":
-            return Rate("")
+        if outcome == "unknown":  # a plateau is slower than any power too
+            is_slow = not self.undefined_reason(prior) and self.rate_when_optimal(prior) == Rate("subpower")
+            return Rate("subpower" if is_slow else "")
         if is_one_point(prior):
             return Rate("zero")
         if outcome == "optimal":

@@ -98,6 +98,10 @@ class StationaryRun(Policy, ABC):
         gap = run_law_gap(prior, law.first, law.pmf)
         return _plateau(prior, gap, "Renewal reward theorem: the mean stay is finite.")
 
+    def rate_when_optimal(self, prior: Prior) -> Rate:
+        # So long a tail of N makes the gap fall like exp(−(log n)^s).
+        return Rate("subpower" if self.run_rule(prior).tail_shape else "")
+
 
 def _plateau(prior: Prior, gap: float, reason: str, proved_by: ProvedBy = ProvedBy.PROJECT) -> Verdict:
     if math.isnan(gap):
@@ -211,6 +215,9 @@ class RandomRun(ReadsPrior, StationaryRun):
 
     def rate_when_optimal(self, prior: Prior) -> Rate:
         believed = self.believed(prior)
+        # Poisson's tail is light enough for a true power if there is an arm that never fails.
+        if self.m_dist.has_long_tail and believed.c == prior.c and (prior.atoms is None or prior.c < 1):
+            return Rate("subpower")
         if believed.c < 1 or prior.c < 1 or self.m_dist.fixed_value is None:
             return Rate("")
         return FixedRun(self.m_dist.fixed_value).rate_when_optimal(prior)

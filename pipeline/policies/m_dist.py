@@ -23,6 +23,8 @@ class MDist(Model, ABC):
     description: ClassVar[str] = "M has a law of the user's own."
     # Whether it is built from the moments of ξ, as the Proposition's laws are.
     needs_moments: ClassVar[bool] = False
+    # Whether its tail is so long that the gap falls more slowly than any power.
+    has_long_tail: ClassVar[bool] = False
     # What decides the verdict if `is_optimal` holds.
     theorem: ClassVar[str] = "Theorem 3"
 
@@ -74,7 +76,7 @@ class Constant(MDist):
     """M = k."""
 
     name = "constant"
-    description = "M is k."
+    description = "M is the same for every arm."
     k: int = 1
 
     def __post_init__(self) -> None:
@@ -103,6 +105,7 @@ class Poisson(MDist):
 
     name = "poisson"
     description = "M − 1 is Poisson with mean s."
+    has_long_tail = True
     s: float = 1.0
 
     def __post_init__(self) -> None:
@@ -127,7 +130,7 @@ class Tail(MDist):
     """P(M > m) = min(alpha / E ξ^m, 1) for m ≥ 1: the Proposition's (a)."""
 
     name = "tail"
-    description = "P(M > m) is min(alpha / E ξ^m, 1)."
+    description = "P(M > m) is min(α / Eξᵐ, 1)."
     theorem = "Proposition (a)"
     needs_moments = True
     alpha: float = 1.0
@@ -151,7 +154,7 @@ class Mass(MDist):
     """P(M = m) ∝ alpha^m / E ξ^(m−1): the Proposition's (b)."""
 
     name = "mass"
-    description = "P(M = m) is in proportion to alpha^m / E ξ^(m−1)."
+    description = "P(M = m) is in proportion to αᵐ / Eξᵐ⁻¹."
     theorem = "Proposition (b)"
     needs_moments = True
     alpha: float = 1.0

@@ -105,7 +105,7 @@ class UCBAir(RecallPolicy):
     name = "ucb_air"
     sampler = "ucb_air"
     description = (
-        "Keeps about t^(beta/(beta + 1)) arms open at pull t, and pulls the one with the largest upper "
+        "Keeps about t^(β/(β + 1)) arms open at pull t, and pulls the one with the largest upper "
         "confidence bound."
     )
     source, fidelity = "Wang, Audibert and Munos 2008", Fidelity.RECONSTRUCTED

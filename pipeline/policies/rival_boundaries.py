@@ -122,7 +122,7 @@ class AlphaRate(BoundaryPolicy):
     """Leave when the arm's share of failures exceeds alpha (Berry et al. 1997)."""
 
     name = "alpha_rate"
-    description = "Leaves an arm when its share of failures exceeds alpha."
+    description = "Leaves an arm when its share of failures exceeds α."
     source, fidelity = _BERRY, Fidelity.RECONSTRUCTED
     alpha: float = 0.1
 

@@ -41,9 +41,9 @@ class Verdict(NamedTuple):
 
 
 class Rate(NamedTuple):
-    """The gap's law, or "" where none is predicted."""
+    """The gap's law, or "" where none is predicted. "subpower" says only that it is slower than any power."""
 
-    predicted_law: Literal["plateau", "power", "log", "zero", ""]
+    predicted_law: Literal["plateau", "power", "log", "subpower", "zero", ""]
     predicted_exponent: float = math.nan  # the gap's slope on log-log axes: negative, or 0 on a plateau
     predicted_log_factor: bool = False  # whether the power is multiplied by log n
 

@@ -54,7 +54,18 @@ def upgraded(location: Location, record: Record) -> tuple[Record, Tables]:
         "limit_kind": np.frompyfunc(_limit_kind, 2, 1)(verdict, reason),
         "proved_by": np.frompyfunc(_proved_by, 2, 1)(verdict, reason),
     }
-    return record, tables | _model_facts(record)
+    return record, tables | _model_facts(record) | {"predicted_law": _predicted_laws(location, old)}
+
+
+def _predicted_laws(location: Location, old: Layout) -> NDArray[Any]:
+    """Add "subpower", which format 1 left to the analyses to tell from the names."""
+    law, prior, c, policy, m_dist = (
+        _readable(location, old, name)
+        for name in ("predicted_law", "prior_name", "c", "policy_name", "m_dist_name")
+    )
+    is_slow = (policy == "heavy_run") | np.outer((prior != "discrete") | (c < 1), m_dist == "poisson")
+    law[is_slow & (law == "")] = "subpower"
+    return law
 
 
 def settings_from_arrays(location: Location, layout: Layout) -> dict[str, Any]:

@@ -99,7 +99,7 @@ FACTS = (
     Variable("verdict", _CELL, "string", "optimal, not optimal or unknown"),
     Variable("verdict_reason", _CELL, "string", "the theorem or moment that decides the verdict"),
     Variable("proved_by", _CELL, "string", "who proved the verdict: paper, project, literature or empty"),
-    Variable("predicted_law", _CELL, "string", "how the gap should fall: plateau, power, log, zero or empty"),
+    Variable("predicted_law", _CELL, "string", "the gap's law: plateau, power, log, subpower, zero or empty"),
     Variable("predicted_exponent", _CELL, "float64", "the predicted slope of log gap against log n"),
     Variable("predicted_log_factor", _CELL, "bool", "whether the predicted power carries a factor log n"),
 )

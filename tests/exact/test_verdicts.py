@@ -218,6 +218,12 @@ def test_other_predicted_rates():
     assert predicted_rate(Uniform(), GrowingRun()).predicted_law == "log"
     assert predicted_rate(Discrete([0.5, 1]), FixedRun(4)) == Rate("power", -1.0)
     assert predicted_rate(Uniform(), RandomRun(Constant(3))) == Rate("power", -1 / 3)
+    for cell in [
+        (Uniform(), HeavyRun()),
+        (Discrete(), RandomRun(Poisson())),
+        (UNKNOWN_TAIL, RandomRun(Poisson())),
+    ]:
+        assert predicted_rate(*cell).predicted_law == "subpower"
     assert predicted_rate(Uniform(), Gittins()).predicted_law == "plateau"
     for cell in [(Discrete(), GrowingRun()), (Uniform(), policies.CBT()), (UNKNOWN_TAIL, FixedRun(2))]:
         assert predicted_rate(*cell).predicted_law == ""
