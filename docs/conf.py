@@ -9,7 +9,9 @@ release = __version__
 extensions = ["myst_parser"]
 exclude_patterns = ["_build", "[acders]*.md"]
 myst_heading_anchors = 3
+smartquotes = False  # they would turn --help into a dash
 html_theme = "furo"
+html_title = project
 html_show_copyright = False
 html_show_sourcelink = False
 

@@ -127,8 +127,8 @@ def options_page() -> Iterator[str]:
                 policy = model()
                 source = f" Source: {policy.source}." if policy.source else ""
                 yield f"Kind: {policy.kind}. Fidelity: {policy.fidelity}.{source}"
-        if group != "m_dist":
-            yield from (f"### Parameters of {title.lower()}", parameters(group))
+        if group == "policy":
+            yield from ("### Parameters of policies", parameters(group))
 
 
 def variables_page() -> Iterator[str]:
