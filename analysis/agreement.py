@@ -63,8 +63,9 @@ def _check(sample: Moments, exact: Floats, most: Floats, slack: Floats, n: Float
 
 
 def check_simulation(ds: xr.Dataset, false_alarm: float = 1e-3) -> xr.Dataset:
-    """Return each cell's `outcome`, with the quantity and checkpoint at which it fits worst.
+    """Return each cell's `outcome`, with the `quantity` and `checkpoint` at which it fits worst.
 
+    `simulated` and `exact` are the two values there, and `z` their difference in standard errors.
     "inconclusive" means that the sample's own spread does not explain a difference, but runs too rare to be
     in it could. A correct sweep has a cell that "disagrees" with probability below `false_alarm`.
     """

@@ -67,7 +67,9 @@ def compare(
     value, and its `standard_error` is then 0. `over_least_regret` is the mean as a multiple of the least
     possible regret, and `excess_regret` is the difference. At each checkpoint, a prior's intervals all hold
     together with probability `level`. A policy's place is from `rank` to `worst_rank`, so tied policies
-    share a rank. `q05` to `q95` are quantiles of a single replicate's regret.
+    share a rank. `q05` to `q95` are quantiles of a single replicate's regret. `gap` is the mean over n, and
+    `over_lower_bound` the mean over `lower_bound`. `source` says where the mean comes from, and `note` why an
+    interval is withheld.
     """
     sweep = as_sweep(ds)
     asked = checkpoints(sweep, n)

@@ -175,8 +175,8 @@ def convergence_rates(ds: xr.Dataset, source: Source = "auto", level: float = LE
 
     `exponent` is that slope from `fit_from` to `fit_to`, whatever the law; its interval is for that stretch.
     `apparent_law` is read from n and the gap alone. A curve can match one law to twelve digits and change
-    course beyond the horizon, so if theory contradicts it, `law` is "unclear". A law is never
-    named from theory alone.
+    course beyond the horizon, so if theory contradicts it, `law` is "unclear". A law is never named from
+    theory alone. `local_slope` is the slope at each n, decade by decade.
     """
     sweep, risk = thinned(ds), 1 - checked_level(level)
     evidence = evidence_of(sweep, source)

@@ -23,8 +23,8 @@ MODULES = (
     *("pipeline", "pipeline.exact", "pipeline.policies", "pipeline.priors", "pipeline.sweeps"),
     *("pipeline.gittins", "analysis", "analysis.figures"),
 )
-# Only the commands and the plan call these.
-INTERNAL = {"run_requests", "seconds_for_curves", "seconds_for_least_regret"}
+# Only the project itself calls these.
+INTERNAL = {"run_requests", "seconds_for_curves", "seconds_for_least_regret", "unfold"}
 SETTING = re.compile(r"^(\w+): (.*?)(?:  # (.*))?$", re.MULTILINE)
 
 
@@ -41,7 +41,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def docstring(thing: Any) -> str:
-    paragraphs = inspect.cleandoc(thing.__doc__).split("\n\n")
+    paragraphs = inspect.getdoc(thing).split("\n\n")
     return "\n\n".join(f"```pycon\n{p}\n```" if p.startswith(">>>") else prose(p) for p in paragraphs)
 
 
@@ -156,7 +156,7 @@ def python_page() -> Iterator[str]:
 def methods(owner: type) -> Iterator[str]:
     public = {name: getattr(owner, name) for name in vars(owner) if not name.startswith("_")}
     for name, method in public.items():
-        if inspect.isroutine(method) and method.__doc__:
+        if inspect.isroutine(method) and inspect.getdoc(method) and name not in INTERNAL:
             yield f"{call(f'{owner.__name__}.{name}', method)}: {docstring(method)}"
 
 

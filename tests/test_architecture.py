@@ -1,4 +1,4 @@
-"""Imports run one way, as docs/architecture.md says."""
+"""Imports run one way, as docs/methods/architecture.md says."""
 
 import ast
 import graphlib
