@@ -16,7 +16,7 @@ HOSTILE = [
 
 def hostile_sweep():
     n = 10 ** np.arange(7)
-    facts = {name: ("policy", HOSTILE) for name in ("rule_description", "rule_source")}
+    facts = dict.fromkeys(("rule_description", "rule_source"), ("policy", HOSTILE))
     facts["verdict_reason"] = (("prior", "policy"), [HOSTILE] * 2)
     made = '[{"command": "<img src=x>", "time": "<img src=x>", "versions": "<img src=x>"}]'
     ds = dataset(n, expected=[[n**0.5, n**0.7]] * 2, **facts).assign_coords(prior=HOSTILE, policy=HOSTILE)

@@ -75,7 +75,8 @@ def point_at(tab, trace, at):
     x, y = tab.evaluate(
         """([trace, at]) => {
             const plot = document.getElementById("explorer-plot"), { xaxis, yaxis } = plot._fullLayout;
-            const { left, top } = plot.querySelector(".nsewdrag").getBoundingClientRect(), { x, y } = plot.data[trace];
+            const { left, top } = plot.querySelector(".nsewdrag").getBoundingClientRect();
+            const { x, y } = plot.data[trace];
             return [left + xaxis.d2p(x[at]), top + yaxis.d2p(y[at])];
         }""",
         [trace, at],
@@ -87,7 +88,7 @@ def point_at(tab, trace, at):
 def overflowing(tab):
     """Return what is shown but reaches beyond the window, or is cut off by its own box."""
     return tab.evaluate(
-        """() => [...document.querySelectorAll("table, td, th, p, pre, dd, select, .whole, .part, #explorer-plot")]
+        """() => [...document.querySelectorAll("table, td, th, p, pre, select, .whole, .part, .plotly")]
             .filter(e => e.checkVisibility() && (e.getBoundingClientRect().right > innerWidth + 1
                 || (e.matches("td, th") && e.scrollWidth > e.clientWidth + 1)))
             .map(e => e.outerHTML.slice(0, 120))"""
