@@ -67,12 +67,12 @@
       return trace(name, curve.mean ?? [], { color: colour, dash: dashed ? "dash" : "solid", width: 2 }, curve.exact);
     });
     traces.unshift(trace("least possible", prior().least, { color: "#bbbbbb", width: 5 }));
-    const axis = (text, type) => ({ title: { text }, type, exponentformat: "power", minorloglabels: "complete", automargin: true, fixedrange: true });
+    const axis = (text, type) => ({ title: { text }, type, exponentformat: "power", minorloglabels: "complete", fixedrange: true });
     const layout = {
       xaxis: axis("pulls, n", "log"),
       yaxis: axis(measure.title, measure.linear ? "linear" : "log"),
       shapes: [{ type: "line", x0: n, x1: n, yref: "paper", y0: 0, y1: 1, line: { color: "#59636e", width: 1 } }],
-      margin: { l: 50, r: 20, t: 10, b: 45 },
+      margin: { l: 76, r: 20, t: 10, b: 50 },
       showlegend: false,
       hovermode: "closest",
       dragmode: false,
