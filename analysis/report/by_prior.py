@@ -50,12 +50,21 @@ def winner(study: Study, curves: pd.DataFrame) -> Iterator[Markup]:
         yield say("At {} pulls, {} are tied for first place. The lowest mean regret is {}.", n, who, regret)
 
 
+def _since(leaders: pd.DataFrame) -> Iterator[Markup]:
+    """Say since when the last leader has led. A crossing that lies within noise is no answer."""
+    since, ties = leaders["since"].iloc[-1], leaders.index[leaders["tied"]]
+    if len(ties) and since <= ties[-1] < leaders.index[-1]:
+        clear = leaders.index[leaders.index > ties[-1]][0]
+        yield say("It has been clear of every tie since about {} pulls.", number(clear, 2))
+    elif since > leaders.index[0]:
+        yield say("It has led since about {} pulls.", number(since, 2))
+
+
 def margin(study: Study, curves: pd.DataFrame) -> Iterator[Markup]:
     ranked = at_the_end(curves)
     best, rest = ranked.iloc[0], ranked[ranked["rank"] > 1]
-    leaders = of_prior(study.best_policy, best["prior"]).set_index("n")
-    if len(rest) == len(ranked) - 1 > 0 and (since := leaders["since"][best["n"]]) > leaders.index[0]:
-        yield say("It has led since about {} pulls.", number(since, 2))
+    if len(rest) == len(ranked) - 1 > 0:
+        yield from _since(of_prior(study.best_policy, best["prior"]).set_index("n").loc[: best["n"]])
     if len(rest) and best["mean"] > 0:
         second = rest.iloc[0]
         yield say("Next comes {}, with {}.", study.names(second["policy"]), as_much_as(second, best))

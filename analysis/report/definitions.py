@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from analysis.report.sentences import say
 from analysis.report.study import Study
 from analysis.typography import number
 
@@ -26,7 +25,7 @@ _FIDELITY = {
     "paper": "Implemented as its source states it.",
     "published code": "Implemented after its authors' published code.",
     "reconstructed": "Reconstructed without its source at hand, so details may differ.",
-    "project": "This project's own rule.",
+    "project": "Worked out by this project.",
     "user": "A rule written by whoever ran this sweep.",
 }
 _FAMILIES = {
@@ -44,6 +43,8 @@ class Definition(NamedTuple):
     names: Markup
     meaning: str
     notes: str
+    label: str  # the first, as the store writes it
+    has_more: bool = False
 
 
 def policies(study: Study) -> Iterator[Definition]:
@@ -61,7 +62,13 @@ def policies(study: Study) -> Iterator[Definition]:
         knows = f"{_MEMORY[kind]} {_TOLD[told[0], told[1]]}" if kind in _MEMORY else ""
         origin = f"Source: {source}. " * bool(source) + _FIDELITY.get(fidelity, "")
         meaning = rule or "The store does not describe this policy."
-        yield Definition(study.names.of(alike["policy"]), meaning, f"{knows} {origin}".strip())
+        yield Definition(
+            study.names.of(alike["policy"]),
+            meaning,
+            f"{knows} {origin}".strip(),
+            alike["policy"].iloc[0],
+            len(alike) > 1,
+        )
 
 
 def priors(study: Study) -> Iterator[Definition]:
@@ -72,4 +79,4 @@ def priors(study: Study) -> Iterator[Definition]:
         }
         notes = " ".join(text.format(number(size, 4)) for text, size in sizes.items() if number(size))
         meaning = _FAMILIES.get(row.prior_name, "A law given by whoever ran this sweep.")
-        yield Definition(say("{}", study.names(row.prior)), meaning, notes)
+        yield Definition(study.names(row.prior), meaning, notes, row.prior)

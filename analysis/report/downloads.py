@@ -8,18 +8,18 @@ from typing import NamedTuple
 
 import pandas as pd
 
-# A larger table is zipped. If it is then still too large, the page holds only the priors that it shows.
+# A larger table is zipped. If that is too large, the page holds its own priors, to fewer digits.
 _MOST_PLAIN, _MOST_ZIPPED = 300_000, 1_000_000
 TABLES = {
     "curves": "each cell at each checkpoint: regret, gap, intervals, place, slope and the yardsticks",
-    "ranking": "the rankings of this page, with the quantiles of single runs",
+    "ranking": "the rankings of this page, with the quantiles of single replicates",
     "cells": "each cell's status, verdict, limit and proof",
     "rates": "the law and the slope of each gap",
     "best_policy": "the best policy at each checkpoint",
     "best_k": "the best k of Fixed run at each checkpoint",
     "crossovers": "where one policy overtakes another",
     "check": "the simulation against the exact curves",
-    "sample_paths": "the single runs that are drawn",
+    "sample_paths": "the single replicates that are drawn",
     "arm_gap": "how far the arm in use falls short of c",
     "policies": "each policy's name, rule and source",
     "priors": "each prior's name, c, mean and origin",
@@ -33,13 +33,15 @@ class Download(NamedTuple):
     is_whole: bool
 
 
-def as_csv(table: pd.DataFrame) -> bytes:
+def as_csv(table: pd.DataFrame, float_format: str | None = None) -> bytes:
     """Return CSV in which a spreadsheet takes no text for a formula, and reads θ as θ."""
     texts = table.select_dtypes(exclude=["number", "bool"])
     safe = table.assign(
         **{name: texts[name].astype(str).str.replace(r"^(\s*[-=+@])", r"'\1", regex=True) for name in texts}
     )
-    return safe.to_csv(index=False, lineterminator="\r\n").encode("utf-8-sig", "replace")
+    return safe.to_csv(index=False, lineterminator="\r\n", float_format=float_format).encode(
+        "utf-8-sig", "replace"
+    )
 
 
 def _packed(name: str, csv: bytes) -> tuple[str, str]:
@@ -57,7 +59,7 @@ def _packed(name: str, csv: bytes) -> tuple[str, str]:
 
 def download(name: str, table: pd.DataFrame, csv: bytes, shown_priors: Collection[str]) -> Download:
     file, url = _packed(name, csv)
-    if url or "prior" not in table or table["prior"].isin(shown_priors).all():
+    if url or "prior" not in table:
         return Download(file, TABLES[name], url, True)
-    file, url = _packed(name, as_csv(table[table["prior"].isin(shown_priors)]))
+    file, url = _packed(name, as_csv(table[table["prior"].isin(shown_priors)], "%.7g"))
     return Download(file, TABLES[name], url, False)

@@ -67,10 +67,14 @@
       return trace(name, curve.mean ?? [], { color: colour, dash: dashed ? "dash" : "solid", width: 2 }, curve.exact);
     });
     traces.unshift(trace("least possible", prior().least, { color: "#bbbbbb", width: 5 }));
-    const axis = (text, type) => ({ title: { text }, type, exponentformat: "power", minorloglabels: "complete", fixedrange: true });
+    const ticks = { exponentformat: "power", minorloglabels: "complete" };
+    const axis = (text, type) => ({ title: { text, standoff: 8 }, type, fixedrange: true, ...ticks });
+    const logs = traces.flatMap(({ y }) => y.filter(positive).map(Math.log10));
+    const decades = measure.linear ? 0 : Math.max(...logs) - Math.min(...logs);
+    const dtick = decades > 2.5 ? Math.ceil(decades / 10) : decades > 0.7 ? "D2" : undefined;
     const layout = {
       xaxis: axis("pulls, n", "log"),
-      yaxis: axis(measure.title, measure.linear ? "linear" : "log"),
+      yaxis: { ...axis(measure.title, measure.linear ? "linear" : "log"), dtick },
       shapes: [{ type: "line", x0: n, x1: n, yref: "paper", y0: 0, y1: 1, line: { color: "#59636e", width: 1 } }],
       margin: { l: 76, r: 20, t: 10, b: 50 },
       showlegend: false,

@@ -17,7 +17,7 @@ from analysis.report.downloads import TABLES, as_csv, download
 from analysis.report.findings import Findings, findings
 from analysis.report.folder import PAGE
 from analysis.report.pictures import FIGURES
-from analysis.report.study import Study, as_table, study
+from analysis.report.study import Study, as_table, study, without_shared_law_of_m
 from pipeline.checks import InputError
 
 FORMATS = ("png", "svg", "pdf")
@@ -38,7 +38,11 @@ def save(ds: xr.Dataset, folder: Path, title: str | None, formats: Sequence[str]
     if unknown := set(formats) - set(FORMATS):
         raise InputError(f"The format {min(unknown)!r} is unknown. Use a list of {', '.join(FORMATS)}.")
     found = study(ds)
-    words, drawn, tables = findings(found), pictures.draw(found.sweep, formats), _tables(found)
+    words, drawn, tables = (
+        findings(found),
+        pictures.draw(without_shared_law_of_m(found.sweep), formats),
+        _tables(found),
+    )
     csv = {name: as_csv(table) for name, table in tables.items()}
     downloads = {name: download(name, tables[name], csv[name], found.shown_priors) for name in tables}
     contents: dict[str, bytes | None] = {f"tables/{name}.csv": csv.get(name) for name in TABLES}

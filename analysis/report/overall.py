@@ -155,7 +155,12 @@ def who_is_optimal(study: Study, policies: Sequence[str]) -> Iterator[Markup]:
     if provers := [who for key, who in PROVERS.items() if (judged["proved_by"] == key).any()]:
         reasons = judged["verdict_reason"].unique()
         which = " The tables of verdicts say which." * (len(provers) > 1)
-        yield say("{}Proved by {}.{}", f"{reasons[0]} " * (len(reasons) == 1), " or by ".join(provers), which)
+        yield say(
+            "{}The verdicts were proved by {}.{}",
+            f"{reasons[0]} " * (len(reasons) == 1),
+            " or by ".join(provers),
+            which,
+        )
 
 
 def how_fast(study: Study) -> Iterator[Markup]:

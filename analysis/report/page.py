@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
+from functools import partial
 from importlib.metadata import version
 from importlib.resources import files
 from itertools import accumulate
@@ -22,8 +23,8 @@ from analysis.report.study import Study
 from analysis.report.tables import Table
 from pipeline.formatting import counted
 
-# With the plotting library and the tables, this keeps a page under 10 MB. The first figures matter most.
-_MOST_FIGURE_BYTES = 3_300_000
+# A page must go by mail. The figures get what room is left, and the first of them matter most.
+_MOST_BYTES, _BYTES_AROUND_A_FIGURE = 9_900_000, 4_000
 _MADE_WITH = ("longrun-bandits", "xarray", "matplotlib", "plotly")
 
 
@@ -66,8 +67,8 @@ def render(
     )
     environment.filters |= {"pulls": typography.pulls, "counted": counted, "name": study.names}
     scripts = _scripts()
-    fitting = sum(size <= _MOST_FIGURE_BYTES for size in accumulate(len(one.url) for one in pictures))
-    return environment.get_template("page.html").render(
+    fill = partial(
+        environment.get_template("page.html").render,
         generator=GENERATOR,
         title=title or findings.question,
         study=study,
@@ -77,8 +78,6 @@ def render(
         policies=list(definitions.policies(study)),
         priors=list(definitions.priors(study)),
         sections=[_section(study, prior) for prior in study.shown_priors],
-        pictures=pictures[:fitting],
-        left_out=pictures[fitting:],
         agreement=list(overall.agreement(study)),
         worst_fits=tables.worst_fits(study),
         downloads=downloads,
@@ -88,3 +87,7 @@ def render(
         scripts=list(map(Markup, scripts)),
         permits=" ".join(map(_permit, scripts)),
     )
+    room = _MOST_BYTES - len(fill(pictures=[], left_out=[]).encode(errors="replace"))
+    sizes = (len(one.url) + len(one.narrow_url) + _BYTES_AROUND_A_FIGURE for one in pictures)
+    fitting = max(1, sum(total <= room for total in accumulate(sizes)))
+    return fill(pictures=pictures[:fitting], left_out=pictures[fitting:])

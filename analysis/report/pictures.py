@@ -37,7 +37,7 @@ FIGURES = {
     ),
     "regret_over_least": About(
         "Regret as a multiple of the least possible",
-        "No policy can go below 1. A level line has the best possible rate, and a rising one falls ever "
+        "No true mean lies below 1. A level line has the best possible rate, and a rising one falls ever "
         "further behind.",
     ),
     "excess_regret": About(
@@ -66,13 +66,13 @@ FIGURES = {
     ),
     "average_reward": About("Average reward", "Successes per pull so far, so higher is better."),
     "distribution": About(
-        "How much single runs differ",
-        "The regret of single replicates at the horizon. A few unlucky runs can put the mean far above the "
+        "How much replicates differ",
+        "The regret of single replicates at the horizon. A few unlucky ones can put the mean far above the "
         "median.",
         ("ranking",),
     ),
     "sample_paths": About(
-        "Single runs",
+        "Single replicates",
         "The average reward of single replicates, which can lie far from its mean.",
         ("sample_paths", "curves"),
     ),

@@ -114,11 +114,18 @@ def _curves(sweep: xr.Dataset, local_slope: xr.DataArray) -> pd.DataFrame:
     return as_table(curves.assign(stored), CURVE).dropna(subset="mean")
 
 
+def without_shared_law_of_m(sweep: xr.Dataset) -> xr.Dataset:
+    """Drop the coordinates of M's law if all the policies share it, as it only lengthens their names."""
+    law = [name for name in map(str, sweep.coords) if name.startswith("m_dist_")]
+    is_shared = sweep.sizes["policy"] > 1 and all(len(pd.unique(sweep[name].values)) == 1 for name in law)
+    return sweep.drop_vars(law) if is_shared else sweep
+
+
 def study(ds: xr.Dataset) -> Study:
     sweep = thinned(ds)
     large = [] if fits_in_a_block(sweep["successes"]) else _SAMPLED
     sweep = with_moments(sweep.assign(sweep.drop_vars(large).compute().data_vars), SIMULATED)
-    names, rates = Names(sweep), convergence_rates(sweep)
+    names, rates = Names(without_shared_law_of_m(sweep)), convergence_rates(sweep)
     several_k = (sweep["policy_name"].values == "fixed_run").sum() > 1
     return Study(
         sweep=sweep,

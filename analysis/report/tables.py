@@ -73,7 +73,7 @@ def _ranking(study: Study, ranked: pd.DataFrame) -> Table:
         Column("× least possible", lambda cell: factor(cell["over_least_regret"])),
         Column("Excess", lambda cell: number(cell["excess_regret"])),
         Column("Gap", lambda cell: number(cell["gap"])),
-        Column("Median run", lambda cell: number(cell["median"])),
+        Column("Median", lambda cell: number(cell["median"])),
     ]
     return _table(f"Ranking at {pulls(ranked['n'].iloc[0])} pulls", "ranking", ranked, columns)
 

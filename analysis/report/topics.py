@@ -200,7 +200,7 @@ def _wrong_prior(study: Study, curves: pd.DataFrame) -> Iterator[Markup]:
 
 
 def _overtaken(study: Study, cell: pd.Series, others: list[str]) -> Markup:
-    """Say who first passes this policy for good."""
+    """Say who is the first to overtake this policy and stay ahead up to the horizon."""
     if study.crossovers is None:
         return Markup()
     flips = of_prior(study.crossovers, cell["prior"])
@@ -211,7 +211,9 @@ def _overtaken(study: Study, cell: pd.Series, others: list[str]) -> Markup:
         return Markup()
     first = final.iloc[0]
     return say(
-        " {} passes it for good at about {} pulls.", study.names(first["winner"]), number(first["n"], 2)
+        " {} overtakes it at about {} pulls, and stays ahead.",
+        study.names(first["winner"]),
+        number(first["n"], 2),
     )
 
 

@@ -119,6 +119,7 @@ def test_figures_and_tables_are_files_and_the_page_holds_the_numbers_of_each(rep
     cell = ranking.loc[(Uniform().label, "fixed_run(k=2)", 10**6)]
     least = pipeline.least_regret(Uniform(), 10**6)
 
+    assert len(html.encode()) < 10**7
     assert {file.stem for file in (report / "figures").iterdir()} == set(pictures.FIGURES)
     assert cell[["mean", "over_least_regret", "excess_regret"]].tolist() == pytest.approx(
         [5647.2158, 5647.2158 / least, 5647.2158 - least]
@@ -141,18 +142,25 @@ def test_the_curves_rank_as_the_ranking_does(report):
     np.testing.assert_allclose(both[["interval_low", "interval_high"]], both[["joint_low", "joint_high"]])
 
 
-def test_a_large_sweeps_page_stays_small_and_says_what_it_leaves_out(tmp_path, monkeypatch, few_figures):
+def test_a_large_sweeps_page_stays_small_and_says_what_it_leaves_out(tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        pictures, "FIGURES", {name: pictures.FIGURES[name] for name in ("gap", "average_reward")}
+    )
     n = 10 ** np.arange(4)
     ds = dataset(n, expected=np.random.default_rng(0).uniform(0.1, 0.9, (40, 3, 4)) * n)
     monkeypatch.setattr(downloads, "_MOST_PLAIN", 0)
     monkeypatch.setattr(downloads, "_MOST_ZIPPED", 15_000)
-    monkeypatch.setattr(page, "_MOST_FIGURE_BYTES", 0)
+    monkeypatch.setattr(page, "_MOST_BYTES", 0)
 
     html = analysis.write_report(ds, tmp_path, formats=["svg"]).read_text(encoding="utf-8")
 
     assert pd.read_csv(io.BytesIO(saved_from(html)["curves.csv"]))["prior"].nunique() == 12
     assert pd.read_csv(tmp_path / "tables/curves.csv")["prior"].nunique() == 40
-    for sentence in ("12 of the 40 priors", "It has the priors of this page", "under figures/: gap."):
+    for sentence in (
+        "12 of the 40 priors",
+        "It has the priors of this page",
+        "under figures/: average_reward.",
+    ):
         assert sentence in words_of(html)
 
 
@@ -262,6 +270,16 @@ def test_a_lead_starts_at_its_crossover():
 
     assert "It has led since about 34 pulls" in text
     assert "p1 p0 34 10 and 100" in text
+
+
+def test_a_lead_that_starts_within_noise_is_dated_from_when_it_is_clear():
+    n = 10 ** np.arange(1, 6)
+    noisy = np.array([1, 10.1, 101, 2000, 20_000]) * (1 + 0.2 * np.resize([-1, 1], (40, 1)))
+    exact = [[n / 10, np.full(5, np.nan)]]
+
+    text = text_of(dataset(n, [[noisy, noisy]], exact))
+
+    assert "It has been clear of every tie since about 10,000 pulls" in text
 
 
 def test_a_policy_added_on_one_prior_gets_no_verdict_on_the_others(tmp_path):

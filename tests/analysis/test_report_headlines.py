@@ -99,7 +99,7 @@ class Reader:
             text = text[match.end() :]
 
 
-REGRET = r"<x>(?: \(95% interval [^)]*\))?(?:: <x> times the least possible, an excess of <x>)?"
+REGRET = r"<x>(?: \([^)]*interval[^)]*\))?(?:: <x> times the least possible, an excess of <x>)?"
 
 
 def regret_of(r, policy, n, regret, ratio, excess):
@@ -204,7 +204,7 @@ def _(r, who, negation, where):
     r.it = [*(r.it or []), *r.all(who)]
 
 
-@claim(r"(?:([^«]*\.) )?Proved by ([\w ()]*)(?:\. The tables of verdicts say which)?")
+@claim(r"(?:([^«]*\.) )?The verdicts were proved by ([\w ()]*)(?:\. The tables of verdicts say which)?")
 def _(r, reason, provers):
     cells = r.cells[r.cells["policy"].isin(r.it)]
     assert set(re.findall("paper|project", provers)) == set(cells["proved_by"].dropna())
@@ -286,7 +286,7 @@ def _(r, who, gap, n):
     shows(gap, r.at(value(n))["mean"][r.it] / value(n))
 
 
-@claim(r"<names> passes it for good at about <x> pulls")
+@claim(r"<names> overtakes it at about <x> pulls, and stays ahead")
 def _(r, who, n):
     curves = r.curves[r.curves["prior"] == r.prior].pivot(index="n", columns="policy", values="mean")
     ahead = curves[r.one(who)] < curves[r.it]
@@ -360,7 +360,7 @@ def read_the_lead(found, words):
         ("open_question", "pulls on poor arms"),
         ("misspecified", "as with the true prior"),
         pytest.param("best_k", "The best k", marks=pytest.mark.heavy),
-        pytest.param("discounting", "passes it for good", marks=pytest.mark.heavy),
+        pytest.param("discounting", "overtakes it", marks=pytest.mark.heavy),
         pytest.param("empirical", "is best, with", marks=pytest.mark.heavy),
         pytest.param("memorylessness", "memory alone", marks=pytest.mark.heavy),
         pytest.param("optimum", "times the least possible", marks=pytest.mark.heavy),
@@ -377,6 +377,16 @@ def test_each_ready_experiments_lead_answers_its_question_and_follows_from_the_t
     read_the_lead(found, words)
     assert words.question == found.sweep.attrs["question"] != ""
     assert any(answer in line for lines in words.answers.values() for line in lines)
+
+
+def test_the_lead_follows_from_the_tables_where_means_are_simulated(store):
+    ds = analysis.open_sweep(store).sel(n=slice(100)).drop_vars("expected_regret")
+    found = study(ds.drop_sel(policy=["thompson", "two_target(m=3)"]))
+    words = findings(found)
+
+    read_the_lead(found, words)
+
+    assert all("about" in lines[0] and "interval" in lines[0] for lines in words.answers.values())
 
 
 @pytest.fixture(scope="module")
