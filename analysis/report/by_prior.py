@@ -34,7 +34,7 @@ def against_the_least(cell: pd.Series) -> Markup:
     if not cell["over_least_regret"] > 0:
         return Markup()
     ratio, excess = factor(cell["over_least_regret"]), number(cell["excess_regret"])
-    return say(": {}{} times the least possible, an excess of {}", about(cell), ratio, excess)
+    return say(", which is {}{} times the least possible (an excess of {})", about(cell), ratio, excess)
 
 
 def winner(study: Study, curves: pd.DataFrame) -> Iterator[Markup]:

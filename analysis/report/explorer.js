@@ -59,6 +59,13 @@
     };
   }
 
+  // Whole decades, or else 1, 2 and 5 in each; on a still shorter axis, plotly's own choice.
+  function logTicks(values) {
+    const logs = values.filter(positive).map(Math.log10);
+    const decades = Math.max(...logs) - Math.min(...logs);
+    return decades > 2.5 ? Math.ceil(decades / 8) : decades > 0.7 ? "D2" : undefined;
+  }
+
   function draw() {
     const measure = MEASURES[measureChoice.value];
     const n = data.n[horizonChoice.value];
@@ -67,14 +74,17 @@
       return trace(name, curve.mean ?? [], { color: colour, dash: dashed ? "dash" : "solid", width: 2 }, curve.exact);
     });
     traces.unshift(trace("least possible", prior().least, { color: "#bbbbbb", width: 5 }));
-    const ticks = { exponentformat: "power", minorloglabels: "complete" };
-    const axis = (text, type) => ({ title: { text, standoff: 8 }, type, fixedrange: true, ...ticks });
-    const logs = traces.flatMap(({ y }) => y.filter(positive).map(Math.log10));
-    const decades = measure.linear ? 0 : Math.max(...logs) - Math.min(...logs);
-    const dtick = decades > 2.5 ? Math.ceil(decades / 10) : decades > 0.7 ? "D2" : undefined;
+    const axis = (text, values, linear) => ({
+      title: { text, standoff: 8 },
+      type: linear ? "linear" : "log",
+      dtick: linear ? undefined : logTicks(values),
+      exponentformat: "power",
+      minorloglabels: "complete",
+      fixedrange: true,
+    });
     const layout = {
-      xaxis: axis("pulls, n", "log"),
-      yaxis: { ...axis(measure.title, measure.linear ? "linear" : "log"), dtick },
+      xaxis: axis("pulls, n", data.n),
+      yaxis: axis(measure.title, traces.flatMap(({ y }) => y), measure.linear),
       shapes: [{ type: "line", x0: n, x1: n, yref: "paper", y0: 0, y1: 1, line: { color: "#59636e", width: 1 } }],
       margin: { l: 76, r: 20, t: 10, b: 50 },
       showlegend: false,

@@ -106,7 +106,7 @@ def who_wins(study: Study) -> Iterator[Markup]:
     priors = ranked["prior"].unique()
     if not len(ranked):
         yield say("No cell has a result at {} pulls.", n)
-    if len(priors) < 2:
+    if len(priors) < 2 or len(study.policies) < 2:
         return
     firsts = _by_priors(ranked[ranked["rank"] == 1])
     if always := firsts.get(tuple(priors)):

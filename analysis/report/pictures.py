@@ -78,7 +78,8 @@ FIGURES = {
     ),
     "arm_gap": About(
         "How good the arm in use is",
-        "How far the arm that makes the n-th pull falls short of c: the median over the replicates.",
+        "How far the arm that makes the n-th pull falls short of c: the median over the replicates. "
+        "Zigzags are sampling noise.",
         ("arm_gap",),
     ),
     "poor_share": About(

@@ -14,6 +14,7 @@ from analysis.figures.layout import spread
 from analysis.report import by_prior, overall
 from analysis.report.by_prior import against_the_least, at_the_end
 from analysis.report.sentences import (
+    LAWS,
     about,
     as_much_as,
     factor,
@@ -282,7 +283,7 @@ def _limit_by_k(fixed: pd.DataFrame) -> Iterator[Markup]:
     for rest in (short[tiny], optimal):
         points += [f"{limit_gap(cell)} from k = {cell['policy_k']:.0f} on" for _, cell in rest[:1].iterrows()]
     if points:
-        yield say("In the limit, the gap is {}.", listed(points, len(points)))
+        yield say("In the limit, Fixed run's gap is {}.", listed(points, len(points)))
 
 
 def choice_of_k(study: Study, curves: pd.DataFrame) -> Iterator[Markup]:
@@ -325,6 +326,13 @@ def _one_policy(study: Study, curves: pd.DataFrame) -> Iterator[Markup]:
     yield from _best_policy(study, curves)
 
 
+def _one_policy_overall(study: Study) -> Iterator[Markup]:
+    yield from overall.who_is_optimal(study, study.policies["policy"])
+    for law, phrase in LAWS.items():
+        if len(priors := study.rates["prior"][study.rates["law"] == law]):
+            yield say("Its gap {} on {}.", phrase, study.names.priors(priors))
+
+
 def _verdicts_on(policies: list[str]) -> Callable[[Study], Iterator[Markup]]:
     return lambda study: overall.who_is_optimal(study, policies)
 
@@ -345,7 +353,7 @@ def topic_of(study: Study) -> Topic:
         _named(study, "random_run"),
     )
     if count == 1:
-        return Topic(_verdicts_on(study.policies["policy"].tolist()), _one_policy)
+        return Topic(_one_policy_overall, _one_policy)
     if assuming := _with(study, "assumed_name"):
         return Topic(_verdicts_on(assuming), _wrong_prior)
     if discounted and discounted == with_memory:

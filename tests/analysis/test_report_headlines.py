@@ -99,7 +99,7 @@ class Reader:
             text = text[match.end() :]
 
 
-REGRET = r"<x>(?: \([^)]*interval[^)]*\))?(?:: <x> times the least possible, an excess of <x>)?"
+REGRET = r"<x>(?: \([^)]*interval[^)]*\))?(?:, which is <x> times the least possible \(an excess of <x>\))?"
 
 
 def regret_of(r, policy, n, regret, ratio, excess):
@@ -233,13 +233,19 @@ def _(r):
     assert r.at().loc[r.rules["policy_k"].idxmax(), "rank"] == 1
 
 
-@claim(r"In the limit, the gap is <rest>")
+@claim(r"In the limit, Fixed run's gap is <rest>")
 def _(r, text):
     for gap, word, k in pairs(r"(a value above 0 but below \S+|\S+) (at|from) k = (\d+)", text):
         ks = r.rules["policy_k"]
         for policy in ks.index[ks >= int(k) if word == "from" else ks == int(k)]:
             assert (r.cell(policy)["verdict"] == "optimal") == (gap == "0")
             limit_gap(r.cell(policy), gap)
+
+
+@claim(r"Its gap (falls as a power of n|falls only logarithmically|levels off above 0) on <names>")
+def _(r, law, where):
+    rates = r.rates[r.rates["law"] == ("power" if "power" in law else "log" if "log" in law else "plateau")]
+    assert r.all(where) == set(rates["prior"])
 
 
 @claim(r"The gap is <rest> pulls")
@@ -355,7 +361,7 @@ def read_the_lead(found, words):
     [
         ("paper", "is best, with"),
         ("growing_rate", "The gap is"),
-        ("limit_by_k", "In the limit, the gap is"),
+        ("limit_by_k", "In the limit, Fixed run's gap is"),
         ("m_distributions", "Not optimal:"),
         ("open_question", "pulls on poor arms"),
         ("misspecified", "as with the true prior"),
