@@ -1,6 +1,8 @@
 """Parts of the report's sentences. Whatever a user wrote goes in through `say`, which escapes it."""
 
 import math
+import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
@@ -28,6 +30,7 @@ LAW_NAMES = {
     "zero": "0",
     "unclear": "unclear",
 }
+_RAISED = "⁻⁰¹²³⁴⁵⁶⁷⁸⁹ᵐ"
 _MOST_NAMES = 12
 # c − limit is a difference of two numbers near c, and has no three digits to show below this share of c.
 _LEAST_GAP = 1e-13
@@ -42,12 +45,13 @@ def together(sentences: Iterable[Markup]) -> Markup:
 
 
 def as_plain_text(text: Markup) -> str:
-    """Return a sentence for a terminal.
+    """Return a sentence for a terminal, which may have no raised digits.
 
-    >>> as_plain_text(say("<b>{}</b> falls like n<sup>−1</sup>", "<i>"))
-    '<i> falls like n^−1'
+    >>> as_plain_text(say("<b>{}</b> falls like n<sup>−1</sup> to 10⁻¹²", "<i>"))
+    '<i> falls like n^−1 to 10^−12'
     """
-    return text.replace(Markup("<sup>"), "^").striptags()
+    plain = text.replace(Markup("<sup>"), "^").striptags()
+    return re.sub(f"[{_RAISED}]+", lambda run: "^" + unicodedata.normalize("NFKC", run[0]), plain)
 
 
 def series(parts: Sequence[Markup]) -> Markup:

@@ -94,10 +94,9 @@ def _cells(sweep: xr.Dataset) -> pd.DataFrame:
 def _ranking(sweep: xr.Dataset) -> pd.DataFrame:
     """Rank at the horizon and, if some policies stop early, at the last checkpoint that they all reach."""
     n = sweep["n"].values
-    has_value = (n <= sweep["policy_last_pull"].values[:, None]) | sweep["expected_regret"].notnull().any(
-        "prior"
-    )
-    ranked = sorted({int(n[-1]), *n[has_value.all("policy").values][-1:].tolist()}, reverse=True)
+    is_exact = sweep["expected_regret"].notnull().any("prior").values
+    all_reach = (is_exact | (n <= sweep["policy_last_pull"].values[:, None])).all(axis=0)
+    ranked = sorted({int(n[-1]), *n[all_reach][-1:].tolist()}, reverse=True)
     table = as_table(compare(sweep, ranked), ("n", *CELL))
     table.insert(2, "n", table.pop("n"))
     return pd.concat([best_first(table[table["n"] == at], "prior") for at in ranked], ignore_index=True)

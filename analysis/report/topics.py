@@ -116,7 +116,9 @@ def _saving(without: pd.Series | None, given: pd.Series | None) -> _Saving | Non
 
 def _where_memory_helps_most(study: Study, curves: pd.DataFrame) -> Iterator[Markup]:
     pairs = [_Memory.among(ranked)[:2] for _, ranked in curves.groupby("n")]
-    gains = [(plain, blind) for plain, blind in pairs if (saving := _saving(plain, blind)) and saving.size]
+    gains: list[tuple[pd.Series, pd.Series]] = [
+        (plain, blind) for plain, blind in pairs if (saving := _saving(plain, blind)) and saving.size
+    ]
     if gains:
         plain, blind = max(gains, key=lambda pair: pair[0]["mean"] / pair[1]["mean"])
         if blind["n"] < curves["n"].max():
