@@ -122,12 +122,12 @@ def log_squared(arm):
     return math.log(arm) ** 2 / 8
 
 
-def schedule_rows(priors, replicates):
+def schedule_rows(priors, replicates, quick):
     """A schedule may cost ten times what a fixed N does."""
     schedules = [GrowingRun(name, scale) for name in ("linear", "sqrt", "log") for scale in (0.5, 1, 3)]
     for prior in priors:
         fixed = time_ours(prior, FixedRun(6), FAR, replicates, seconds=0.2)
-        for policy in [*schedules, GrowingRun(log_squared)]:
+        for policy in schedules[-1:] if quick else [*schedules, GrowingRun(log_squared)]:
             check_answer(prior, policy)
             ours = time_ours(prior, policy, FAR, replicates, seconds=0.2)
             case = f"{prior.label}, {policy.label}"
@@ -160,7 +160,7 @@ def rows(quick):
     cells = paper_cells()[:1] if quick else [*paper_cells(), *fresh_cells(np.random.default_rng(), 40)]
     yield from worst_and_median([row for cell in cells for row in cell_rows(*cell, replicates, pulls)])
     priors = [prior for prior in dict.fromkeys(prior for prior, _ in cells) if prior.c >= 0.5]
-    yield from worst_and_median(list(schedule_rows(priors[:14], replicates)))
+    yield from worst_and_median(list(schedule_rows(priors[:14], replicates, quick)))
     for prior, policy in AWKWARD[-1:] if quick else AWKWARD:
         *_, at_a_million, far = cell_rows(prior, policy, replicates, pulls)
         for row in (at_a_million, far):

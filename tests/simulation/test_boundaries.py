@@ -202,13 +202,13 @@ def test_every_path_under_any_boundary_is_a_possible_one(examples):
 
 def test_a_kept_arm_is_left_at_a_wall_however_far_out():
     paths = simulate(
-        Discrete([0.75], [1]), Boundary(shaped, wall=1e14), 10**15, 200, checkpoints=[3 * 10**14]
+        Discrete([0.75], [1]), Boundary(shaped, wall=1e14), 10**15, 5_000, checkpoints=[3 * 10**14]
     )
     late = paths.arms.sel(n=10**15) - paths.arms.sel(n=3 * 10**14)
 
     # A kept arm takes 4e14 pulls. Two more are kept by 1e15, each after a geometric search of mean 3/2.
     assert late.min() == 2
-    assert stats.ttest_1samp(late, 3).pvalue > FALSE_ALARM > stats.ttest_1samp(late, 3.7).pvalue
+    assert stats.ttest_1samp(late, 3).pvalue > FALSE_ALARM > stats.ttest_1samp(late, 3.2).pvalue
 
 
 def test_a_boundary_that_raises_far_out_stops_the_run():

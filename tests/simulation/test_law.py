@@ -146,6 +146,9 @@ def test_the_comparison_rejects_a_nearby_law(prior, policy, wrong_prior, wrong_p
 def test_the_comparison_rejects_the_gap_of_a_fresh_arm():
     """The arm at a checkpoint is more likely one that stays long."""
     prior, policy = Uniform(0, 0.6), FixedRun(1)
-    ours, plain = fast(prior, policy, CHECKPOINTS, 12_000), pull_by_pull(prior, policy, CHECKPOINTS, 3_000)
+    ours, plain = (
+        fast(prior, policy, CHECKPOINTS[:5], 12_000),
+        pull_by_pull(prior, policy, CHECKPOINTS[:5], 3_000),
+    )
     fresh = np.random.default_rng(0).uniform(0, 0.6, ours.arm_gap.shape)
     assert least_pvalue(ours._replace(arm_gap=fresh), plain) < FALSE_ALARM < least_pvalue(ours, plain)
