@@ -13,7 +13,6 @@ from pipeline.checks import InputError, real_number, whole_number
 from pipeline.policies.base import PAPER, Fidelity, Kind, Policy, ReadsPrior
 from pipeline.policies.long_run_gap import MAX_M, fixed_run_gap, mixed_power_gap, run_law_gap
 from pipeline.policies.m_dist import MDist, Table, Tail
-from pipeline.policies.schedules import GrowingRun  # noqa: F401  # TRANSITIONAL
 from pipeline.policies.theory import (
     ProvedBy,
     Rate,

@@ -10,12 +10,12 @@ import math
 from collections.abc import Callable
 from functools import lru_cache, partial
 from types import ModuleType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pipeline.checks import InputError, whole_number
-from pipeline.derived import with_derived
+from pipeline.derived import derived_variables
 from pipeline.interrupts import interruptibly
 from pipeline.policies.base import Kind, Policy, check_cell
 from pipeline.policies.facts import policy_facts, prior_facts
@@ -186,6 +186,8 @@ def _dataset(
         "c": prior.c,
         "policy_single_path": policy.single_path,
     }
-    samples = {name: (("replicate", "n"), array) for name, array in paths._asdict().items()}
+    recorded: dict[str, Any] = {name: (array, {}) for name, array in paths._asdict().items()}
+    variables = recorded | derived_variables(paths.successes, prior.c, grid)
+    samples = {name: (("replicate", "n"), *parts) for name, parts in variables.items()}
     settings = {"seed": seed, "sampler_version": SAMPLER_VERSION}
-    return with_derived(xr.Dataset(samples, coordinates | facts, settings))
+    return xr.Dataset(samples, coordinates | facts, settings)
