@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from concurrent.futures import Future
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -28,23 +29,25 @@ class OnePassword(asyncssh.SSHServer):
 
 @pytest.fixture
 def sftp_port(tmp_path):
-    async def listen():
-        return await asyncssh.listen(
+    listening, finished = Future(), threading.Event()
+
+    async def serve():
+        server = await asyncssh.listen(
             "127.0.0.1",
             0,
             server_factory=OnePassword,
             server_host_keys=[asyncssh.generate_private_key("ssh-ed25519")],
             sftp_factory=partial(asyncssh.SFTPServer, chroot=bytes(tmp_path)),
         )
+        listening.set_result(server.get_port())
+        await asyncio.to_thread(finished.wait)
+        server.close()
 
-    loop = asyncio.new_event_loop()
-    server = loop.run_until_complete(listen())
-    thread = threading.Thread(target=loop.run_forever, daemon=True)
+    thread = threading.Thread(target=asyncio.run, args=(serve(),), daemon=True)
     thread.start()
-    yield server.get_port()
-    loop.call_soon_threadsafe(server.close)
-    loop.call_soon_threadsafe(loop.stop)
-    thread.join()
+    yield listening.result(timeout=60)
+    finished.set()
+    thread.join(timeout=60)
 
 
 def test_a_store_is_written_extended_and_read_over_sftp(sftp_port):
