@@ -63,7 +63,7 @@
   function logTicks(values) {
     const logs = values.filter(positive).map(Math.log10);
     const decades = Math.max(...logs) - Math.min(...logs);
-    return decades > 2.5 ? Math.ceil(decades / 8) : decades > 0.7 ? "D2" : undefined;
+    return decades > 2.5 ? Math.ceil(decades / Math.min(8, plot.clientWidth / 65)) : decades > 0.7 ? "D2" : undefined;
   }
 
   function draw() {

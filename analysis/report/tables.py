@@ -66,7 +66,7 @@ def _ranking(study: Study, ranked: pd.DataFrame) -> Table:
     least = ranked["mean"].min()
     columns = [
         _policy(study),
-        Column("Place", _place, "word"),
+        Column("Place", _place),
         Column("Mean regret", lambda cell: number(cell["mean"])),
         Column("95% interval", _basis, "word"),
         Column("× the best here", lambda cell: factor(cell["mean"] / least) if least > 0 else ""),
