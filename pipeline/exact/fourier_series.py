@@ -22,7 +22,7 @@ DAMPING = 13.5
 # The terms of the shortest series. Longer ones are made of batches of so many consecutive indices.
 BATCH = 80
 _FIRST_BAND = 64
-_PRODUCTS_AT_ONCE = 2**17
+_PRODUCTS_AT_ONCE = 2**16
 
 
 class Series(NamedTuple):
@@ -90,13 +90,25 @@ def _on_the_circle(terms: Complexes, indices: Counts, band: int) -> Complexes:
     return fft.ifft(circle, norm="forward", overwrite_x=True)
 
 
+def _powers(bases: Complexes) -> Complexes:
+    """Return a batch of powers from the 0th on, shaped (power, base)."""
+    powers, known = np.empty((BATCH, len(bases)), complex), 1
+    powers[0] = 1
+    while known < BATCH:
+        np.multiply(powers[: min(known, BATCH - known)], bases, out=powers[known : 2 * known])
+        known, bases = 2 * known, bases * bases
+    return powers
+
+
 def _at_times(terms: Complexes, indices: Counts, bands: Counts, which: Counts, times: Counts) -> Complexes:
     half_turn = bands[which]
-    waves = np.vander(np.exp(1j * math.pi * (times / half_turn)), BATCH, increasing=True)
+    waves = _powers(np.exp(1j * math.pi * (times / half_turn)))
     if len(bands) > 1:
-        batches = (terms[which].reshape(len(times), -1, BATCH) @ waves[:, :, None]).T
+        batches = (terms[which].reshape(len(times), -1, BATCH) @ waves.T[:, :, None]).T
     else:
-        batches = terms.reshape(-1, BATCH) @ waves.T
+        batches = terms.reshape(-1, BATCH) @ waves
+    if len(indices) == BATCH and not indices[0]:
+        return batches.reshape(-1, len(times))
     # The product may wrap around, which keeps the bits that count.
     turned = indices[::BATCH, None] * times & (2 * half_turn - 1)
     return np.sum(batches.reshape(-1, *turned.shape) * np.exp(1j * math.pi * (turned / half_turn)), axis=1)

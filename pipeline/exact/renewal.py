@@ -4,8 +4,8 @@ A stay T, which may be infinite, has S(z) = Σ P(T > t) zᵗ given θ. A stay la
 over the prior, in the order of the totals: G = E[(c − θ)·S], E[S on poor arms] and S̄ = E[S].
 
 If every arm follows that law, regret has the generating function G / ((1 − z)² S̄), poor pulls likewise, and
-the count of arms has 1 / ((1 − z)² S̄). If only m arms do, they add 1 − φᵐ of that, with φ = 1 − (1 − z) S̄,
-and what later arms add is multiplied by φᵐ.
+the count of arms has 1 / ((1 − z)² S̄). That is a geometric series: the first arm adds G / (1 − z) to regret
+and 1 / (1 − z) to the count, and it multiplies what later arms add by φ = 1 − (1 − z) S̄.
 
 An error in the transforms does little harm if they remain those of some stay law, the same across a band. But
 the inversion multiplies noise from point to point by up to 1e6.

@@ -10,11 +10,14 @@ from numpy.testing import assert_allclose
 
 from pipeline.checks import InputError
 from pipeline.exact import RELATIVE_ERROR, exact_curves, expected_regret
-from pipeline.exact.fourier_series import first_terms, sum_series
+from pipeline.exact.fourier_series import BATCH, exponents, first_terms, sum_series
 from pipeline.exact.inversion import ARMS, POOR, REGRET, invert
 from pipeline.exact.runs.blocks import Blocks
+from pipeline.exact.runs.blocks_kernel import pass_blocks
+from pipeline.exact.runs.nodes import Spread, nodes_for
 from pipeline.exact.runs.periodic.arm_by_arm import arm_by_arm
 from pipeline.exact.runs.scheduled import Scheduled
+from pipeline.exact.runs.stay_kernel import transforms_by_run
 from pipeline.policies import FixedRun, GrowingRun, RandomRun
 from pipeline.policies.m_dist import Constant
 from pipeline.policies.step_function import from_knots
@@ -172,6 +175,32 @@ def test_a_train_of_block_edges_is_not_missed():
     truth = arms_by_series(10_240)
     assert_allclose(exact_curves(prior, policy, n).expected_arms, truth, rtol=ACCURACY)
     assert np.abs(arms_by_series(80) / truth - 1).max() > ACCURACY
+
+
+@settings(derandomize=True, deadline=None, max_examples=50, database=None)
+@given(arms=st.integers(1, 8 * 10**15), decay=st.floats(1e-30, 30), turn=st.floats(0, 1))
+def test_a_block_is_a_geometric_series(arms, decay, turn):
+    log_factor = -(decay + 1j * turn * np.arange(BATCH)) / arms
+    losses, product = -np.expm1(log_factor)[None], np.full(BATCH, 2j)
+    weights = 2j * np.expm1(arms * log_factor) / np.expm1(log_factor)
+    pass_blocks(losses, np.array([float(arms)]), product)
+    assert_allclose(product, 2j * np.exp(arms * log_factor), rtol=0, atol=1e-12)
+    assert_allclose(losses[0], weights, rtol=0, atol=1e-12 * abs(weights[0]))
+
+
+@pytest.mark.parametrize("prior", [Uniform(), Beta(0.3, 40), Beta(5, 0.5, 0.7), TINY], ids=label)
+def test_merged_arms_keep_the_transforms(prior):
+    """Brief stays are merged from band to band, and so are arms that are nearly kept."""
+    nodes, runs = nodes_for(prior, Spread(1, 64), prior.c / 2), np.array([1.0, 9, 33, 64])
+    bands, indices = 2 ** np.arange(8, 51, 3), np.arange(BATCH)
+    s = exponents(bands, indices)[..., None]
+    for run, found in zip(runs, transforms_by_run(nodes, runs, bands, indices, False), strict=True):
+        stays = np.expm1(-run * (s + nodes.rate)) / (
+            np.expm1(-s) - nodes.theta * np.exp(-s - run * (s + nodes.rate))
+        )
+        plain = np.moveaxis(stays @ nodes.amounts, -1, 0)
+        assert_allclose(found[..., 0], plain[..., 0], rtol=1e-8)
+        assert_allclose(found, plain, rtol=1e-5)
 
 
 def test_merged_blocks_keep_each_earliest_start():

@@ -19,6 +19,8 @@ _OUTLASTING = 100.0
 # One quadrature of the prior serves so many octaves of N.
 _OCTAVES_A_QUADRATURE = 8
 _SAMPLES_AN_OCTAVE = 4
+# Runs up to this share their nodes, as they are too few to repay their own.
+SHORT_RUN = 8
 # An arm that cannot start before this multiple of a band has no effect on its sums.
 LATE = 1.45
 
@@ -46,8 +48,9 @@ class Blocks:
         self.run, self.arms, self.pulls = table[0, 1:], table[1], table[2]
 
     def nodes(self, shortest: float, longest: float) -> Nodes:
-        """Return nodes for these runs, which lie within two octaves. They need far fewer than all runs do."""
-        low, high = octaves = math.floor(math.log2(shortest)), math.ceil(math.log2(longest))
+        """Return nodes for these runs, which are short or lie within two octaves. They need far fewer."""
+        low = math.floor(math.log2(shortest)) if longest > SHORT_RUN else 0
+        low, high = octaves = low, math.ceil(math.log2(max(longest, SHORT_RUN)))
         if octaves not in self._nodes:
             finer = self.quadrature(low - low % _OCTAVES_A_QUADRATURE)
             self._nodes[octaves] = coarsened(finer, self.prior.c, Spread(2.0**low, 2.0**high))

@@ -1,11 +1,12 @@
 """The generating functions of a policy whose N follows a schedule over the arms."""
 
+import math
 from itertools import pairwise
 
 import numpy as np
 
 from pipeline.exact.arguments import Counts
-from pipeline.exact.fourier_series import Complexes, Series, exponents
+from pipeline.exact.fourier_series import BATCH, Complexes, Series, exponents
 from pipeline.exact.inversion import ARMS, GeneratingFunctions
 from pipeline.exact.renewal import one_minus_exp
 from pipeline.exact.runs.blocks import LATE, Blocks
@@ -50,6 +51,12 @@ class Scheduled(GeneratingFunctions):
         return np.minimum(counts, bands) * (self.blocks.block_at(bands) + 1.0)
 
     def series(self, band: int, count: int) -> Series | None:
+        """A series that has only just passed the fewest terms takes no more than those."""
+        if (
+            BATCH < count <= band
+            and count / 2 < (fewest := self.fewest_terms(np.array([band])).max()) < count
+        ):
+            count = math.ceil(fewest / BATCH) * BATCH
         is_too_long = count > _SHORT_SERIES and self.pairs(band, count) > self.most_pairs
         return None if is_too_long else super().series(band, count)
 

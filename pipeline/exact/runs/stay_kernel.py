@@ -25,6 +25,8 @@ TOO_SMALL = 1e-12
 KEPT = 1e-11
 # So does one whose run is longer than this over Re s, which is well past the band.
 LONGEST_RUN = 22.0
+# Arms whose chance of being left is below this are merged, as only its mean counts.
+_NEARLY_KEPT = 5e-5
 # Stays are brief if they turn the highest frequency by less than this. Only two moments of theirs count.
 _BRIEF = 2e-3
 # The columns of a list of arms, after the three amounts: 1 − vᴺ, vᴺ and θ·vᴺ.
@@ -60,6 +62,11 @@ class _Listing(NamedTuple):
     """What it takes to list one band's arms."""
 
     arms: Floats
+    nearly_kept: Floats  # one arm for each total
+    # A stay that is brief in one band is brief in the next. Each term keeps its span of such nodes, and for
+    # each total their sums of the amount times (1 − vᴺ)/θvᴺ, vᴺ/θvᴺ and (1 − vᴺ)/(θvᴺ)².
+    spans: Counts
+    moments: Floats
     sizes: Floats  # lower bounds on the sums at the real point
     damping: float
     brief_from: float  # the θ·vᴺ above which stays are brief
@@ -69,17 +76,22 @@ def mixed_transforms(
     nodes: Nodes, terms: Terms, median_run: float, bands: Counts, indices: Counts
 ) -> Complexes:
     """Return the transforms of a stay whose N is drawn from a law, shaped (band, total, point)."""
-    sums = np.empty((1, 3, len(bands), len(indices)), np.complex128)
-    _sum_stays(nodes, terms, median_run, False, bands, indices, sums)
-    return sums[0].swapaxes(0, 1)
+    return _transforms(nodes, terms, 1, median_run, False, bands, indices)[0].swapaxes(0, 1)
 
 
 def transforms_by_run(nodes: Nodes, runs: Floats, bands: Counts, indices: Counts, excess: bool) -> Complexes:
     """Return the transforms of the stay, or of its excess, at each N, shaped (run, total, band, point)."""
     count = len(runs)
     terms = Terms(runs, np.ones(count), np.zeros(count, np.int64), np.full(count, len(nodes.rate)))
-    sums = np.empty((count, 3, len(bands), len(indices)), np.complex128)
-    _sum_stays(nodes, terms, 1.0, excess, bands, indices, sums)
+    return _transforms(nodes, terms, count, 1.0, excess, bands, indices)
+
+
+def _transforms(
+    nodes: Nodes, terms: Terms, groups: int, median_run: float, excess: bool, bands: Counts, indices: Counts
+) -> Complexes:
+    sums = np.empty((groups, 3, len(bands), len(indices)), np.complex128)
+    spans, moments = np.full((len(terms.run), 2), -1), np.zeros((len(terms.run), 3, 3))
+    _sum_stays(nodes, terms, median_run, excess, bands, indices, spans, moments, sums)
     return sums
 
 
@@ -134,8 +146,6 @@ def _add_arms(batch: Floats, arms: Floats, count: int, excess: bool) -> None:
     u, rest, power = batch[_ONE_MINUS_Z], batch[_REST], batch[_POWER]
     for arm in range(count):
         amounts, hits, exits = (arms[arm, 0], arms[arm, 1], arms[arm, 2]), arms[arm, _HITS], arms[arm, _EXITS]
-        if arm < 3 and exits == 0:
-            continue
         times_rest = -exits if excess else arms[arm, _FAILS]
         for j in range(BATCH):
             top_re, top_im = hits + times_rest * rest[0, j], times_rest * rest[1, j]
@@ -177,44 +187,82 @@ def _matters(sizes: Floats, rows: Floats, node: int, factor: float) -> bool:
 
 
 @inline
-def _list_arms(
-    listing: _Listing, nodes: Nodes, first: int, end: int, run: float, weight: float
-) -> tuple[int, int]:
-    """List the nodes that matter in `listing.arms`. Return its rows, and the first node that counts as kept.
+def _merge_brief(listing: _Listing, nodes: Nodes, terms: Terms, at: int) -> tuple[int, int]:
+    """Widen a term's span of brief stays from the briefest, where θ·vᴺ peaks, and return it."""
+    run, first, end, span = terms.run[at], terms.first[at], terms.end[at], listing.spans[at]
+    if span[0] < first:
+        span[0] = first
+        while span[0] < end and nodes.theta[span[0]] * (run + 1) < 1:
+            span[0] += 1
+        span[1] = span[0]
+    for side in range(2):
+        for node in range(span[side] + side - 1, end if side else first - 1, 2 * side - 1):
+            hits, fails = _chances(run * nodes.rate[node])
+            if nodes.theta[node] * fails <= listing.brief_from:
+                break
+            wait = 1 / (nodes.theta[node] * fails)
+            for total in range(3):
+                amount = terms.weight[at] * nodes.amounts[node, total] * wait
+                listing.moments[at, total, 0] += amount * hits
+                listing.moments[at, total, 1] += amount * fails
+                listing.moments[at, total, 2] += amount * hits * wait
+            span[side] = node + side
+    return span[0], span[1]
 
-    The first three rows stand for all the brief stays: one arm for each total, with their mean and variance.
+
+@inline
+def _write_merged(arm: Floats, total: int, amount: float, hits: float, fails: float, exits: float) -> None:
+    for column in range(3):
+        arm[column] = amount if column == total else 0.0
+    arm[_HITS], arm[_FAILS], arm[_EXITS] = hits, fails, exits
+
+
+@inline
+def _list_arms(listing: _Listing, nodes: Nodes, terms: Terms, at: int) -> tuple[int, int]:
+    """List a term's nodes that matter in `listing.arms`. Return its rows, and the first that counts as kept.
+
+    For each total, one arm stands for the brief stays, with their mean and variance, and one for those that
+    are nearly kept.
     """
-    arms, sizes, damping, brief_from = listing
+    arms, nearly_kept, _, moments, sizes, damping, _ = listing
+    run, weight, node, end = terms.run[at], terms.weight[at], terms.first[at], terms.end[at]
     shrunk, run_shrunk = -math.expm1(-damping), -math.expm1(-run * damping)
-    count = 3
+    if not _matters(sizes, nodes.from_here, node, weight / shrunk):
+        return 0, node
+    count, (first_brief, end_of_brief) = 0, _merge_brief(listing, nodes, terms, at)
     for total in range(3):
-        for column in range(6):
-            arms[total, column] = 0.0
-    for node in range(first, end):
+        _write_merged(nearly_kept[total], total, 0.0, 0.0, 0.0, 0.0)
+        hits, fails, second = moments[at, total, 0], moments[at, total, 1], moments[at, total, 2]
+        if second > 0:
+            _write_merged(arms[count], total, hits / second, hits, fails, hits / second)
+            sizes[total] += hits + fails * run_shrunk
+            count += 1
+    node = end_of_brief if node == first_brief else node
+    while node < end:
         hits, fails = _chances(run * nodes.rate[node])
         exits = nodes.theta[node] * fails
         leaves = min(fails * (1 + nodes.theta[node] * LONGEST_RUN / damping), 1.0)
         if leaves < KEPT or not _matters(sizes, nodes.from_here, node, leaves * weight / shrunk):
-            end = node
             break
         size = weight * (hits + fails * run_shrunk) / (shrunk + exits * (1 - shrunk) * (1 - run_shrunk))
         if _matters(sizes, nodes.amounts, node, size):
             for total in range(3):
                 sizes[total] += nodes.amounts[node, total] * size
-                arms[count, total] = weight * nodes.amounts[node, total]
-            if exits > brief_from:
-                wait = 1 / exits
-                for total in range(3):
-                    arms[total, _HITS] += arms[count, total] * wait * hits
-                    arms[total, _FAILS] += arms[count, total] * wait * fails
-                    arms[total, _EXITS] += arms[count, total] * wait * hits * wait
-            else:
-                arms[count, _HITS], arms[count, _FAILS], arms[count, _EXITS] = hits, fails, exits
-                count += 1
+                arms[count, total] = amount = weight * nodes.amounts[node, total]
+                if leaves < _NEARLY_KEPT:
+                    nearly_kept[total, total] += amount
+                    nearly_kept[total, _FAILS] += amount * fails
+                    nearly_kept[total, _EXITS] += amount * exits
+            arms[count, _HITS], arms[count, _FAILS], arms[count, _EXITS] = hits, fails, exits
+            count += leaves >= _NEARLY_KEPT
+        node = end_of_brief if node + 1 == first_brief else node + 1
     for total in range(3):
-        if arms[total, _EXITS] > 0:
-            arms[total, total] = arms[total, _EXITS] = arms[total, _HITS] / arms[total, _EXITS]
-    return count, end
+        amount = nearly_kept[total, total]
+        if amount > 0:
+            fails, exits = nearly_kept[total, _FAILS] / amount, nearly_kept[total, _EXITS] / amount
+            _write_merged(arms[count], total, amount, 1 - fails, fails, exits)
+            count += 1
+    return count, max(node, end_of_brief) if first_brief < end_of_brief else node
 
 
 @kernel
@@ -225,19 +273,23 @@ def _sum_stays(
     excess: bool,
     bands: Counts,
     indices: Counts,
+    spans: Counts,
+    moments: Floats,
     sums: Complexes,
 ) -> None:
-    """Fill `sums`, shaped (group, total, band, point). The terms form one group, or one group each."""
-    rows, arms = np.empty((_BATCHES, _SUMS + 3, 2, BATCH)), np.empty((len(nodes.rate) + 3, 6))
-    sizes, kept = np.empty(3), np.empty(3)
+    """Fill `sums`, shaped (group, total, band, point), for rising bands.
+
+    The terms form one group, or one group each.
+    """
+    rows, arms = np.empty((_BATCHES, _SUMS + 3, 2, BATCH)), np.empty((len(nodes.rate) + 6, 6))
+    nearly_kept, sizes, kept = np.empty((3, 6)), np.empty(3), np.empty(3)
     per_group = len(terms.run) // len(sums)
     for place in range(len(bands)):
         band = bands[place]
         damping = DAMPING / band
         shrunk = -math.expm1(-damping)
-        listing = _Listing(
-            arms, sizes, damping, math.inf if excess else math.pi * indices[-1] / band / _BRIEF
-        )
+        brief_from = math.inf if excess else math.pi * indices[-1] / band / _BRIEF
+        listing = _Listing(arms, nearly_kept, spans, moments, sizes, damping, brief_from)
         # Half the stays outlast the median run, so rare short runs can be passed over from the start.
         shortest = -math.expm1(-median_run * damping) / shrunk / 2
         for start in range(0, len(indices), _BATCHES * BATCH):
@@ -255,8 +307,8 @@ def _sum_stays(
                     run, weight, first, end = terms.run[at], terms.weight[at], terms.first[at], terms.end[at]
                     count, left = 0, first
                     if excess or run * damping < LONGEST_RUN:
-                        count, left = _list_arms(listing, nodes, first, end, run, weight)
-                    for batch in range(batches if left > first else 0):
+                        count, left = _list_arms(listing, nodes, terms, at)
+                    for batch in range(batches if count else 0):
                         _write_run(rows[batch], run / band, indices[start + batch * BATCH], excess)
                         _add_arms(rows[batch], arms, count, excess)
                     for total in range(3):

@@ -13,7 +13,7 @@ import numpy as np
 from pipeline.exact.arguments import Counts
 from pipeline.exact.fourier_series import BATCH, DAMPING, Complexes, window_and_bump
 from pipeline.exact.inversion import ARMS, Mask
-from pipeline.exact.runs.blocks import Blocks
+from pipeline.exact.runs.blocks import SHORT_RUN, Blocks
 from pipeline.exact.runs.blocks_kernel import add_weighted, pass_blocks
 from pipeline.exact.runs.panels import TURNS, integrate, interpolation, projection, roughness, sampled_runs
 from pipeline.priors.base import Floats
@@ -23,7 +23,7 @@ FEW_BLOCKS = 32
 # A Gauss rule costs as much as so many interpolated blocks, and so many more for each radian of its turn.
 _BLOCKS_A_RULE, _BLOCKS_A_RADIAN = 200, 10
 # These bound the memory. A pair is a block with a point.
-_MOST_PAIRS_AT_ONCE, _MOST_POINTS_IN_A_PANEL = 2**17, 2**15
+_MOST_PAIRS_AT_ONCE, _MOST_POINTS_IN_A_PANEL = 2**15, 2**15
 # So many interpolated blocks, at so many points, stay in the cache.
 _TILE_BLOCKS, _TILE_POINTS = 128, 4 * BATCH
 # The relative size of the last terms of a panel's series, which is well above its error.
@@ -97,7 +97,7 @@ class Walk:
         if not len(live := is_left.nonzero()[0]):
             return
         runs, edges = self.blocks.between(first, end)
-        if runs[-1] <= 2 * runs[0]:
+        if runs[-1] <= max(2 * runs[0], SHORT_RUN):
             if len(runs) > FEW_BLOCKS:
                 is_left[self._add_panel(runs, edges, adding, live)] = False
             elif len(runs) == 1 or len(runs) * len(live) * self.points <= _MOST_PAIRS_AT_ONCE:
@@ -188,16 +188,18 @@ class Walk:
         """Add the blocks one by one. Their losses are interpolated, and their weights go to the samples."""
         to_runs, arms, product = interpolation(runs), np.diff(edges), self.product[live]
         samples, weights = losses.reshape(len(losses), -1), np.zeros((len(losses), product.size), complex)
-        least = self.negligible / self.at_stake[live] * np.abs(product[:, 0])
-        for first in range(0, len(runs), _TILE_BLOCKS):
-            blocks = slice(first, first + _TILE_BLOCKS)
-            for start in range(0, product.size, _TILE_POINTS):
-                points = slice(start, start + _TILE_POINTS)
+        least = np.repeat(self.negligible / self.at_stake[live] * np.abs(product[:, 0]), self.points)
+        for start in range(0, product.size, _TILE_POINTS):
+            points = slice(start, start + _TILE_POINTS)
+            reached = product.reshape(-1)[points]
+            for first in range(0, len(runs), _TILE_BLOCKS):
+                # The product dies sooner at high frequencies.
+                if np.all(np.abs(reached) < least[points]):
+                    break
+                blocks = slice(first, first + _TILE_BLOCKS)
                 tile = to_runs[blocks] @ samples[:, points].view(float)
-                pass_blocks(tile.view(complex), arms[blocks], product.reshape(-1)[points])
+                pass_blocks(tile.view(complex), arms[blocks], reached)
                 weights[:, points] += (to_runs[blocks].T @ tile).view(complex)
-            if np.all(np.abs(product[:, 0]) < least):
-                break
         self._advance(live, _weighted(adds, weights), product)
 
 
