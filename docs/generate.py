@@ -24,7 +24,7 @@ MODULES = (
     *("pipeline.gittins", "analysis", "analysis.figures"),
 )
 # Only the project itself calls these.
-INTERNAL = {"run_requests", "seconds_for_curves", "seconds_for_least_regret", "unfold"}
+INTERNAL = {"Request", "run_requests", "seconds_for_curves", "seconds_for_least_regret", "unfold"}
 SETTING = re.compile(r"^(\w+): (.*?)(?:  # (.*))?$", re.MULTILINE)
 
 
@@ -67,7 +67,7 @@ def parameters(group: str) -> str:
     takers = defaultdict(list)
     for option, text in options(group).items():
         for name, default, meaning in SETTING.findall(text):
-            if meaning or (group == "cluster" and name != "name"):
+            if meaning:
                 takers[f"`{group}.{name}`", f"`{default}`", meaning].append(f"`{option}`")
     rows = [(name, ", ".join(of), default, meaning) for (name, default, meaning), of in takers.items()]
     return table(["Parameter", "Of", "Default", "Meaning"], rows)

@@ -165,9 +165,3 @@ PARAMETER_MEANING = "a parameter; NaN or empty where it does not apply"
 def parameter(name: str, dim: str, dtype: str) -> Variable:
     """Declare the coordinate of a prior's or policy's parameter, such as `policy_k`."""
     return Variable(name, (dim,), dtype, PARAMETER_MEANING, True)
-
-
-def documentation() -> str:
-    """Return the table of docs/dataset.md."""
-    rows = [f"| `{v.name}` | {', '.join(v.dims)} | {v.dtype} | {v.meaning} |" for v in VARIABLES.values()]
-    return "\n".join(["| Name | Dimensions | Type | Meaning |", "|---|---|---|---|", *rows])

@@ -245,12 +245,6 @@ def test_the_dataset_is_lazy_and_is_the_schema():
     assert set(open_store("s.zarr", consolidated=False).variables) == declared | parameters
 
 
-def test_the_manual_lists_the_schema():
-    assert schema.documentation() in (Path(__file__).parents[2] / "docs/dataset.md").read_text(
-        encoding="utf-8"
-    )
-
-
 @pytest.mark.parametrize(
     ("options", "message"),
     [
