@@ -84,8 +84,8 @@ def sweep(
 
     The dataset has `regret`, `gap` and `average_reward` added, and its labels in the store's order.
     `client` is any Dask client, which is left open. Without one, `cluster` names a cluster or gives its
-    settings, as in {"name": "slurm", "jobs": 50}. `options` are the command's other settings, such as `exact`,
-    `question` and the budgets. With no `store`, it writes results/sweep-<fingerprint>.zarr.
+    settings, as in {"name": "slurm", "jobs": 50}. `options` are the command's other settings, such as
+    `exact`, `question` and the budgets. With no `store`, it writes results/sweep-<fingerprint>.zarr.
     Raise SweepFailed, once the rest is done, if any cell failed.
     """
     from pipeline.store.reading import open_store
