@@ -23,9 +23,13 @@ class Findings:
     details: dict[str, Markup]  # a paragraph, for each prior shown
 
 
+def _own_question(study: Study) -> str:
+    return str(study.sweep.attrs.get("question", "")).strip()
+
+
 def _question(study: Study) -> str:
     """Return the sweep's own question, or else the one that any sweep answers."""
-    if own := str(study.sweep.attrs.get("question", "")).strip():
+    if own := _own_question(study):
         return own
     priors, policies = study.priors["name"].tolist(), study.policies["name"].tolist()
     where = listed(priors) if len(priors) < 3 else f"each of {counted(len(priors), 'prior')}"
@@ -44,9 +48,12 @@ def findings(study: Study) -> Findings:
         parts = (by_prior.winner, by_prior.margin, by_prior.coincidences, topics.choice_of_k)
         details[prior] = together(chain.from_iterable(part(study, curves) for part in parts))
     summary = list(filter(None, topic.summary(study)))
+    winners = list(overall.who_wins(study))
+    if not _own_question(study) and any(sentence not in together(summary) for sentence in winners):
+        summary = [*winners, *summary]
     said = together(summary)
     further = {
-        "Which policy is best?": list(overall.who_wins(study)),
+        "Which policy is best?": winners,
         "Which are optimal in the limit?": list(overall.who_is_optimal(study, study.policies["policy"])),
         "How fast does the gap fall?": list(overall.how_fast(study)),
         "Does the simulation match theory?": list(overall.agreement(study)),

@@ -179,13 +179,18 @@ def _memory_overall(study: Study) -> Iterator[Markup]:
     )
 
 
-def _wrong_prior(study: Study, curves: pd.DataFrame) -> Iterator[Markup]:
+def _twins(study: Study) -> dict[str, str | None]:
+    """Return for each policy that assumes a prior the same rule told the true one, if the sweep has it."""
     assuming = _with(study, "assumed_name")
-    names = [str(name) for name, c in study.sweep.coords.items() if c.dims == ("policy",)]
-    rules = study.sweep[[name for name in names if name.startswith(("policy_", "m_dist_"))]].to_dataframe()
-    rule = rules.filter(regex="^(policy|m_dist)_(?!last_pull)").astype(str).apply(tuple, axis=1)
-    twins = {own: policy for policy, own in rule.items() if policy not in assuming}
-    for cell in _last_of(curves, [policy for policy, own in rule.items() if twins.get(own) == policy]):
+    parameters = study.sweep["policy"].to_dataframe("label").filter(regex="^(policy|m_dist)_(?!last_pull)")
+    rules = {policy: tuple(map(str, values)) for policy, values in parameters.iterrows()}
+    told_the_truth = {rule: policy for policy, rule in rules.items() if policy not in assuming}
+    return {policy: told_the_truth.get(rules[policy]) for policy in assuming}
+
+
+def _wrong_prior(study: Study, curves: pd.DataFrame) -> Iterator[Markup]:
+    twins = _twins(study)
+    for cell in _last_of(curves, list(dict.fromkeys(filter(None, twins.values())))):
         name, regret = study.names(cell["policy"]), regret_of(cell) + against_the_least(cell)
         yield say(
             "Told the true prior, {} has a regret at {} pulls of {}. {}",
@@ -194,12 +199,13 @@ def _wrong_prior(study: Study, curves: pd.DataFrame) -> Iterator[Markup]:
             regret,
             _fate(cell),
         )
-    for cell in _last_of(curves, assuming):
-        twin = curves[(curves["policy"] == twins.get(rule[cell["policy"]])) & (curves["n"] == cell["n"])]
+    for cell in _last_of(curves, list(twins)):
+        twin = curves[(curves["policy"] == twins[cell["policy"]]) & (curves["n"] == cell["n"])]
         cost = f"a regret of {regret_of(cell)} at {pulls(cell['n'])} pulls"
         if len(twin) and (right := twin.iloc[0])["mean"] > 0:
             cost = f"{as_much_as(cell, right)} as with the true prior"
         yield say("{} has {}. {}", study.names(cell["policy"]), cost, _fate(cell))
+    yield from by_prior.winner(study, curves)
 
 
 def _overtaken(study: Study, cell: pd.Series, others: list[str]) -> Markup:
@@ -356,8 +362,8 @@ def topic_of(study: Study) -> Topic:
     )
     if count == 1:
         return Topic(_one_policy_overall, _one_policy)
-    if assuming := _with(study, "assumed_name"):
-        return Topic(_verdicts_on(assuming), _wrong_prior)
+    if (twins := _twins(study)) and 2 * len({*twins, *filter(None, twins.values())}) >= count:
+        return Topic(_verdicts_on(list(twins)), _wrong_prior)
     if discounted and discounted == with_memory:
         return Topic(_verdicts_on(discounted), _discounting)
     if with_memory and (kinds == "run").any():

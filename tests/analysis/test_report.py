@@ -22,7 +22,7 @@ from analysis.report import downloads, page, pictures
 from analysis.report.findings import findings
 from analysis.report.study import study
 from pipeline import cli
-from pipeline.policies import CBT, AlphaRate, FixedRun, Gittins, GrowingRun, SuccessRun
+from pipeline.policies import CBT, AlphaRate, FixedRun, Gittins, GrowingRun, RandomRun, SuccessRun
 from pipeline.priors import Discrete, Empirical, Uniform
 from pipeline.simulation import driver
 from pipeline.sweeps import SweepFailed
@@ -280,6 +280,20 @@ def test_a_lead_that_starts_within_noise_is_dated_from_when_it_is_clear():
     text = text_of(dataset(n, [[noisy, noisy]], exact))
 
     assert "It has been clear of every tie since about 10,000 pulls" in text
+
+
+def test_only_a_rule_that_reads_a_prior_is_said_to_be_told_it_and_the_best_is_still_named(tmp_path):
+    policies = [FixedRun(1), RandomRun(), RandomRun(assumed=Uniform(0, 0.5))]
+    ds = small_sweep(tmp_path / "s.zarr", [Uniform(), Discrete()], policies, replicates=0)
+
+    found = findings(study(ds))
+
+    assert "best on" in found.summary[0]
+    for lines in found.answers.values():
+        told, assuming, best = map(words_of, lines)
+        assert told.startswith("Told the true prior, Random run")
+        assert "as with the true prior" in assuming
+        assert "best" in best
 
 
 def test_a_policy_added_on_one_prior_gets_no_verdict_on_the_others(tmp_path):
