@@ -25,12 +25,9 @@ def open_sweep(
     `store` is a path or an fsspec URL, and by default the latest sweep run from this folder.
     `storage_options` go to fsspec. A store with pending or failed cells opens with a warning.
     """
-    from pipeline.store.reading import open_store
+    from pipeline.store.reading import open_store, with_facts_loaded
 
-    ds = open_store(latest_store() if store is None else store, storage_options)
-    for variable in ds.variables.values():
-        if "n" not in variable.dims:  # labels and facts are small, and every analysis asks for them
-            variable.load()
+    ds = with_facts_loaded(open_store(latest_store() if store is None else store, storage_options))
     if missing := unfinished(ds):
         warnings.warn(
             f"This sweep is unfinished: {missing}. What is missing is NaN. Run its command again.",

@@ -87,6 +87,14 @@ def open_store(
     return dataset
 
 
+def with_facts_loaded(ds: "xr.Dataset") -> "xr.Dataset":
+    """Read the labels, parameters and verdicts now. They are small, and xarray warns on saving lazy text."""
+    for variable in ds.variables.values():
+        if "n" not in variable.dims:
+            variable.load()
+    return ds
+
+
 def open_arrays(location: Location) -> zarr.Group:
     """Return the same arrays as `open_store`, read-only, without the time that xarray takes to load."""
     return zarr.open_group(_Store(_files_at(location)), mode="r", zarr_format=3)

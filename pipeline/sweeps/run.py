@@ -88,14 +88,14 @@ def sweep(
     `exact`, `question` and the budgets. With no `store`, it writes results/sweep-<fingerprint>.zarr.
     Raise SweepFailed, once the rest is done, if any cell failed.
     """
-    from pipeline.store.reading import open_store
+    from pipeline.store.reading import open_store, with_facts_loaded
 
     request = Request(priors, policies, horizon, replicates, seed, checkpoints, store=store, **options)  # type: ignore[arg-type]
     chosen = choose_cluster({"name": cluster} if isinstance(cluster, str) else cluster, client)
     plans = interruptibly(lambda: make_plans([request]))
     if failures := _failures(_execute(plans, chosen, progress, is_latest=store is None)):
         raise SweepFailed(failures)
-    return with_derived(open_store(request.target, request.storage_options))
+    return with_derived(with_facts_loaded(open_store(request.target, request.storage_options)))
 
 
 def _failures(writers: Sequence[Writer]) -> str:

@@ -90,6 +90,7 @@ def test_a_heat_map_of_k_by_b_leaves_out_the_policies_without_k(opened):
     np.testing.assert_array_equal(mesh.get_array(), ds.successes[:, :2, :, -1].mean("replicate"))
 
 
+@pytest.mark.filterwarnings("error::xarray.SerializationWarning")
 def test_netcdf_keeps_counts_past_32_bits():
     ds = run(PRIORS[:1], horizon=10**15, replicates=2, checkpoints=1, seed=2**64 - 1)
     ds.to_netcdf("s.nc")
@@ -97,6 +98,12 @@ def test_netcdf_keeps_counts_past_32_bits():
     with xr.open_dataset("s.nc") as back:
         xr.testing.assert_equal(back, ds.compute())
         assert (back.n.values[-1], back.seed) == (10**15, 2**64 - 1)
+
+
+def test_a_sweeps_result_selects_by_parameter_with_no_compute():
+    ds = run(PRIORS[:1], [FixedRun(1), FixedRun(4)])
+
+    assert ds.successes.where(ds.policy_k == 4, drop=True).policy.values.tolist() == ["fixed_run(k=4)"]
 
 
 def means(ds):
