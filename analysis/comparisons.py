@@ -129,6 +129,11 @@ def best_policy(ds: xr.Dataset, source: Source = "auto", level: float = LEVEL) -
 def family(ds: xr.Dataset, name: str) -> xr.Dataset:
     """Return the policies of one name from a sweep."""
     chosen = ds["policy_name"].values == name
+    if not ds["policy_name"].values.astype(bool).any():
+        raise InputError(
+            f"This dataset has no policy_name to find {name} by: simulate gives none, and combine_first "
+            "drops it. Use a sweep, or join sweeps with xarray.merge."
+        )
     if not chosen.any():
         raise InputError(f"This sweep has no {name} policy. Sweep with policy={name}.")
     return ds.isel(policy=np.flatnonzero(chosen))

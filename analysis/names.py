@@ -35,7 +35,7 @@ _FAMILIES = {
     "assumed": _LAWS,
     "policy": {
         "alpha_rate": "$α$-rate",
-        "boundary": "Boundary {rule}",
+        "boundary": "Boundary ({rule})",
         "cbt": "CBT",
         "custom": "{rule}",
         "empirical_cbt": "Empirical CBT",

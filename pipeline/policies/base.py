@@ -118,10 +118,8 @@ class ReadsPrior(Policy):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not isinstance(self.assumed, Prior | None):
-            raise InputError(
-                f"assumed={self.assumed!r} is no prior. Use one from pipeline.priors, such as Beta(1, 3)."
-            )
+        if self.assumed is not None:
+            check_prior(self.assumed, "assumed")
 
     @property
     def told_prior(self) -> bool:

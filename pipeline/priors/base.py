@@ -110,15 +110,15 @@ class Prior(Model, ABC):
         return {}
 
 
-def check_prior(prior: object) -> None:
+def check_prior(prior: object, name: str = "prior") -> None:
     """Refuse anything but a `Prior`, and say how to make one."""
     if isinstance(prior, Prior):
         return
     if hasattr(prior, "cdf") and hasattr(prior, "support"):
         raise InputError(
-            "prior is a scipy.stats law, which is not yet a prior. Wrap it as pipeline.priors.Scipy(law)."
+            f"{name} is a scipy.stats law, which is not yet a prior. Wrap it as pipeline.priors.Scipy(law)."
         )
-    raise InputError(f"prior={prior!r} is no prior. Use one from pipeline.priors, such as Beta(1, 3).")
+    raise InputError(f"{name}={prior!r} is no prior. Use one from pipeline.priors, such as Beta(1, 3).")
 
 
 def log_moment_from_odds(m: int, log_odds_moments: Callable[[Floats], Floats]) -> float:

@@ -198,3 +198,5 @@ def test_best_k_is_the_least_of_the_exact_curves_and_warns_at_the_edge():
     assert (best["k_low"][0, 0], best["k_high"][0, 0]) == (1, 6)  # one pull cannot tell them apart
     with pytest.raises(InputError, match="no fixed_run"):
         analysis.best_k(ds.isel(policy=[0]))
+    with pytest.raises(InputError, match="no policy_name"):  # it does hold fixed_run
+        analysis.best_k(ds.drop_vars("policy_name"))

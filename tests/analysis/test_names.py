@@ -29,7 +29,7 @@ NAMES = {
     RandomRun(m_dist.Poisson(), assumed=Beta(1, 2)): "Random run, M − 1 ∼ Poisson(1), assuming Beta(1, 2)",
     AlphaRate(0.3): "α-rate, α = 0.3",
     SuccessRun(recall=True, tuned_for=10**6): "Success run, with recall, tuned for n = 10⁶",
-    Boundary(twice, slope=3): "Boundary twice, slope = 3",
+    Boundary(twice, slope=3): "Boundary (twice), slope = 3",
 }
 
 

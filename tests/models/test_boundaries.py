@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import stats
 
 from pipeline import InputError
 from pipeline.gittins import stopping_boundary
@@ -73,6 +74,8 @@ def test_an_assumed_prior_builds_the_rule_and_is_in_the_label():
     np.testing.assert_array_equal(built.at(FAILURES), true.at(FAILURES))
     with pytest.raises(InputError, match="assumed='beta' is no prior"):
         Gittins(assumed="beta")
+    with pytest.raises(InputError, match=r"assumed is a scipy.stats law.*Scipy\(law\)"):
+        Gittins(assumed=stats.beta(1, 2))
 
 
 @quick
