@@ -7,7 +7,7 @@ from pipeline import __version__
 project = "longrun-bandits"
 release = __version__
 extensions = ["myst_parser"]
-exclude_patterns = ["_build", "report.md"]
+exclude_patterns = ["_build"]
 myst_heading_anchors = 3
 smartquotes = False  # they would turn --help into a dash
 html_theme = "furo"
