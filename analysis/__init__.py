@@ -5,7 +5,7 @@ from pipeline.lazy import lazy_names
 __getattr__, __dir__, __all__ = lazy_names(
     __name__,
     {
-        "opening": ["open_sweep"],
+        "opening": ["open_sweep", "in_natural_order"],
         "curves": ["regret_curves"],
         "rates": ["convergence_rates"],
         "comparisons": ["compare", "best_policy", "best_k"],

@@ -20,10 +20,11 @@ class UnfinishedSweepWarning(UserWarning):
 def open_sweep(
     store: str | PathLike[str] | None = None, storage_options: Mapping[str, Any] | None = None
 ) -> xr.Dataset:
-    """Open a store lazily, with its labels in natural order and `regret`, `gap` and `average_reward` added.
+    """Open a store lazily, with `regret`, `gap` and `average_reward` added.
 
     `store` is a path or an fsspec URL, and by default the latest sweep run from this folder.
     `storage_options` go to fsspec. A store with pending or failed cells opens with a warning.
+    The labels keep the store's order, since xarray saves into a store by position. See `in_natural_order`.
     """
     from pipeline.store.reading import open_store, with_facts_loaded
 
@@ -34,7 +35,7 @@ def open_sweep(
             UnfinishedSweepWarning,
             stacklevel=2,
         )
-    return with_derived(ds.isel(_natural_order(ds)))
+    return with_derived(ds)
 
 
 def unfinished(ds: xr.Dataset) -> str:
@@ -45,11 +46,14 @@ def unfinished(ds: xr.Dataset) -> str:
     return listed and f"{listed} among {int((status != schema.NOT_REQUESTED).sum()):,} cells"
 
 
-def _natural_order(ds: xr.Dataset) -> dict[str, list[int]]:
-    """Return the positions that sort each dimension whose labels are out of order."""
+def in_natural_order(ds: xr.Dataset) -> xr.Dataset:
+    """Sort the priors and policies by their labels, with k=2 before k=10.
+
+    A store is in this order until it is extended. Do not save a reordered dataset back into its store.
+    """
     orders = {}
     for dim in {"prior", "policy"} & set(ds.dims):
         keys = [natural_key(str(label)) for label in ds[dim].values]
         if keys != sorted(keys):
             orders[dim] = sorted(range(len(keys)), key=keys.__getitem__)
-    return orders
+    return ds.isel(orders)

@@ -141,9 +141,7 @@ def _normal_index(discount: float, mean: float = 0, pulls: float = 1, sigma: flo
     # Six digits of what the index adds to the mean.
     places = max(5 - math.floor(math.log10(index - mean)), 1) if index > mean else 15
     print(f"{index:.{places}f}", flush=True)
-    remark(
-        f"That is the index of N({mean:.15g}, {sigma:.15g}²/{pulls:.15g}) at discount {discount!r}."
-    )
+    remark(f"That is the index of N({mean:.15g}, {sigma:.15g}²/{pulls:.15g}) at discount {discount!r}.")
 
 
 def _normal_table(discount: float, table: int, out: Path | None = None, **belief: float) -> None:

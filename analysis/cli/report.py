@@ -97,12 +97,12 @@ def _tell(found: "Study", findings: "Findings") -> None:
 
 
 def _run(given: argparse.Namespace, sweep: Sequence[str]) -> None:
-    from analysis.opening import UnfinishedSweepWarning, open_sweep
+    from analysis.opening import UnfinishedSweepWarning, in_natural_order, open_sweep
 
     stores = _stores(given.stores, sweep if given.sweep else None)
     destinations = _destinations(list(stores), given.out)
     with warnings.catch_warnings(action="ignore", category=UnfinishedSweepWarning):  # the findings say so
-        sweeps = [open_sweep(store, options) for store, options in stores.items()]
+        sweeps = [in_natural_order(open_sweep(store, options)) for store, options in stores.items()]
 
     from analysis.report import files
 

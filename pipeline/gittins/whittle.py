@@ -83,11 +83,11 @@ def whittle_indices(
     last = _make_all_passive(policy, matrix)
 
     if last.outcome == TURNS_ACTIVE:
-        raise NotIndexable(called[last.state], policy.index[last.state] * scale, last.charge * scale)
+        raise NotIndexable(called[last.state], policy.indices[last.state] * scale, last.charge * scale)
     # With every state passive, one active step adds exactly 1 to the work.
     if last.outcome == MULTICHAIN or not abs(policy.work - 1).max() <= _MOST_ROUNDING:
         raise _nearly_multichain(discount)
-    return policy.index * scale
+    return policy.indices * scale
 
 
 def _require_unichain(action: str, transitions: Floats, names: Sequence[Any]) -> None:

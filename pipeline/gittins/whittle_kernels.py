@@ -20,7 +20,7 @@ class Policy(NamedTuple):
 
     reward: Floats
     work: Floats
-    index: Floats  # NaN while the state is active
+    indices: Floats  # NaN while the state is active
     state_of_row: NDArray[np.int64]  # the active states come first
 
 
@@ -97,7 +97,7 @@ def raise_charge(policy: Policy, panel: Panel, charge: float, least_divisor: flo
             return turning
         if charge == math.inf:  # in a unichain arm, a high enough charge makes every state passive
             return Step(MULTICHAIN, state, charge)
-        policy.index[state] = charge
+        policy.indices[state] = charge
         start_line(panel, done, row, state)
         if not _make_passive(policy, panel, done, row, active - 1) > least_divisor:
             return Step(MULTICHAIN, state, charge)

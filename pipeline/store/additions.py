@@ -1,7 +1,7 @@
 """What a user has saved into a store with xarray: attributes, arrays and subgroups. A sweep keeps them all.
 
 Saving also rewrites the labels, in the order of what is saved. That need not be the store's order, since
-`open_sweep` sorts them. The arrays that were saved then are put into the store's order again.
+the user can sort them. The arrays that were saved then are put into the store's order again.
 """
 
 import contextlib

@@ -9,7 +9,7 @@ import pytest
 import xarray as xr
 from matplotlib.figure import Figure
 
-from analysis.opening import open_sweep
+from analysis import compare, in_natural_order, open_sweep
 from pipeline import InputError
 from pipeline.policies import FixedRun, GrowingRun
 from pipeline.priors import Beta
@@ -161,7 +161,7 @@ def save_in_another_order():
     ds = run()
     ds.assign(earlier=means(ds)).load().to_zarr("s.zarr", mode="a")
     run(policies=MORE_POLICIES)
-    ds = open_sweep("s.zarr")
+    ds = in_natural_order(open_sweep("s.zarr"))
     assert ds.policy.values.tolist() != open_store("s.zarr").policy.values.tolist()
     means(ds).to_zarr("s.zarr", mode="a")
 
@@ -189,10 +189,26 @@ def test_a_kill_while_a_save_is_put_in_order_mislabels_nothing():
     assert number > 10
 
 
+@pytest.mark.parametrize(
+    "saved", [lambda ds: ds, lambda ds: compare(ds)[["mean"]]], ids=["whole", "analysis"]
+)
+def test_an_extended_store_can_be_saved_back_into_itself(saved, monkeypatch):
+    run()
+    whole = run(policies=MORE_POLICIES).compute()
+    ds = open_sweep("s.zarr")
+    assert ds.policy.values.tolist() != in_natural_order(ds).policy.values.tolist()
+    saved(ds).drop_vars("n").assign(mine=ds.replicates_done).to_zarr("s.zarr", mode="a")
+
+    np.testing.assert_array_equal(xr.open_zarr("s.zarr").policy, whole.policy)
+    simulated = count_replicates(monkeypatch)
+    assert_same_cells(run(policies=MORE_POLICIES), whole)
+    assert simulated == []
+
+
 def test_results_saved_over_in_another_order_are_recomputed_and_never_shown():
     run()
     run(policies=MORE_POLICIES)
-    open_sweep("s.zarr").load().to_zarr("s.zarr", mode="a")
+    in_natural_order(open_sweep("s.zarr")).load().to_zarr("s.zarr", mode="a")
 
     with pytest.raises(DamagedStore):
         open_store("s.zarr").successes.compute()
