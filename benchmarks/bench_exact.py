@@ -152,6 +152,7 @@ def rows(quick):
     for policy in (GrowingRun("sqrt"), GrowingRun("log", 3)):
         yield _alone(Beta(1, 100), policy, GRID, 0.3)
         yield _alone(Beta(1, 1000), policy, GRID, 0.3)
+    yield _alone(Uniform(0, 3e-4), GrowingRun("sqrt"), GRID, 5)
     yield _alone(Beta(1, 1000), RandomRun(Tail()), GRID, 0.3)
     yield from _rare_successes(rng, 60)
     yield Row(

@@ -81,12 +81,14 @@ def pass_blocks(losses: Complexes, arms: Floats, product: Complexes) -> None:
             while bit:
                 for j in range(BATCH):
                     re, im = many[0, j], many[1, j]
-                    many[0, j], many[1, j] = re * (2 - re) + im * im, im * (2 - 2 * re)
-                if count & bit:
-                    for j in range(BATCH):
-                        re, im = many[0, j], many[1, j]
-                        many[0, j] = re + one[0, j] * (1 - re) + one[1, j] * im
-                        many[1, j] = im + one[1, j] * (1 - re) - one[0, j] * im
+                    re, im = re * (2 - re) + im * im, im * (2 - 2 * re)
+                    if count & bit:
+                        left = 1 - re
+                        re, im = (
+                            re + one[0, j] * left + one[1, j] * im,
+                            im + one[1, j] * left - one[0, j] * im,
+                        )
+                    many[0, j], many[1, j] = re, im
                 bit //= 2
             for j in range(BATCH):
                 lost = before[j] * complex(many[0, j], many[1, j])

@@ -5,8 +5,9 @@ from itertools import pairwise
 
 import numpy as np
 
+from pipeline.checks import MAX_HORIZON
 from pipeline.exact.arguments import Counts
-from pipeline.exact.fourier_series import BATCH, Complexes, Series, exponents
+from pipeline.exact.fourier_series import BATCH, Complexes, Series, bands_of, exponents
 from pipeline.exact.inversion import ARMS, GeneratingFunctions
 from pipeline.exact.renewal import one_minus_exp
 from pipeline.exact.runs.blocks import LATE, Blocks
@@ -18,6 +19,9 @@ from pipeline.priors.base import Floats
 
 # A series with so few terms takes the blocks in panels, however many they are.
 _SHORT_SERIES = 1280
+# With just the fewest terms, a train of bends can leave an error of 8e-7.
+_MARGIN = 1.25
+_BANDS = np.unique(bands_of(1 << np.arange(int(MAX_HORIZON).bit_length() + 1)))
 
 
 class Scheduled(GeneratingFunctions):
@@ -27,6 +31,7 @@ class Scheduled(GeneratingFunctions):
     def __init__(self, blocks: Blocks) -> None:
         self.blocks, self.steps = blocks, ScheduleSteps(blocks)
         self.projections: Projections = {}
+        self._ringing = np.maximum(self.steps.ringing(_BANDS), edge_frequencies(blocks, _BANDS))
 
     def values(self, bands: Counts, indices: Counts) -> Complexes:
         arms = self.blocks.arms
@@ -51,14 +56,12 @@ class Scheduled(GeneratingFunctions):
         return np.minimum(counts, bands) * (self.blocks.block_at(bands) + 1.0)
 
     def series(self, band: int, count: int) -> Series | None:
-        """A series that has only just passed the fewest terms takes no more than those."""
-        if (
-            BATCH < count <= band
-            and count / 2 < (fewest := self.fewest_terms(np.array([band])).max()) < count
-        ):
-            count = math.ceil(fewest / BATCH) * BATCH
+        """The first series that is long enough has a set margin, in place of a power of two's."""
+        fewest = self.fewest_terms(np.array([band])).max()
+        if BATCH < count <= band and count / 2 < fewest <= count:
+            count = math.ceil(_MARGIN * fewest / BATCH) * BATCH
         is_too_long = count > _SHORT_SERIES and self.pairs(band, count) > self.most_pairs
         return None if is_too_long else super().series(band, count)
 
     def ringing(self, bands: Counts) -> Floats:
-        return np.maximum(self.steps.ringing(bands), edge_frequencies(self.blocks, bands))
+        return self._ringing[:, _BANDS.searchsorted(bands)]

@@ -21,11 +21,11 @@ from pipeline.priors.base import Floats
 # So few blocks are cheaper one by one than as a panel.
 FEW_BLOCKS = 32
 # A Gauss rule costs as much as so many interpolated blocks, and so many more for each radian of its turn.
-_BLOCKS_A_RULE, _BLOCKS_A_RADIAN = 200, 10
+_BLOCKS_A_RULE, _BLOCKS_A_RADIAN = 120, 10
 # These bound the memory. A pair is a block with a point.
 _MOST_PAIRS_AT_ONCE, _MOST_POINTS_IN_A_PANEL = 2**15, 2**15
 # So many interpolated blocks, at so many points, stay in the cache.
-_TILE_BLOCKS, _TILE_POINTS = 128, 4 * BATCH
+_TILE_BLOCKS, _TILE_POINTS = 64, 8 * BATCH
 # The relative size of the last terms of a panel's series, which is well above its error.
 _ROUGH = 1e-9
 # No panel is tried where an arm's |1 − φ| is larger.
