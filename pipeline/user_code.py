@@ -10,8 +10,8 @@ import os
 import random
 import sys
 from collections.abc import Iterator
-from functools import cached_property
-from importlib import import_module
+from functools import cache, cached_property
+from importlib import import_module, metadata
 from importlib.util import find_spec
 from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
@@ -49,6 +49,19 @@ def is_library(value: object) -> bool:
     file = getattr(sys.modules.get(package), "__file__", os.__file__)
     is_standard = package in sys.stdlib_module_names and file.startswith(os.path.dirname(os.__file__))
     return is_standard or package in _LIBRARIES
+
+
+@cache
+def _release(package: str) -> str:
+    """Name the release of a package that came from an index, whose code the user does not edit; else ""."""
+    if "site-packages" not in str(getattr(sys.modules.get(package), "__file__", "")):
+        return ""
+    found = [metadata.distribution(name) for name in _distributions().get(package, ())]
+    is_from_a_folder = any(release.read_text("direct_url.json") for release in found)
+    return "" if is_from_a_folder else " ".join(release.version for release in found)
+
+
+_distributions = cache(metadata.packages_distributions)
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:
@@ -184,6 +197,8 @@ def _in_words(value: Any) -> str | None:
     is_ours = isinstance(value, ModuleType | FunctionType | type) and _package(value) == "pipeline"
     if is_ours or is_library(value):
         return f"{_package(value)} {getattr(value, '__qualname__', value.__name__)}"
+    if _is_known_by_name(value) and (release := _release(_package(value))):
+        return f"{_package(value)} {release} {getattr(value, '__qualname__', value.__name__)}"
     return value.label if _package(type(value)) == "pipeline" and hasattr(value, "label") else None
 
 

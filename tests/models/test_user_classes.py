@@ -58,8 +58,8 @@ def test_laws_of_m_that_need_moments_are_undefined_on_an_unknown_tail():
 
 
 USES_A_GLOBAL = """
-import collections, decimal, fractions, functools, pathlib, threading, types
-import numpy, omegaconf, pandas
+import collections, dataclasses, decimal, enum, logging, fractions, functools, pathlib, threading, types
+import numpy, omegaconf, pandas, tqdm
 from scipy import interpolate, stats
 from pipeline.priors import Beta
 class Holder:
@@ -93,6 +93,12 @@ class Mine(Beta):
         ("decimal.Decimal(3)", "decimal.Decimal(4)"),
         ("Holder(dict(b=3))", "Holder(dict(b=4))"),
         ("Holder(Holder(3))", "Holder(Holder(4))"),
+        ("enum.Enum('Shape', dict(B=3)).B", "enum.Enum('Shape', dict(B=4)).B"),
+        ("dataclasses.make_dataclass('D', ['b'])(3)", "dataclasses.make_dataclass('D', ['b'])(4)"),
+        ("pandas.DataFrame(dict(b=[3]))", "pandas.DataFrame(dict(b=[4]))"),
+        ("stats.gaussian_kde([0, 3])", "stats.gaussian_kde([0, 4])"),
+        ("stats.Normal(mu=3)", "stats.Normal(mu=4)"),
+        ("(tqdm.tqdm, logging.getLogger('mine'), 3)", "(tqdm.tqdm, logging.getLogger('mine'), 4)"),
         ("Config(b=3)", "Config(b=4)"),
         ("dict(b=3).get", "dict(b=4).get"),
         ("stats.beta(1, 3).ppf", "stats.beta(1, 4).ppf"),
