@@ -68,7 +68,7 @@ class Blocks:
         edges[0], edges[-1] = first, end
         return self.run[low:high], edges
 
-    def block_at(self, pulls: Counts | float) -> Counts:
+    def block_at(self, pulls: Counts | Floats | float) -> Counts:
         """Return the block that is under way after so many pulls, if no arm has a success."""
         return np.clip(self.pulls.searchsorted(pulls, "right") - 1, 0, len(self.run) - 1)
 
