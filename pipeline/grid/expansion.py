@@ -17,6 +17,7 @@ from pipeline.grid.layout import Layout, lay_out
 from pipeline.grid.mistakes import REQUEST_KEYS
 from pipeline.grid.product import CELL_GROUPS, POLICY_PARTS
 from pipeline.grid.tree import Tree, resolved
+from pipeline.store.location import without_login
 from pipeline.store.request import Request
 
 MAX_STORES = 10_000
@@ -73,6 +74,8 @@ def _document(block: _Block) -> Tree:
     document = dict(block.settings)
     if document.get("storage_options"):
         document["storage_options"] = "(hidden)"
+    if isinstance(store := document.get("store"), str) and "://" in store:
+        document["store"] = without_login(store)
     for one, many, nodes in (("prior", "priors", block.priors), ("policy", "policies", block.policies)):
         document |= {one: nodes[0]} if len(nodes) == 1 else {many: nodes}
     return document

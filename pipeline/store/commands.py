@@ -51,6 +51,7 @@ def _without_secrets(text: str) -> str:
 
 
 def _is_private(key: str, value: str) -> bool:
+    key = key.removeprefix("hydra.sweeper.params.")
     is_a_count = key.startswith("cluster.") and _HARMLESS.fullmatch(value)
     return bool(_PRIVATE.match(key) and not is_a_count) or (key == "cluster" and not value.isidentifier())
 

@@ -16,7 +16,8 @@ from pipeline.checks import InputError
 
 RESULTS_FOLDER = "results"
 _LATEST = Path(RESULTS_FOLDER, "latest.txt")
-_LOGIN = re.compile(r"(?<=://)([^/@]*:.*)@")
+# A login that has a password. Its user name can be a mail address, with an @ of its own.
+_LOGIN = re.compile(r"(?<=://)([^/@]*:.*|[^/]*:[^/]*)@")
 _PUBLIC_OPTIONS = ("endpoint_url", "region_name", "host")
 _QUERY = re.compile(r"\?(.*)")
 _REQUESTS_AT_ONCE = 16

@@ -180,3 +180,9 @@ def test_cfg_lists_a_sweep_and_hides_credentials():
     documents = list(yaml.safe_load_all(text))
     assert [(d["seed"], [p["k"] for p in d["policies"]]) for d in documents] == [(1, [1, 2]), (2, [1, 2])]
     assert "hunter2" not in text
+
+
+def test_cfg_does_not_print_a_password_that_a_store_s_url_takes_from_the_environment(monkeypatch):
+    monkeypatch.setenv("WORD", "hunter2")
+    text = config_text(["store='memory://ann:${oc.env:WORD}@host/s.zarr'"], resolve=True)
+    assert yaml.safe_load(text)["store"] == "memory://host/s.zarr"

@@ -57,6 +57,8 @@ def test_no_file_holds_a_secret(monkeypatch):
         "+cluster.prologue=['export\tKEY={}']",
         "+a={} +b=${{a}} +storage_options.key=${{b}}",
         "+my_token={}",
+        "hydra.sweeper.params.cluster.address=tls://host:8786/{}",
+        "+hydra.sweeper.params.storage_options.key={}",
         "+word={} store=sftp://ann:${{word}}@host/s.zarr",
     ],
 )

@@ -323,10 +323,11 @@ def test_a_writer_cannot_write_to_a_new_store_at_its_path():
     assert_simulated(open_store("s.zarr"), seed=1)
 
 
-def test_credentials_are_neither_shown_nor_in_errors(monkeypatch):
+@pytest.mark.parametrize("user", ["ann", "ann@uni.example"])
+def test_credentials_are_neither_shown_nor_in_errors(monkeypatch, user):
     monkeypatch.setenv("AWS_SESSION_TOKEN", "from-environment")
     options = {"client_kwargs": {"secret": "in-options"}, "endpoint_url": "http://127.0.0.1:9"}
-    location = Location("memory://ann:pass%2Fword@host/s.zarr?signature=in-query", options)
+    location = Location(f"memory://{user}:pass%2Fword@host/s.zarr?signature=in-query", options)
 
     with pytest.raises(StoreError) as raised, location.explaining("read"):
         raise ValueError(f"{location.url} pass/word {options} from-environment")
