@@ -66,10 +66,11 @@ def looks(ds: xr.Dataset, chosen: Sequence[int]) -> dict[int, Look]:
 
 
 def tags(ds: xr.Dataset, chosen: Sequence[int]) -> dict[int, str]:
-    """Return a short tag for each of these policies: its k in the ramp's family, or else a letter."""
+    """Return a short tag for each of these policies: its whole k in the ramp's family, or else a letter."""
     every, k = _told_apart(ds, chosen), ds["policy_k"].values
     ramp = [j for j in _ramp_family(ds, every) if np.isfinite(k[j])]
-    given = {j: f"{k[j]:.0f}" for j in ramp} if len(set(k[ramp])) == len(ramp) else {}
+    is_told_by_k = len(set(k[ramp])) == len(ramp) and not (k[ramp] % 1).any()
+    given = {j: f"{k[j]:.0f}" for j in ramp} if is_told_by_k else {}
     lettered = [j for j in every if j not in given]
     given |= {j: ascii_uppercase[i % 26] + str(i // 26 or "") for i, j in enumerate(lettered)}
     return {j: given[j] for j in chosen}

@@ -260,3 +260,11 @@ def test_labels_are_drawn_as_text():
         assert (figure := draw(ds))._repr_png_().startswith(b"\x89PNG")
     assert "_hidden" in legend(figure)
     assert figure.get_figheight() < 6
+
+
+@pytest.mark.parametrize(("k", "tags"), [([1, 2, 3, 4], "1234"), ([0.2, 0.4, 0.6, 0.8], "ABCD")])
+def test_a_curve_is_tagged_with_its_k_only_if_that_is_whole(k, tags):
+    ds = dataset(N, expected=[[N**power for power in (0.5, 0.6, 0.7, 0.8)]])
+    ds = ds.assign_coords(policy_name=("policy", ["boundary"] * 4), policy_k=("policy", k))
+
+    assert [text.partition(": ")[0] for text in legend(figures.gap(ds))[:4]] == list(tags)
