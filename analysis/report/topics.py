@@ -114,6 +114,13 @@ def _saving(without: pd.Series | None, given: pd.Series | None) -> _Saving | Non
     )
 
 
+def _advantage(without: pd.Series, blind: pd.Series) -> str:
+    """Name what the policy with memory has that the other lacks."""
+    return (
+        "having memory and the prior" if blind["told_prior"] and not without["told_prior"] else "memory alone"
+    )
+
+
 def _where_memory_helps_most(study: Study, curves: pd.DataFrame) -> Iterator[Markup]:
     pairs = [_Memory.among(ranked)[:2] for _, ranked in curves.groupby("n")]
     gains: list[tuple[pd.Series, pd.Series]] = [
@@ -122,8 +129,9 @@ def _where_memory_helps_most(study: Study, curves: pd.DataFrame) -> Iterator[Mar
     if gains:
         plain, blind = max(gains, key=lambda pair: pair[0]["mean"] / pair[1]["mean"])
         if blind["n"] < curves["n"].max():
-            most = "Memory alone helps most at about {} pulls, where {} {}."
-            yield say(most, number(blind["n"], 2), study.names(blind["policy"]), _saving(plain, blind))
+            what, who = _advantage(plain, blind).capitalize(), study.names(blind["policy"])
+            most = "{} helps most at about {} pulls, where {} {}."
+            yield say(most, what, number(blind["n"], 2), who, _saving(plain, blind))
 
 
 def _price_of_memory(study: Study, curves: pd.DataFrame) -> Iterator[Markup]:
@@ -135,7 +143,7 @@ def _price_of_memory(study: Study, curves: pd.DataFrame) -> Iterator[Markup]:
             yield say("At {} pulls, the best {} is {}, with a regret of {}.", n, role, name, regret)
     worth = []
     if alone := _saving(best.without, best.blind):
-        worth.append(say("So among these, memory alone {}.", alone))
+        worth.append(say("So among these, {} {}.", _advantage(*best[:2]), alone))
     if told := _saving(best.best_untold, best.told):
         prior_too = " and the prior" * bool(best.gains_the_prior_too)
         worth.append(say("Knowing the horizon{} as well {}.", prior_too, told))
@@ -256,11 +264,13 @@ def _laws_of_m(study: Study, curves: pd.DataFrame) -> Iterator[Markup]:
     facts = facts[facts["policy"].isin(_named(study, "random_run")) & (facts["status"] != "undefined")]
     if len(optimal := facts.loc[facts["verdict"] == "optimal", "policy"]):
         yield say("Optimal in the limit: {}.", study.names.of(optimal))
-    if len(short := facts[facts["verdict"] == "not optimal"].head(_MOST_LINES)):
+    if len(short := facts[facts["verdict"] == "not optimal"]):
         parts = [
             say("{} (its gap tends to {})", study.names(c["policy"]), limit_gap(c))
-            for _, c in short.iterrows()
+            for _, c in short.head(_MOST_LINES).iterrows()
         ]
+        if unnamed := len(short) - len(parts):
+            parts.append(say("{:,} more, which the tables name", unnamed))
         yield say("Not optimal: {}.", series(parts))
     yield from by_prior.winner(study, curves)
 

@@ -318,12 +318,15 @@ def saving(r, advantage, effect, size, n=None, prior=None):
     return ratio
 
 
-@claim(rf"(So among these, memory alone|Knowing the horizon(?: and the prior)? as well) {EFFECT}(?: by <x>)?")
+MEMORY = "(?:[Mm]emory alone|[Hh]aving memory and the prior)"
+
+
+@claim(rf"(So among these, {MEMORY}|Knowing the horizon(?: and the prior)? as well) {EFFECT}(?: by <x>)?")
 def _(r, advantage, effect, size):
     saving(r, advantage, effect, size)
 
 
-@claim(r"Memory alone helps most at about <x> pulls, where <names> divides the regret by <x>")
+@claim(rf"{MEMORY} helps most at about <x> pulls, where <names> divides the regret by <x>")
 def _(r, n, who, size):
     gains = pd.Series({at: r.best_of("without", at) / r.best_of("with", at) for at in r.curves["n"].unique()})
     shows(n, gains.idxmax(), 2)
@@ -418,6 +421,28 @@ def test_the_price_of_no_memory_is_told_apart_from_the_worth_of_the_horizon(thre
     summary = " ".join(line.striptags() for line in words.summary)
     assert "without the horizon divides the regret by 4 on prior0. It saves nothing on prior1." in summary
     assert "knowing it as well divides the regret by 5 on prior0 and by 3 on prior1." in summary
+
+
+@pytest.mark.parametrize("is_told", [False, True])
+def test_memory_is_not_alone_in_a_policy_that_is_told_the_prior(is_told):
+    n = 10 ** np.arange(1, 5)
+    facts = {"rule_kind": ("policy", ["run", "boundary"]), "told_prior": ("policy", [False, is_told])}
+    found = study(dataset(n, expected=[[n**0.5, n**0.6 / 10]], **facts))
+    words = findings(found)
+
+    text = " ".join(words.answers["prior0"]).lower()
+    assert (text.count("memory alone"), text.count("memory and the prior")) == ((0, 2) if is_told else (2, 0))
+
+
+def test_a_list_of_laws_that_are_not_optimal_counts_those_that_it_leaves_out():
+    n = 10 ** np.arange(1, 5)
+    ds = dataset(n, expected=[np.outer(np.arange(1, 12), n) / 100], verdict="not optimal", limit=0.5)
+    ds = ds.assign_coords(policy_name=("policy", ["random_run"] * 11))
+
+    listed = findings(study(ds)).answers["prior0"][0].striptags()
+
+    assert listed.count("its gap tends to") == 8
+    assert listed.endswith("; and 3 more, which the tables name.")
 
 
 @pytest.mark.parametrize(
