@@ -9,11 +9,11 @@ _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 def number(value: float, digits: int = 3) -> str:
     """Return so many significant digits, with a power of ten for a large or small value.
 
-    >>> [number(value) for value in (1e12, 31623, 2500, -0.25, 9.996e-5, 0, math.nan)]
-    ['10¹²', '31,600', '2,500', '−0.25', '10⁻⁴', '0', '']
+    >>> [number(value) for value in (1e12, 31623, 2500, -0.25, 9.996e-5, 0, math.nan, -math.inf)]
+    ['10¹²', '31,600', '2,500', '−0.25', '10⁻⁴', '0', '', '−∞']
     """
     if not math.isfinite(value):
-        return "" if math.isnan(value) else "∞"
+        return "" if math.isnan(value) else "∞" if value > 0 else "−∞"
     mantissa, exponent = f"{value:.{digits - 1}e}".split("e")
     if -4 < int(exponent) < 5:
         return f"{float(f'{mantissa}e{exponent}') + 0.0:,.15g}".replace("-", "−")
