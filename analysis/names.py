@@ -189,8 +189,8 @@ def _written(pieces: list[_Piece], style: Style) -> str:
 def readable_labels(ds: xr.Dataset | xr.DataArray, style: Style = "text") -> dict[str, str]:
     """Return a readable name for each prior and policy of a sweep or of a result, under its stored label.
 
-    `random_run(m_dist=tail(alpha=1))` becomes "Random run, P(M > m) = 1/Eξᵐ". The style "text" is plain
-    Unicode, "matplotlib" is for a figure's `labels`, and "latex" is for a table. Names are distinct: a
+    `random_run(m_dist=tail(alpha=1))` becomes "Random run, P(M > m) = α/Eξᵐ, α = 1". The style "text" is
+    plain Unicode, "matplotlib" is for a figure's `labels`, and "latex" is for a table. Names are distinct: a
     label that the coordinates cannot tell from another stays as it is.
     """
     if style not in get_args(Style):
