@@ -7,14 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pipeline.checks import InputError
-from pipeline.grid.folders import BUILT_IN, config_folders, option_files
+from pipeline.grid.folders import BUILT_IN, OPTION_GROUPS, config_folders, option_files
 from pipeline.interrupts import interruptibly
 from pipeline.terminal import remark, run_command, say
 
 if TYPE_CHECKING:
     from pipeline.store.request import Request
 
-_GROUPS = ("prior", "policy", "m_dist", "assumed", "cluster")
 # argparse would read the short ones as -c with a value.
 _HYDRA_S_OWN = {
     **dict.fromkeys(
@@ -64,7 +63,7 @@ def _help(parser: argparse.ArgumentParser, folders: Sequence[Path]) -> str:
         if meaning:
             lines.append(f"  {setting.replace(': ', '='):22}{meaning}")
     lines += ["", "groups:"]
-    for group in _GROUPS:
+    for group in OPTION_GROUPS:
         options = ", ".join(option_files(folders, group))
         lines.append(
             textwrap.fill(options, 100, initial_indent=f"  {group + '=':10}", subsequent_indent=" " * 12)

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.transforms import offset_copy
 from scipy.optimize import isotonic_regression
 
-from analysis.figures.layout import INK, figure_of
+from analysis.figures.layout import INCHES_PER_LETTER, INK, figure_of
 from analysis.figures.palette import Look
 from pipeline.priors.base import Floats
 
@@ -48,7 +48,7 @@ def _lines_of(group: Sequence[str]) -> list[str]:
 
 def width_in_inches(groups: Sequence[Sequence[int]], tags: Mapping[int, str]) -> float:
     lines = [line for group in groups for line in _lines_of([tags[j] for j in group])]
-    return 0.068 * max(map(len, lines), default=0)
+    return INCHES_PER_LETTER * max(map(len, lines), default=0)
 
 
 def tag_ends(

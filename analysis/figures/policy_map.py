@@ -18,7 +18,7 @@ from analysis.figures.palette import Look
 from analysis.figures.text import Labels, letters, names, plain
 from pipeline.priors.base import Floats
 
-_MOST_ROWS, _MOST_SHADES = 40, 8
+MOST_ROWS, _MOST_SHADES = 40, 8
 _TAG_LETTER, _ROW, _WIDTH = 0.085, 0.36, 11.0  # inches
 _TIE: Look = {"fill": False, "hatch": "////", "edgecolor": "#ffffff99", "linewidth": 0}
 
@@ -76,7 +76,7 @@ def _map_axes(priors: list[str], keys: list[Key], note: str, ax: OwnAxes) -> Axe
 def best_policy_map(ds: xr.Dataset, *, ax: OwnAxes = None, labels: Labels = None) -> Figure:
     """Draw the policy of least mean regret, for each prior and horizon, in one panel."""
     whole = dataset.thinned(ds)
-    sweep = whole.isel(prior=layout.spread(whole.sizes["prior"], _MOST_ROWS))
+    sweep = whole.isel(prior=layout.spread(whole.sizes["prior"], MOST_ROWS))
     found = best_policy(sweep)
     best = sweep.indexes["policy"].get_indexer(found["best"].values.ravel()).reshape(found["best"].shape)
     leaders, tied = np.unique(best[best >= 0]).tolist(), found["tied"].values

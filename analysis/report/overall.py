@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from analysis.opening import unfinished
 from analysis.report.sentences import LAWS, factor, out_of, say, series, verb
-from analysis.report.study import Study
+from analysis.report.study import Study, with_a_verdict
 from analysis.typography import listed, pulls
 from pipeline.estimates.intervals import FEWEST_REPLICATES
 from pipeline.formatting import counted
@@ -127,8 +127,7 @@ def who_wins(study: Study) -> Iterator[Markup]:
 
 def who_is_optimal(study: Study, policies: Sequence[str]) -> Iterator[Markup]:
     """Give these policies' verdicts, naming the priors of each, and say who proved them."""
-    cells = study.cells[study.cells["policy"].isin(policies)]
-    judged = cells[(cells["verdict"] != "") & ~cells["status"].isin(["undefined", "not_requested"])]
+    judged = with_a_verdict(study.cells[study.cells["policy"].isin(policies)])
     groups: dict[tuple[tuple[str, ...], ...], list[str]] = {}
     for policy, own in judged.groupby("policy", sort=False):
         on = (tuple(own["prior"][own["verdict"] == v]) for v in ("optimal", "not optimal", "unknown"))

@@ -17,6 +17,7 @@ from matplotlib.figure import Figure
 
 from analysis import figures
 from analysis.figures.layout import NothingToDraw
+from analysis.figures.policy_map import MOST_ROWS
 from analysis.figures.text import plain
 from analysis.names import readable_labels
 
@@ -102,7 +103,6 @@ _REPEATABLE = {"svg.hashsalt": "longrun"}
 _NO_DATE = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 # In points: the room that a panel's labels take to its left and below it, and the line of a legend's key.
 _AXIS_LABELS, _TICKS, _BELOW, _KEY_LINE = 62.0, 42.0, 38.0, 36.0
-_MOST_ROWS_OF_MAP = 40
 
 
 class Box(NamedTuple):
@@ -174,7 +174,7 @@ def _panels(figure: Figure, whole: Box, legend_end: float) -> Iterator[list[Box]
 def _narrow_map(sweep: xr.Dataset) -> bytes:
     """Draw the map of the best policy again, as its one wide panel cannot be cut up."""
     names = readable_labels(sweep["prior"])
-    height = 0.6 + 0.45 * min(len(names), _MOST_ROWS_OF_MAP)
+    height = 0.6 + 0.45 * min(len(names), MOST_ROWS)
     figure = Figure((3.8, height))
     axes = figure.add_axes((0.34, 0.5 / height, 0.63, 1 - 0.55 / height), frameon=False)
     axes.tick_params(labelsize=8)

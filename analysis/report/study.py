@@ -65,6 +65,10 @@ def of_prior(table: pd.DataFrame, prior: str) -> pd.DataFrame:
     return table[table["prior"] == prior]
 
 
+def with_a_verdict(cells: pd.DataFrame) -> pd.DataFrame:
+    return cells[(cells["verdict"] != "") & ~cells["status"].isin(["undefined", "not_requested"])]
+
+
 def best_first(table: pd.DataFrame, within: str) -> pd.DataFrame:
     """Sort each group by mean regret. Rounding keeps exact ties in the policies' own order."""
     groups = pd.factorize(table[within], sort=within == "n")[0]

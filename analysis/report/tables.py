@@ -12,7 +12,7 @@ from analysis.agreement import OUTCOMES
 from analysis.report.by_prior import predicted_rate
 from analysis.report.overall import PROVERS
 from analysis.report.sentences import LAW_NAMES, factor, limit_gap, milestones, say
-from analysis.report.study import Study, of_prior
+from analysis.report.study import Study, of_prior, with_a_verdict
 from analysis.typography import number, pulls, span
 
 MOST_ROWS, _MOST_CROSSOVERS, _MOST_HORIZONS = 60, 12, 5
@@ -105,8 +105,7 @@ def _slope(cell: pd.Series) -> str:
 
 
 def _judged(study: Study, prior: str) -> pd.DataFrame:
-    facts = of_prior(study.facts, prior)
-    return facts[(facts["verdict"] != "") & ~facts["status"].isin(["undefined", "not_requested"])]
+    return with_a_verdict(of_prior(study.facts, prior))
 
 
 def _verdicts(study: Study, prior: str) -> Table:

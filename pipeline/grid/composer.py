@@ -23,11 +23,8 @@ from omegaconf.errors import OmegaConfBaseException
 
 from pipeline.checks import InputError
 from pipeline.grid.axes import Axis, from_yaml
-from pipeline.grid.folders import find_file, option_files
+from pipeline.grid.folders import OPTION_GROUPS, find_file, option_files
 from pipeline.grid.tree import Tree, assigned, leaves, merged, tidied
-
-# The groups whose options differ in their keys.
-OPTION_GROUPS = ("prior", "policy", "m_dist", "assumed", "cluster")
 
 Choices = Mapping[str, str | None]
 

@@ -8,6 +8,8 @@ from pipeline.checks import InputError
 _PACKAGE = Path(__file__).parents[1]
 # The wheel carries conf/ inside the package; a checkout has it beside the package.
 BUILT_IN = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+# The groups whose options differ in their keys.
+OPTION_GROUPS = ("prior", "policy", "m_dist", "assumed", "cluster")
 
 
 def config_folders(users: Iterable[str | Path] = ()) -> list[Path]:

@@ -5,8 +5,8 @@ from dataclasses import fields
 
 from pipeline.checks import InputError
 from pipeline.grid.axes import Axis
-from pipeline.grid.composer import OPTION_GROUPS, Composer, suggestion
-from pipeline.grid.folders import option_files
+from pipeline.grid.composer import Composer, suggestion
+from pipeline.grid.folders import OPTION_GROUPS, option_files
 from pipeline.grid.product import POLICY_PARTS, Product
 from pipeline.grid.tree import ABSENT, leaves, lookup
 from pipeline.store.request import Request
