@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pipeline.checks import InputError
 from pipeline.exact.arguments import Counts
@@ -68,9 +69,9 @@ class Blocks:
         edges[0], edges[-1] = first, end
         return self.run[low:high], edges
 
-    def block_at(self, pulls: Counts | Floats | float) -> Counts:
+    def block_at(self, pulls: ArrayLike) -> Counts:
         """Return the block that is under way after so many pulls, if no arm has a success."""
-        return np.clip(self.pulls.searchsorted(pulls, "right") - 1, 0, len(self.run) - 1)
+        return np.clip(self.pulls.searchsorted(np.asarray(pulls), "right") - 1, 0, len(self.run) - 1)
 
     def left_by(self, pulls: Counts) -> tuple[Floats, Floats]:
         """Return how many arms can have been left in so many pulls, and the sum of their runs."""
