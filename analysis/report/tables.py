@@ -93,7 +93,8 @@ def _other_horizons(study: Study, prior: str) -> Table:
     table = _table("Mean regret at other horizons", "curves", rows, [_policy(study), *columns])
     least = points.drop_duplicates("n").set_index("n")["least_regret"]
     if least.notna().any():
-        table.rows.append([Markup("<i>least possible</i>"), *map(number, least)])
+        bound = [Markup("<i>least possible</i>"), *map(number, least)]
+        table = table._replace(rows=[bound, *table.rows], total=table.total + 1)
     return table._replace(
         caption=f"{table.caption}: first place in bold" + ", and ≈ if simulated" * (not points["exact"].all())
     )

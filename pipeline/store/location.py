@@ -17,7 +17,8 @@ from pipeline.checks import InputError
 RESULTS_FOLDER = "results"
 _LATEST = Path(RESULTS_FOLDER, "latest.txt")
 # A login that has a password. Its user name can be a mail address, with an @ of its own.
-_LOGIN = re.compile(r"(?<=://)([^/@]*:.*|[^/]*:[^/]*)@")
+# Over HTTP, a name alone is a token.
+_LOGIN = re.compile(r"(?<=://)([^/@]*:.*|[^/]*:[^/]*|(?:(?<=http://)|(?<=https://))[^/]*)@")
 _PUBLIC_OPTIONS = ("endpoint_url", "region_name", "host")
 _QUERY = re.compile(r"\?(.*)")
 _REQUESTS_AT_ONCE = 16
