@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from decimal import Context
 from functools import lru_cache
+from operator import length_hint
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,6 +41,7 @@ def checkpoint_grid(horizon: int, checkpoints: CheckpointSpec) -> Checkpoints:
         _check_count(horizon)
         return np.arange(1, horizon + 1, dtype=np.int64)
     if isinstance(checkpoints, Iterable):
+        _check_count(length_hint(checkpoints))  # a long range is refused before it is read
         counts = tuple(whole_number("checkpoint", count, 1, horizon) for count in checkpoints)
         _check_count(len(counts))
     else:

@@ -182,4 +182,5 @@ def test_checkpoints_are_rounded_exactly():
 )
 def test_bad_settings_are_named(options, named):
     with pytest.raises(InputError, match=named):
+        ({"checkpoints": range(1, 10**9)}, "999,999,999 checkpoints"),
         simulate(Uniform(), FixedRun(), **options)
