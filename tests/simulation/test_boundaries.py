@@ -211,11 +211,12 @@ def test_a_kept_arm_is_left_at_a_wall_however_far_out():
     assert stats.ttest_1samp(late, 3).pvalue > FALSE_ALARM > stats.ttest_1samp(late, 3.2).pvalue
 
 
-def test_a_boundary_that_raises_far_out_stops_the_run():
-    def late_fault(failures):
-        if 600 <= failures <= 601:
-            return math.nan
-        return 0.0 if failures < 600 else math.inf
+def late_fault(failures):
+    """It is NaN only between the counts that are checked when the policy is made."""
+    return 0.0 if failures < 16_401 else math.nan if failures == 16_401 else math.inf
 
-    with pytest.raises(InputError, match=r"NaN|nan"):
-        simulate(Uniform(), Boundary(late_fault), 10**6, 5)
+
+def test_a_boundary_that_gives_nan_far_out_stops_the_run():
+    policy = Boundary(late_fault)
+    with pytest.raises(InputError, match="The boundary raises or gives NaN"):
+        simulate(Uniform(), policy, 10**6, 5)

@@ -156,6 +156,12 @@ def test_arms_that_never_pay_last_exactly_k_pulls(k):
     assert (paths.pseudo_regret == paths.n / 2).all()
 
 
+def test_a_schedule_that_fails_between_the_counts_that_were_checked_is_bad_input():
+    policy = GrowingRun(lambda arm: np.nan if arm == 16_400 else 1.0 * arm)
+    with pytest.raises(InputError, match="gives NaN at some arm"):
+        simulate(Discrete([0, 0.5], [1, 1e-30]), policy, 10**9, 1)
+
+
 def test_horizon_one():
     paths = simulate(Uniform(), FixedRun(3), 1, 50)
     assert paths.n.values.tolist() == [1]
@@ -176,11 +182,11 @@ def test_checkpoints_are_rounded_exactly():
         ({"replicates": -1}, "replicates=-1"),
         ({"seed": -1}, "seed=-1"),
         ({"checkpoints": "all"}, "1,000,000,000 checkpoints"),
+        ({"checkpoints": range(1, 10**9)}, "999,999,999 checkpoints"),
         ({"checkpoints": [10, 10**10]}, "checkpoint=10000000000"),
         ({"replicates": 10**9}, "GiB"),
     ],
 )
 def test_bad_settings_are_named(options, named):
     with pytest.raises(InputError, match=named):
-        ({"checkpoints": range(1, 10**9)}, "999,999,999 checkpoints"),
         simulate(Uniform(), FixedRun(), **options)

@@ -9,11 +9,10 @@ from functools import partial
 
 import numpy as np
 
-from pipeline.checks import InputError
 from pipeline.policies.boundary import BoundaryPolicy
 from pipeline.priors.base import Prior
 from pipeline.simulation.checkpoints import Checkpoints
-from pipeline.simulation.paths import Batch, Run, Sampler
+from pipeline.simulation.paths import Run, Sampler
 
 _SECONDS_PER_ROUND = 2e-7
 
@@ -32,12 +31,5 @@ def sampler(prior: Prior, policy: BoundaryPolicy, run: Run, most_arms: float = m
     from pipeline.simulation.draws.arm_table import arm_table
 
     outline = outline_of(policy.needed(prior, run.tuning), run.horizon)
-    play = partial(fill_paths, outline, pools_for(prior, outline, run.horizon, most_arms), arm_table(prior))
-
-    def fill(batch: Batch) -> None:
-        try:
-            play(most_arms, batch)
-        except ValueError as error:
-            raise InputError(f"{policy.label} {error}") from error
-
-    return fill
+    pools = pools_for(prior, outline, run.horizon, most_arms)
+    return partial(fill_paths, outline, pools, arm_table(prior), most_arms)

@@ -1,9 +1,10 @@
 """The kernel of every boundary policy.
 
 Arms are independent, so the order of their stays matters only at a checkpoint. Long stays are played one by
-one, with their exact θ, and the pooled ones between them are only counted, for as long as all of them surely
-fit before the checkpoint. One multinomial draw then settles those that were counted. Close to a checkpoint,
-short stays are drawn one by one from their table. The arm that makes its pull is always one that is played.
+one, with their exact θ, and the pooled ones between them are only counted, for as long as all of them fit
+before the checkpoint with probability 1 − 1e-20. One multinomial draw then settles those that were counted.
+Close to a checkpoint, short stays are drawn one by one from their table. The arm that makes its pull is
+always one that is played.
 """
 
 import math

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.checks import MAX_HORIZON
+from pipeline.checks import MAX_HORIZON, InputError
 from pipeline.jit import inline
 from pipeline.policies.step_function import StepFunction, first_above, value_at
 from pipeline.priors.base import Floats
@@ -30,7 +30,7 @@ _UNREACHABLE = 1e30
 LINES = np.dtype(
     [(name, "f8") for name in ("start", "near_end", "near_value", "near_slope", "far_value", "far_slope")]
 )
-FAULT = "raises or gives NaN at some count of failures. Make it answer from 1 to 1e15."
+_FAULT = "The boundary raises or gives NaN at some count of failures. Make it answer from 1 to 1e15."
 
 
 class Outline(NamedTuple):
@@ -87,7 +87,7 @@ def outline_of(steps: StepFunction, horizon: int) -> Outline:
 @inline
 def _checked(value: float) -> float:
     if value != value:
-        raise ValueError(FAULT)
+        raise InputError(_FAULT)
     return value
 
 

@@ -5,6 +5,7 @@ A round draws the rare or long-lived arms singly, with their exact θ, for as lo
 all the other arms fit before the checkpoint. It then settles those others at once, pooled by type. What is
 left is that bound's margin, which the next round shrinks in turn. The last stretch goes pull by pull.
 Under a schedule, a pooled round also stops surely short of the last arm that shares the current N.
+"Sure" means with probability 1 − 1e-20.
 """
 
 import math
@@ -12,6 +13,7 @@ from functools import partial
 
 import numpy as np
 
+from pipeline.checks import InputError
 from pipeline.jit import helper, inline, kernel, macro
 from pipeline.policies.step_function import StepFunction, first_above, value_at
 from pipeline.priors.base import Floats
@@ -52,7 +54,7 @@ def _start_block(schedule: StepFunction, bands: Floats, walk: Walk) -> None:
     if not value_at(schedule, next_block) > run_limit:
         next_block = first_above(schedule, run_limit, next_block)
     if math.isnan(run_limit + next_block):
-        raise ValueError(_SCHEDULE_FAULT)
+        raise InputError(_SCHEDULE_FAULT)
     walk.first_run, walk.block_end = min(run_limit, ENDLESS), min(next_block - 1, ENDLESS)
     band = count_at_most(bands[1], run_limit - 1)
     walk.band = band * (bands[0, band] <= run_limit <= bands[1, band])
