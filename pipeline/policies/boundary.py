@@ -61,9 +61,6 @@ class BoundaryPolicy(Stoppable, ABC):
         """Return the boundary of a policy that has a single path."""
         return self.needed(prior, self.tunings(np.ones(1))[0])
 
-    def long_run(self, prior: Prior) -> Verdict:
-        return self.long_run_of_one_path(prior)
-
     def long_run_of_one_path(self, prior: Prior) -> Verdict:
         """Decide from the boundary's slope far out."""
         needed = self.only_boundary(prior).at(_FAR_FAILURES)
@@ -120,6 +117,3 @@ class Boundary(TunedRule, BoundaryPolicy):
 
     def needed(self, prior: Prior, horizon: float) -> "StepFunction":
         return self.function.step_function(int(horizon))
-
-    def long_run_of_one_path(self, prior: Prior) -> Verdict:
-        return BoundaryPolicy.long_run_of_one_path(self, prior)

@@ -40,6 +40,13 @@ class Stoppable(Policy):
     def last_pull(self, horizon: int) -> int:
         return min(horizon, self.max_horizon or horizon)
 
+    def long_run(self, prior: Prior) -> Verdict:
+        return self.long_run_of_one_path(prior)
+
+    def long_run_of_one_path(self, prior: Prior) -> Verdict:
+        """Return the verdict on the rule run for ever, with any n in it fixed."""
+        return super().long_run(prior)
+
 
 @dataclass(frozen=True)
 class Tuned(Stoppable):
@@ -69,10 +76,6 @@ class Tuned(Stoppable):
 
     def long_run(self, prior: Prior) -> Verdict:
         return self.long_run_of_one_path(prior) if self.single_path else self.long_run_when_tuned(prior)
-
-    def long_run_of_one_path(self, prior: Prior) -> Verdict:
-        """Return the verdict on the rule with its n fixed, run for ever."""
-        return super().long_run(prior)
 
     def long_run_when_tuned(self, prior: Prior) -> Verdict:
         """Say whether the mean average reward of a run tuned to n tends to c, as n grows."""

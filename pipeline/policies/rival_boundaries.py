@@ -215,9 +215,6 @@ class _TunedToTail(ReadsPrior, Tuned, BoundaryPolicy):
         assert tail is not None
         return tail
 
-    def long_run_of_one_path(self, prior: Prior) -> Verdict:
-        return BoundaryPolicy.long_run_of_one_path(self, prior)
-
     def long_run_when_tuned(self, prior: Prior) -> Verdict:
         return _keeps_ever_better_arms(prior, self._tail(prior).beta + 1)
 
