@@ -11,6 +11,8 @@ from scipy import stats
 from pipeline import InputError
 from pipeline.gittins import stopping_boundary
 from pipeline.policies import CBT, AlphaRate, Boundary, Gittins, GrowingRun, KFailure, SuccessRun, TwoTarget
+from pipeline.policies.boundary import BoundaryPolicy
+from pipeline.policies.horizons import Tuned
 from pipeline.policies.step_function import from_knots
 from pipeline.priors import Beta, Discrete, Uniform
 
@@ -118,6 +120,24 @@ def test_a_boundary_that_takes_the_horizon_is_tuned():
     assert once.label.startswith("boundary(rule=tuned, slope=1, tuned_for=400, code=")
 
 
+class Level(Tuned, BoundaryPolicy):
+    name = "level"
+
+    def needed(self, prior, horizon):
+        return from_knots([1], [horizon])
+
+
+def test_a_tuned_subclass_that_states_only_its_boundary_gets_a_verdict():
+    assert Level(tuned_for=100).verdict(Uniform()).limit_kind == "random"
+
+
+def harmonic_sum(failures):
+    total = 0.0
+    for count in range(1, failures + 1):
+        total += 1 / count
+    return total
+
+
 @pytest.mark.parametrize(
     ("kind", "function", "message"),
     [
@@ -129,6 +149,7 @@ def test_a_boundary_that_takes_the_horizon_is_tuned():
         (Boundary, lambda failures: LEVELS[min(failures // 100, 3)], r"failures=300\) raises"),
         (Boundary, lambda failures: failures * np.random.rand(), "random numbers"),  # noqa: NPY002
         (Boundary, lambda horizon, failures: failures, "wrong arguments"),
+        (Boundary, harmonic_sum, "takes over 1 ms.*as a formula"),
         (GrowingRun, lambda arm: 5 - arm % 2, r"arm=2\) asks for 5.*never fall"),
         (GrowingRun, lambda arm, horizon: arm, "needs a value for horizon"),
         (GrowingRun, "square", "Use linear, sqrt, log"),

@@ -3,6 +3,7 @@
 import contextlib
 import math
 import re
+import time
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,7 @@ import numba
 import numpy as np
 
 from pipeline.checks import MAX_HORIZON, InputError
+from pipeline.interrupts import interruptibly
 from pipeline.policies.step_function import StepFunction, address_of
 from pipeline.policies.user_rules.checked_arithmetic import CheckedIntegers, FloatProducts
 from pipeline.policies.user_rules.frozen_code import Copy
@@ -20,6 +22,9 @@ if TYPE_CHECKING:
 _FAR_COUNTS = np.floor(np.geomspace(2**14, MAX_HORIZON - 1, 2048))
 # Where a rule is checked for a fall: every early count, and pairs of neighbours from there on.
 _PROBED_COUNTS = np.union1d(np.arange(1.0, 2**14), [_FAR_COUNTS, _FAR_COUNTS + 1])
+# The far ones are read a stretch at a time, to catch a rule that loops up to its count before that is 1e15.
+_STRETCHES = np.split(_PROBED_COUNTS, np.arange(2**14, len(_PROBED_COUNTS), 256))
+_MOST_SECONDS_A_COUNT = 1e-3
 _COMPARED_COUNTS = 40
 _ROUNDING = 1e-12
 _CASTS = {bool: "bool", int: "int", float: "float"}
@@ -89,7 +94,7 @@ def step_function(function: "UserFunction", horizon: int, scale: float, least: f
     steps = StepFunction(
         _formula_address(function), np.array([scale, least, *function.arguments(horizon)], float)
     )
-    values = steps.unchecked_at(_PROBED_COUNTS)
+    values = interruptibly(lambda: _probed(function, horizon, steps))
     for count, value in enumerate(values[:_COMPARED_COUNTS].tolist(), 1):
         if value > MAX_HORIZON:  # from here on, Python's integers could be too long to compute
             break
@@ -101,6 +106,21 @@ def step_function(function: "UserFunction", horizon: int, scale: float, least: f
             )
     _refuse_faults(function, horizon, values)
     return steps
+
+
+def _probed(function: "UserFunction", horizon: int, steps: StepFunction) -> np.ndarray:
+    """Return the values at `_PROBED_COUNTS`, or refuse a rule that is too slow to reach their end."""
+    values = []
+    for counts in _STRETCHES:
+        began = time.thread_time()
+        values.append(steps.unchecked_at(counts))
+        if time.thread_time() - began > _MOST_SECONDS_A_COUNT * len(counts):
+            raise InputError(
+                f"{function.call_text((int(counts[-1]),), horizon)} takes over "
+                f"{1000 * _MOST_SECONDS_A_COUNT:g} ms, and it must answer quickly from 1 to 1e15. "
+                "Write a loop over the count as a formula."
+            )
+    return np.concatenate(values)
 
 
 def _refuse_faults(function: "UserFunction", horizon: int, values: np.ndarray) -> None:
