@@ -67,8 +67,10 @@ def whittle_indices(
     active, high = checked_chain(active, active_rewards, ("active", "active_rewards"))
     called = range(len(low)) if names is None else names
     if not len(low) == len(high) == len(called):
-        counts = f"passive has {len(low)} states, active {len(high)}" + f", names {len(called)}" * bool(names)
-        raise InputError(f"{counts}. Give each the same states.")
+        named = "" if names is None else f", names {len(names)}"
+        raise InputError(
+            f"passive has {len(low)} states, active {len(high)}{named}. Give each the same states."
+        )
     if discount == 1:
         _require_unichain("passive", passive, called)
         _require_unichain("active", active, called)

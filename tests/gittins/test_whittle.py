@@ -116,3 +116,8 @@ def test_a_resting_arm_gives_its_gittins_indices(size, discount):
 def test_bad_input_is_named(arm, message):
     with pytest.raises(InputError, match=message):
         whittle_indices(*arm)
+
+
+def test_too_few_names_are_counted():
+    with pytest.raises(InputError, match="active 4, names 2"):
+        whittle_indices(BACK, ON, REWARDS, REWARDS, names=np.array(["a", "b"]))
