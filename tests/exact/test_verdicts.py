@@ -52,7 +52,8 @@ def test_fixed_run_on_beta_priors(a, b, c, k):
 @pytest.mark.parametrize("b", [1, 500])
 def test_a_long_run_tilts_the_prior_far_past_any_rank(b, k):
     """Near c the density is a power and the stay an exponential, so the shortfall has a gamma law."""
-    assert 0.8 - limit(Beta(b, b, 0.8), FixedRun(k)) == pytest.approx(0.2 * b / k, rel=1e-6 + 3 * b / k)
+    gap = 0.8 - limit(Beta(b, b, 0.8), FixedRun(k))
+    assert gap == pytest.approx(0.2 * b / k, rel=1e-6 + 3 * b / k, abs=1e-15)
 
 
 @pytest.mark.parametrize(("mu", "sigma", "k"), [(0, 1, 6), (0, 0.05, 60), (-50, 1, 100), (-20, 0.5, 160)])
