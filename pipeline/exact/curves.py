@@ -94,7 +94,7 @@ def _why_no_curves(prior: Prior, policy: Policy) -> str | None:
             f"{policy.label} has no exact curves: only run and boundary policies do. Use pipeline.simulate."
         )
     if reason := policy.undefined_reason(prior):
-        return f"{policy.label} is not defined on {prior.label}: {reason}."
+        return f"{policy.label} is not defined on {prior.label}: {reason.removesuffix('.')}."
     return None
 
 

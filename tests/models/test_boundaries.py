@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from pipeline import InputError
+from pipeline import InputError, expected_regret
 from pipeline.gittins import stopping_boundary
 from pipeline.policies import CBT, AlphaRate, Boundary, Gittins, GrowingRun, KFailure, SuccessRun, TwoTarget
 from pipeline.policies.boundary import BoundaryPolicy
@@ -72,6 +72,8 @@ def test_an_assumed_prior_builds_the_rule_and_is_in_the_label():
     assert policy.label == "cbt(tuned_for=100, assumed=beta(a=1, b=3, c=1))"
     assert policy.undefined_reason(Uniform(0, 0.6)) is None
     assert "assumed prior c = 0.6" in CBT(assumed=Uniform(0, 0.6)).undefined_reason(Uniform())
+    with pytest.raises(InputError, match=r"here c = 0\.6\.$"):
+        expected_regret(Uniform(0, 0.6), CBT(), 100)
     built, true = policy.needed(Uniform(0, 0.6), 100), CBT().needed(Beta(1, 3), 100)
     np.testing.assert_array_equal(built.at(FAILURES), true.at(FAILURES))
     with pytest.raises(InputError, match="assumed='beta' is no prior"):
