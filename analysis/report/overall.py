@@ -14,7 +14,7 @@ from pipeline.estimates.intervals import FEWEST_REPLICATES
 from pipeline.formatting import counted
 
 _MOST_GROUPS = 8
-PROVERS = {"paper": "the paper", "project": "this project (unrefereed)", "literature": "other published work"}
+PROVERS = {"paper": "the paper", "project": "this project (unrefereed)"}
 
 
 def _by_priors(table: pd.DataFrame) -> dict[tuple[str, ...], list[str]]:

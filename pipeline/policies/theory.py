@@ -21,7 +21,6 @@ class ProvedBy(StrEnum):
 
     PAPER = "paper"
     PROJECT = "project"
-    LITERATURE = "literature"
     NOBODY = ""
 
 

@@ -98,7 +98,7 @@ FACTS = (
     Variable("limit_kind", _CELL, "string", "constant (a number, even if not computed), random or unknown"),
     Variable("verdict", _CELL, "string", "optimal, not optimal or unknown"),
     Variable("verdict_reason", _CELL, "string", "the theorem or moment that decides the verdict"),
-    Variable("proved_by", _CELL, "string", "who proved the verdict: paper, project, literature or empty"),
+    Variable("proved_by", _CELL, "string", "who proved the verdict: paper, project or empty"),
     Variable("predicted_law", _CELL, "string", "the gap's law: plateau, power, log, subpower, zero or empty"),
     Variable("predicted_exponent", _CELL, "float64", "the predicted slope of log gap against log n"),
     Variable("predicted_log_factor", _CELL, "bool", "whether the predicted power carries a factor log n"),

@@ -216,7 +216,7 @@ def test_an_unfinished_store_says_so_and_its_finished_cells_count(tmp_path, monk
     assert "This sweep is unfinished" in text
     assert "out of luck" in text
     assert "No sweep into this store asked for 1 of the 4 cells" in text
-    assert analysis.compare(ds)["note"].values[:, 1].tolist() == ["not_requested", "failed"]
+    assert analysis.compare(ds)["note"].values[:, 1].tolist() == ["failed", "not_requested"]
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from pipeline import InputError, simulate
@@ -119,8 +119,7 @@ def test_each_checkpoint_is_a_run_tuned_to_it(rival):
 @given(st.sampled_from(RIVALS), st.sampled_from(AWKWARD), st.integers(1, 3000), st.integers(1, 10**7))
 def test_paths_make_sense_on_awkward_priors(rival, prior, horizon, tuned_for):
     policy = rival(tuned_for=tuned_for) if rival in TUNED else rival()
-    if policy.undefined_reason(prior):
-        return
+    assume(not policy.undefined_reason(prior))
     grid = checkpoint_grid(horizon, 3)
     successes, arms, pseudo_regret = np.diff(fast(prior, policy, grid, 2)[:3], prepend=0)
     pulls = np.diff(grid, prepend=0)
@@ -137,7 +136,7 @@ def test_paths_make_sense_on_awkward_priors(rival, prior, horizon, tuned_for):
 )
 def test_threshold_rules_reach_far_on_awkward_priors(prior, policy):
     if policy.undefined_reason(prior):
-        return
+        pytest.skip("the rule is not defined on this prior")
     n = 10**13
     successes, _, pseudo_regret, _ = fast(prior, policy, [n], 3)[:, :, 0]
 

@@ -18,7 +18,7 @@ from pipeline.simulation.boundaries.stay import pull_to_later_failure, stay
 from pipeline.simulation.draws.arm_table import ArmTable, arm_at, count_at_most
 from pipeline.simulation.draws.distributions import binomial, gamma, geometric, log_reciprocal, poisson
 from pipeline.simulation.draws.stream import Stream, new_stream, uniform
-from pipeline.simulation.draws.tail_bounds import OVERRUN, sure_count, sure_room
+from pipeline.simulation.draws.tail_bounds import OVERRUN, safe_count, safe_room
 from pipeline.simulation.ledger import ARM, TOTALS, Arm, Totals, credit, open_arm, set_arm, start_run
 from pipeline.simulation.paths import Batch
 from pipeline.simulation.recorder import Record, record
@@ -97,13 +97,13 @@ def _open_long_arm(
 
 @inline
 def _fitting(level: Level, room: float) -> float:
-    return max(np.floor(room / level.span), sure_count(room, level.mean, level.variance, level.span))
+    return max(np.floor(room / level.span), safe_count(room, level.mean, level.variance, level.span))
 
 
 @inline
 def _most_pulls(level: Level, arms: float) -> float:
     """The inverse of `_fitting`."""
-    return min(arms * level.span, sure_room(arms, level.mean, level.variance, level.span))
+    return min(arms * level.span, safe_room(arms, level.mean, level.variance, level.span))
 
 
 @inline

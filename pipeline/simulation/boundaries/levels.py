@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.priors.base import Floats
-from pipeline.simulation.draws.tail_bounds import SURE
+from pipeline.simulation.draws.tail_bounds import TAIL_EXPONENT
 
 # A level that leaves more of the arms to be played singly saves nothing.
 MOST_LONG = 0.25
@@ -52,5 +52,5 @@ def level_of(pulls: Floats, variances: Floats | float, chance: Floats, span: flo
     level["mean"], level["variance"], level["span"], level["most_successes"] = mean, variance, span, span
     level["long"], level["gap_rate"], level["single_room"] = long, -math.log1p(-long), math.inf
     # From here on, pooled stays can surely fill a third of the room.
-    level["least_room"] = 1.5 * SURE * (span + variance / mean) + 30 * mean
+    level["least_room"] = 1.5 * TAIL_EXPONENT * (span + variance / mean) + 30 * mean
     return level

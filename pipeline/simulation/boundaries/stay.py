@@ -23,7 +23,7 @@ from pipeline.simulation.draws.pull_bits import (
     without_first,
 )
 from pipeline.simulation.draws.stream import Stream
-from pipeline.simulation.draws.tail_bounds import OVERRUN, SURE
+from pipeline.simulation.draws.tail_bounds import OVERRUN, TAIL_EXPONENT
 from pipeline.simulation.ledger import Arm, Totals, credit, pull_to_failure
 
 # A jump costs about as much as this many words, or failures of an arm that seldom fails.
@@ -36,12 +36,12 @@ def _failures_above_line(arm: Arm, start: float, value: float, slope: float) -> 
     """Return for how many more failures the arm surely stays above a line.
 
     The successes between failures are geometric, so the lower tail of their sum is sub-Gaussian with its own
-    variance. This solves lead + drift·m = √(2·SURE·variance·m), with each term multiplied by 1 − θ.
+    variance. This solves lead + drift·m = √(2·TAIL_EXPONENT·variance·m), with each term multiplied by 1 − θ.
     """
     lead = (arm.successes - value - slope * (arm.failures - start)) * arm.failure_chance
     if lead <= 0:
         return 0.0
-    gain, spread = lead * (arm.theta - slope * arm.failure_chance), SURE * arm.theta
+    gain, spread = lead * (arm.theta - slope * arm.failure_chance), TAIL_EXPONENT * arm.theta
     if 2 * gain >= spread:
         return math.inf
     return np.floor(lead * lead / (spread - gain + math.sqrt(spread * (spread - 2 * gain))))
@@ -77,7 +77,7 @@ def _failures_to_jump(arm: Arm, outline: Outline, covered: float, spare: float) 
 def pull_to_later_failure(arm: Arm, count: float, totals: Totals, room: float, rng: Stream) -> bool:
     """Pull the arm until it has failed `count` more times, and say so, or else `room` times."""
     expected = room * arm.failure_chance
-    if count + math.sqrt(2 * SURE * expected) < expected:
+    if count + math.sqrt(2 * TAIL_EXPONENT * expected) < expected:
         successes = poisson(rng, gamma(rng, count) * arm.theta / arm.failure_chance)
         if successes + count > room:
             raise RuntimeError(OVERRUN)

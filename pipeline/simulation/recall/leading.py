@@ -21,7 +21,7 @@ from pipeline.simulation.draws.pull_bits import (
     without_first,
 )
 from pipeline.simulation.draws.stream import Stream
-from pipeline.simulation.draws.tail_bounds import sure_count
+from pipeline.simulation.draws.tail_bounds import safe_count
 from pipeline.simulation.ledger import Arm, Totals, credit, pull_to_failure
 
 _FAILURES_BETWEEN_BLOCKS = 6.0
@@ -46,7 +46,7 @@ def _exceeds(successes: float, failures: float, bar: float, width: float) -> boo
 
 
 @inline
-def _sure_pulls(arm: Arm, bar: float, width: float) -> float:
+def _safe_pulls(arm: Arm, bar: float, width: float) -> float:
     """Return how many more pulls the arm surely stays for. It is past its first failure."""
     if bar >= 1:
         return math.inf
@@ -57,7 +57,7 @@ def _sure_pulls(arm: Arm, bar: float, width: float) -> float:
         width * bar * pulls, (2 * bar * pulls + width * width + root) / (2 + 2 * width * width / pulls)
     )
     slack, drift = np.floor(most - arm.failures - 1), max(arm.failure_chance - bar, 0.0)
-    return max(slack, sure_count(slack, drift, arm.theta * arm.failure_chance, 1.0))
+    return max(slack, safe_count(slack, drift, arm.theta * arm.failure_chance, 1.0))
 
 
 @inline
@@ -84,7 +84,7 @@ def stay(arm: Arm, bar: float, width: float, totals: Totals, end: float, rng: St
     while totals.pulls < end:
         room = end - totals.pulls
         if arm.failures >= block_from and room > _SHORTEST_BLOCK:
-            block = min(_sure_pulls(arm, bar, width), room)
+            block = min(_safe_pulls(arm, bar, width), room)
             if block > _SHORTEST_BLOCK and block * arm.failure_chance > 3:
                 failures = binomial(rng, block, arm.failure_chance, arm.theta)
                 credit(arm, totals, block - failures, failures)

@@ -12,7 +12,7 @@ import numpy as np
 from pipeline.jit import helper, inline, macro
 from pipeline.simulation.draws.distributions import binomial, exponential, geometric, log_reciprocal, poisson
 from pipeline.simulation.draws.stream import Stream
-from pipeline.simulation.draws.tail_bounds import OVERRUN, SURE, surely_fitting
+from pipeline.simulation.draws.tail_bounds import OVERRUN, TAIL_EXPONENT, most_that_fit
 from pipeline.simulation.recorder import RECORDED, Record
 
 # More than any horizon, and still exact in a float.
@@ -61,7 +61,7 @@ def _failures_by_bits(rng: Stream, attempts: float, rate: float, run_limit: floa
 
     An attempt is `bound` while its high bits equal those of N, and `free` once it has fallen below them.
     """
-    size = np.int64(min(run_limit, 2 + 2 * SURE / rate))  # longer attempts never occur
+    size = np.int64(min(run_limit, 2 + 2 * TAIL_EXPONENT / rate))  # longer attempts never occur
     step = 1
     while 2 * step <= size:
         step *= 2
@@ -133,7 +133,7 @@ def _play_in_bulk(walk: Walk, rng: Stream, left: float) -> float:
     # An attempt's length varies less than an exponential of rate λ does, and less than its range allows.
     scale = min(1 / walk.rate, walk.run_limit / 2)
     while True:
-        fitting = max(left / walk.run_limit, surely_fitting(left, mean, scale * scale, scale, 0.0))
+        fitting = max(left / walk.run_limit, most_that_fit(left, mean, scale * scale, scale, 0.0))
         attempts = min(np.floor(fitting), walk.successes_ahead)
         if attempts < _BULK:
             return left

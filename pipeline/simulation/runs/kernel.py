@@ -20,7 +20,7 @@ from pipeline.priors.base import Floats
 from pipeline.simulation.draws.arm_table import ArmTable, arm_at, count_at_most, draw_arm
 from pipeline.simulation.draws.distributions import exponential, gamma, poisson
 from pipeline.simulation.draws.stream import Stream, new_stream, uniform
-from pipeline.simulation.draws.tail_bounds import OVERRUN, surely_fits, surely_fitting
+from pipeline.simulation.draws.tail_bounds import OVERRUN, fits_within_bound, most_that_fit
 from pipeline.simulation.paths import Batch
 from pipeline.simulation.recorder import Record, record, start_replicate
 from pipeline.simulation.runs.attempts import (
@@ -198,7 +198,7 @@ def _settle(tally: Floats, walk: Walk, rng: Stream) -> None:
 @macro
 def _most_span(walk: Walk) -> float:
     """Return the span of arrivals in which the current block of arms surely does not run out."""
-    return surely_fitting(walk.block_end - walk.arms, 1.0, 1.0, 1 / 3, 0.0)
+    return most_that_fit(walk.block_end - walk.arms, 1.0, 1.0, 1 / 3, 0.0)
 
 
 @macro
@@ -216,9 +216,9 @@ def _add_single_arms(
             if walk.band:
                 return span
         arrival = span + exponential(rng) * pool.single_spacing
-        fits = surely_fits(room - arrival * pool.pulls, variance + arrival * pool.variance, scale)
+        fits = fits_within_bound(room - arrival * pool.pulls, variance + arrival * pool.variance, scale)
         if arrival > most_span or not fits:
-            return min(max(span, surely_fitting(room, pool.pulls, pool.variance, scale, variance)), most_span)
+            return min(max(span, most_that_fit(room, pool.pulls, pool.variance, scale, variance)), most_span)
         span = arrival
         _open_single_arm(plan, table, pool, walk, rng)
         clock = exponential(rng)
@@ -227,7 +227,7 @@ def _add_single_arms(
         room -= mean + walk.run_limit
         variance += mean * min(walk.run_limit, 2 / walk.theta)
         scale = max(scale, walk.run_limit / 3)
-        if not surely_fits(room - span * pool.pulls, variance + span * pool.variance, scale):
+        if not fits_within_bound(room - span * pool.pulls, variance + span * pool.variance, scale):
             set_successes(walk, poisson(rng, min(successes, ENDLESS)))
             return span
         _credit(walk, 0.0, walk.run_limit, walk.shortfall)

@@ -13,7 +13,7 @@ from pipeline.checks import MAX_HORIZON
 from pipeline.policies.failure_runs import RunLengths
 from pipeline.policies.step_function import StepFunction
 from pipeline.priors.base import Floats, Prior
-from pipeline.simulation.draws.tail_bounds import SURE, surely_fitting
+from pipeline.simulation.draws.tail_bounds import TAIL_EXPONENT, most_that_fit
 from pipeline.simulation.runs.panels import NODE, PANEL, Panels, bands_between, cut_into_panels
 from pipeline.simulation.runs.round_plan import LONGEST_TALLIED_RUN, POOL, SINGLE_ARM_COST, RoundPlan
 
@@ -45,7 +45,7 @@ def _in_pooling_order(cut: Panels, pulls: Floats, arms: Floats) -> Panels:
     types = panels["nodes"] * (panels["longest"] - panels["shortest"] + 1)
     with np.errstate(divide="ignore", invalid="ignore"):
         common_from = np.interp(types * _TYPE / SINGLE_ARM_COST / panels["weight"], arms, pulls, right=np.inf)
-    pooled_from = np.maximum(common_from, 8 * SURE * panels["longest_stay"])
+    pooled_from = np.maximum(common_from, 8 * TAIL_EXPONENT * panels["longest_stay"])
     order = np.lexsort((panels["longest_stay"], pooled_from))
     order = order[panels["weight"][order] > 0]
     ends = np.cumsum(panels["nodes"])
@@ -82,8 +82,8 @@ def _cheapest_pools(panels: np.ndarray, pulls: Floats, arms: Floats) -> np.ndarr
     )
     for level in np.flatnonzero(pulls > _ALWAYS_STEP):
         distance, stay = pulls[level], pulls[level] / arms[level]
-        usable = slice(np.searchsorted(scale, distance / SURE))
-        span = surely_fitting.py_func(distance, stay, variance[usable], scale[usable], 0)  # type: ignore[attr-defined]
+        usable = slice(np.searchsorted(scale, distance / TAIL_EXPONENT))
+        span = most_that_fit.py_func(distance, stay, variance[usable], scale[usable], 0)  # type: ignore[attr-defined]
         margin = distance - stay * span
         total = settling[usable] + per_arm[usable] * span + np.interp(margin, pulls, cost)
         best = np.where(margin <= pulls[level - 1], total, np.inf).argmin()
