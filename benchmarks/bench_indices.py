@@ -27,7 +27,7 @@ def normal_rows(quick):
             yield Row(FEATURE, "python", case, ours)
             continue
         # The coarsest settings that keep the script within the same 1e-6.
-        script = partial(plain_bonuses, discount, 1, pulls, order=12, panel=8.0, folds=13.0, cut_off=1e-6)
+        script = partial(plain_bonuses, discount, 1, pulls, order=12, panel=7.0, folds=13.0, cut_off=1e-6)
         expected, theirs = timed(script, 1)
         np.testing.assert_allclose(table["index"], expected, rtol=2e-6)
         yield Row(FEATURE, "python", case, ours, "Gauss–Legendre induction", theirs, 2, limit)

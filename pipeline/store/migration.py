@@ -91,14 +91,15 @@ def withdraw_false_verdicts(tables: Tables) -> None:
     It judged a policy that is tuned to each checkpoint by a run with one tuning, and it blamed the tail for a
     limit that it had failed to integrate.
     """
-    suspect = (tables[schema.VERDICTS.versions] == FIRST_THEORY) & (tables["verdict"] == "not optimal")
-    for place in zip(*np.nonzero(suspect), strict=True):
+    is_first = tables[schema.VERDICTS.versions] == FIRST_THEORY
+    for place in zip(*np.nonzero(is_first), strict=True):
         reason = tables["verdict_reason"][place]
         tables["verdict_reason"][place] = reason.replace(_FALSE_EXCUSE, " The limit is not computed.")
-        if not tables["policy_single_path"][place[1]]:
-            tables["limit"][place], tables["proved_by"][place] = np.nan, ""
-            tables["verdict"][place], tables["verdict_reason"][place] = "unknown", _WITHDRAWN
-            tables["predicted_law"][place], tables["predicted_exponent"][place] = "", np.nan
+    # These cells are found by tables that this leaves alone, so that it can be finished after a kill.
+    false = is_first & (tables["limit_kind"] == "random") & ~tables["policy_single_path"]
+    tables["limit"][false], tables["proved_by"][false] = np.nan, ""
+    tables["verdict"][false], tables["verdict_reason"][false] = "unknown", _WITHDRAWN
+    tables["predicted_law"][false], tables["predicted_exponent"][false] = "", np.nan
 
 
 def lower_bound_files(

@@ -125,7 +125,13 @@ simulate(Uniform(), Thompson(3), 10, 1, progress=False)
 pipeline.progress._SECONDS_BETWEEN_LINES = 1
 simulate(Uniform(), Thompson(3), 10**12, 1)
 """
-    with subprocess.Popen([sys.executable, "-c", code], stderr=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        [sys.executable, "-c", code],
+        stderr=subprocess.PIPE,
+        text=True,
+        # A shell ignores SIGINT on behalf of its background jobs, as this test run may be.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
         try:
             assert any("% done" in line for line in process.stderr)
             process.send_signal(signal.SIGINT)
