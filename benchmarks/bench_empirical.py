@@ -54,9 +54,7 @@ def fit_rows(case, counts):
     goal = counts.arms @ np.log(best.weight @ binomial_matrix(counts, best.theta))
     theirs = time_call(lambda: plain_em(counts, goal), repeats=1, warm=False)
     ours = time_call(lambda: fit_npmle(counts), repeats=2, warm=False)
-    # On a few dozen arms, finding c is most of the work, and the baseline skips it.
-    target = 2 if counts.arms.sum() > 100 else None
-    yield Row("npmle and its c", "python", case, ours, "NumPy EM, without c", theirs, target)
+    yield Row("npmle and its c", "python", case, ours, "NumPy EM, without c", theirs, min_speedup=2)
 
     found, loss = scipy_beta(counts)
     assert loss(np.log(fit_beta(counts))) < loss(np.log(found)) + 1e-3

@@ -172,7 +172,7 @@ def policy_rows(rng, quick):
         yield Row(FEATURE, "python", case, ours.per(replicates))
     if quick:
         return
-    for horizon, looped, target in ((10**3, 2_000, 0.5), (10**6, 100, 5)):
+    for horizon, looped, target in ((10**3, 2_000, 2), (10**6, 100, 5)):
         leave_at = gittins.stopping_boundary(Uniform(), 0.99).leave_at(np.arange(horizon + 1))
         paths, ours = timed(partial(simulate, Uniform(), policy, horizon, replicates))
         slow, theirs = timed(partial(pull_by_pull, leave_at, horizon, looped), 1)

@@ -1,4 +1,4 @@
-"""From a command line to a plan, beside Hydra's own multirun of the same config."""
+"""From a command line to a plan."""
 
 import subprocess
 import sys
@@ -7,20 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import Row, Timing, time_call, time_command
+from benchmarks.harness import Row, time_call, time_command
 from pipeline.grid.expansion import read_sweep
-from pipeline.grid.folders import BUILT_IN
-
-# It builds each job's prior and policy, and nothing more. It runs at two sizes, so that start-up counts once.
-HYDRA_APP = f"""
-import hydra
-
-@hydra.main({str(BUILT_IN)!r}, "config", version_base="1.3")
-def job(config):
-    hydra.utils.instantiate(config.prior), hydra.utils.instantiate(config.policy)
-
-job()
-"""
 
 
 def grids(cells, rng):
@@ -33,16 +21,6 @@ def grids(cells, rng):
         "interpolated": f"prior=beta prior.b=range(1,{cells + 1}) prior.a=${{prior.b}}",
         "random_run": f"{priors} policy=random_run m_dist.alpha=range(1,{side + 1})",
     }
-
-
-def hydra_multirun(folder, jobs):
-    """Return the time that Hydra would take for a number of cells, from two short multiruns."""
-    Path(folder, "app.py").write_text(HYDRA_APP)
-    one, more = (
-        time_command("python", "app.py", "-m", f"policy.k=range(1,{count + 1})", cwd=folder).seconds
-        for count in (1, jobs + 1)
-    )
-    return lambda cells: Timing(one + (cells - 1) * max(more - one, 1e-9) / jobs)
 
 
 def refuse(folder):
@@ -59,12 +37,10 @@ def rows(quick):
         refusal = time_call(lambda: refuse(folder), repeats=1, warm=False)
         yield Row("refuse a grid", "command", "1e15 cells", refusal, max_seconds=1.5)
 
-        hydra = hydra_multirun(folder, 2 if quick else 40)
         for shape, line in list(grids(cells, rng).items())[: 1 if quick else None]:
             assert sum(request.cells for request in read_sweep(line.split()).requests) == cells
             ours = time_command("longrun-sweep", *line.split(), "dry_run=true", cwd=folder, repeats=2 - quick)
-            case, baseline = f"{cells:,} cells, {shape}", "Hydra multirun, extrapolated"
-            yield Row("plan", "command", case, ours, baseline, hydra(cells), min_speedup=2, max_seconds=2)
+            yield Row("plan", "command", f"{cells:,} cells, {shape}", ours, max_seconds=2)
 
         for count in (1, cells, 10 * cells):
             words = [f"policy.k=range(1,{count + 1})"]

@@ -44,7 +44,7 @@ def sweep_and_report_rows():
                 yield Row("first run, compiling", "command", "experiment=paper", sweep, max_seconds=30)
                 yield Row("first run, compiling", "command", case, both, max_seconds=60)
             else:
-                yield Row("sweep, then report", "command", case, both, max_seconds=90, max_mb=500)
+                yield Row("sweep, then report", "command", case, both, max_seconds=30, max_mb=500)
 
 
 def ctrl_c_row(line):

@@ -12,7 +12,6 @@ from unittest import mock
 import numpy as np
 import zarr
 
-from benchmarks.bench_grid import hydra_multirun
 from benchmarks.harness import Row, Timing, time_call, time_command
 from pipeline import simulate, sweep
 from pipeline.clusters.on_dask import OnDask
@@ -64,7 +63,6 @@ def planning_row(folder, prior, side):
 
 
 def trivial_cell_rows(folder):
-    hydra = hydra_multirun(folder, 20)
     for priors in (10, 100, 1000):
         cells = 100 * priors
         grid = ("prior=discrete", f"prior.values={_two_point_priors(priors)}", "policy.k=range(1,101)")
@@ -72,15 +70,7 @@ def trivial_cell_rows(folder):
         assert (open_store(folder / "s.zarr", chunks=None).replicates_done == 1).sum() == cells
         targets = {"max_seconds": 0.01, "max_mb": 500} if cells >= 10_000 else {}
         case = f"{cells:,} trivial cells on two workers, a cell"
-        yield Row(
-            "sweep",
-            "command",
-            case,
-            took.per(cells),
-            "Hydra's multirun, a job",
-            hydra(cells).per(cells),
-            **targets,
-        )
+        yield Row("sweep", "command", case, took.per(cells), **targets)
 
 
 def _two_point_priors(count):
@@ -131,7 +121,13 @@ def chunk_writer_row(folder, prior):
         ours = time_call(direct).per(cells)
     assert np.array_equal(arrays[-1][0], values[:, 0, 0])
     return Row(
-        "write a cell", "python", "one replicate, flushed", ours, "zarr", time_call(through_zarr).per(cells)
+        "write a cell",
+        "python",
+        "one replicate, flushed",
+        ours,
+        "zarr",
+        time_call(through_zarr).per(cells),
+        2,
     )
 
 
@@ -168,7 +164,7 @@ def scaling_rows(folder, prior, quick):
 
         timings = [_with_no_store(call, store, warm=replicates == 1) for call in (script, ours)]
         check(store, prior, policy, **options)
-        yield Row("sweep", "python", case, timings[1], "simulate, then to_zarr", timings[0])
+        yield Row("sweep", "python", case, timings[1], "simulate, then to_zarr", timings[0], 2)
 
 
 def _with_no_store(call, store, warm):
