@@ -7,8 +7,8 @@ from typing import Any
 
 import xarray as xr
 
+from pipeline.console.formatting import natural_key
 from pipeline.derived import with_derived
-from pipeline.formatting import natural_key
 from pipeline.store import schema
 from pipeline.store.location import latest_store
 

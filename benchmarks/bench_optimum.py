@@ -12,7 +12,7 @@ from pipeline import least_regret, simulate
 from pipeline.exact import no_recall_regret
 from pipeline.gittins import finite_horizon_index
 from pipeline.gittins.finite_horizon import best_stopping
-from pipeline.jit import kernel
+from pipeline.kernels.jit import kernel
 from pipeline.policies import HorizonIndex
 from pipeline.policies.step_function import first_above, value_at
 from pipeline.priors import Beta, Discrete, LogitNormal, Uniform, WeibullOdds

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from pipeline.jit import helper, inline, kernel
+from pipeline.kernels.jit import helper, inline, kernel
 from pipeline.policies.step_function import first_above
 from pipeline.simulation.draws.arm_table import arm_table, draw_arm
 from pipeline.simulation.draws.distributions import gamma

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pipeline.checks import InputError
+from pipeline.console.interrupts import interruptibly
+from pipeline.console.terminal import remark, run_command, say
 from pipeline.grid.folders import BUILT_IN, OPTION_GROUPS, config_folders, option_files
-from pipeline.interrupts import interruptibly
-from pipeline.terminal import remark, run_command, say
 
 if TYPE_CHECKING:
     from pipeline.store.request import Request

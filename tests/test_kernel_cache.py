@@ -12,12 +12,13 @@ import pytest
 
 import pipeline
 
-CALLER = """from pipeline import callee, jit
+CALLER = """from pipeline import callee
+from pipeline.kernels import jit
 @jit.kernel
 def run(pair):
     return callee.value() + pair.first
 """
-CALLEE = "from pipeline.jit import helper\n@helper\ndef value():\n    return {}\n"
+CALLEE = "from pipeline.kernels.jit import helper\n@helper\ndef value():\n    return {}\n"
 SCRIPT = """from collections import namedtuple
 from pipeline.caller import run
 Pair = namedtuple("Pair", "{}")
@@ -30,8 +31,10 @@ class Package:
 
     def __init__(self, folder, cache):
         self.folder, self.cache = folder, cache
-        (folder / "pipeline").mkdir(parents=True)
-        for module in Path(pipeline.__file__).parent.glob("*.py"):
+        source = Path(pipeline.__file__).parent
+        for part in ("kernels", "console"):
+            shutil.copytree(source / part, folder / "pipeline" / part)
+        for module in source.glob("*.py"):
             shutil.copy(module, folder / "pipeline")
         self.write(__init__="", caller=CALLER, callee=CALLEE.format(1))
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from pipeline.interrupts import Computation, Interrupted, interruptibly
+from pipeline.console.interrupts import Computation, Interrupted, interruptibly
 from pipeline.sweeps import open_store
 from tests.sweeps.support import is_gone, wait_for
 

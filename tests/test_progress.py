@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from pipeline import progress
+from pipeline.console import progress
 
 
 @pytest.fixture

@@ -11,8 +11,8 @@ from typing import Any, NoReturn
 
 from analysis.cli.outputs import check_destination, save, write_csv
 from pipeline.checks import InputError, real_number
-from pipeline.interrupts import interruptibly
-from pipeline.terminal import remark, run_command
+from pipeline.console.interrupts import interruptibly
+from pipeline.console.terminal import remark, run_command
 
 _EXAMPLES = """\
 examples:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TextIO
 
 from pipeline.checks import InputError
-from pipeline.terminal import remark
+from pipeline.console.terminal import remark
 
 
 def check_destination(option: str, path: Path, suffixes: Sequence[str], overwrite: bool) -> None:

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pipeline.checks import InputError
-from pipeline.interrupts import interruptibly
-from pipeline.terminal import run_command, say
+from pipeline.console.interrupts import interruptibly
+from pipeline.console.terminal import run_command, say
 
 if TYPE_CHECKING:
     from analysis.report.findings import Findings

@@ -15,8 +15,8 @@ from analysis.figures.layout import FAINT, Key, NothingToDraw, OwnAxes
 from analysis.figures.log_axes import log_axis, pulls_axis, tick_label
 from analysis.figures.palette import OTHERS, Look, key
 from analysis.figures.text import Labels, names, plain
+from pipeline.console.formatting import counted
 from pipeline.estimates.moments import Flags
-from pipeline.formatting import counted
 from pipeline.priors.base import Floats
 
 PULLS = "pulls, n"

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 
 from analysis.figures.text import letters, plain
 from pipeline.checks import InputError
-from pipeline.formatting import counted
+from pipeline.console.formatting import counted
 
 MOST_PANELS = 12
 INK, FAINT, GRID = "#222222", "#666666", "#e8e8e8"

@@ -20,9 +20,9 @@ from analysis.figures.palette import BEST_POSSIBLE, BLUE, RED, Look, key
 from analysis.figures.text import Labels, Ready, letters, names, plain
 from analysis.replicates import fits_in_a_block, quantiles
 from pipeline.checks import whole_number
+from pipeline.console.formatting import counted
 from pipeline.estimates.mean_regret import LEVEL
 from pipeline.estimates.moments import sample_moments
-from pipeline.formatting import counted
 from pipeline.priors.base import Floats
 
 _MOST_CELLS = 6

@@ -9,7 +9,7 @@ from analysis.report import by_prior, overall, topics
 from analysis.report.sentences import say, together
 from analysis.report.study import Study
 from analysis.typography import listed
-from pipeline.formatting import counted
+from pipeline.console.formatting import counted
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from analysis.opening import unfinished
 from analysis.report.sentences import LAWS, factor, out_of, say, series, verb
 from analysis.report.study import Study, with_a_verdict
 from analysis.typography import listed, pulls
+from pipeline.console.formatting import counted
 from pipeline.estimates.intervals import FEWEST_REPLICATES
-from pipeline.formatting import counted
 
 _MOST_GROUPS = 8
 PROVERS = {"paper": "the paper", "project": "this project (unrefereed)"}

@@ -21,7 +21,7 @@ from analysis.report.folder import GENERATOR
 from analysis.report.pictures import Picture
 from analysis.report.study import Study
 from analysis.report.tables import Table
-from pipeline.formatting import counted
+from pipeline.console.formatting import counted
 
 # A page must go by mail. The figures get what room is left, and the first of them matter most.
 _MOST_BYTES, _BYTES_AROUND_A_FIGURE = 9_900_000, 4_000

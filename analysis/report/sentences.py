@@ -14,7 +14,7 @@ from markupsafe import Markup
 from analysis.dataset import labels
 from analysis.names import readable_labels
 from analysis.typography import listed, number, span
-from pipeline.formatting import counted
+from pipeline.console.formatting import counted
 
 LAWS = {
     "power": "falls as a power of n",

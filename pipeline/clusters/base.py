@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
 from pipeline.checks import InputError
-from pipeline.interrupts import Computation
+from pipeline.console.interrupts import Computation
 from pipeline.model import Model
 from pipeline.store.lease import Lease
 

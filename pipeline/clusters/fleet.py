@@ -18,8 +18,8 @@ from pathlib import Path
 
 from pipeline.clusters.base import SweepFailed
 from pipeline.clusters.queues import CommandFailed, JobId, Listing, Queue, State, call, last_words
-from pipeline.interrupts import uninterrupted
-from pipeline.terminal import remark
+from pipeline.console.interrupts import uninterrupted
+from pipeline.console.terminal import remark
 
 SECONDS_BETWEEN_LISTINGS = 10.0
 _FALSE_STARTS_ALLOWED = 3

@@ -21,9 +21,9 @@ from pipeline.clusters.base import Workload, refuse_unknown
 from pipeline.clusters.fleet import Fleet, new_name
 from pipeline.clusters.on_dask import WORKER_ENVIRONMENT, OnDask, checked_port, checked_text
 from pipeline.clusters.queues import QUEUES, Resources
-from pipeline.formatting import counted
-from pipeline.interrupts import uninterrupted
-from pipeline.terminal import remark
+from pipeline.console.formatting import counted
+from pipeline.console.interrupts import uninterrupted
+from pipeline.console.terminal import remark
 
 MAX_JOBS = 10_000
 _BYTES_PER_CORE = 2 * 10**9

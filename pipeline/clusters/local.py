@@ -21,8 +21,8 @@ from typing import Any
 from pipeline.checks import whole_number
 from pipeline.clusters.base import Inline, SweepFailed, Workload
 from pipeline.clusters.on_dask import WORKER_ENVIRONMENT, OnDask, checked_port
-from pipeline.interrupts import Computation, uninterrupted
-from pipeline.progress import cache_is_cold, working_time
+from pipeline.console.interrupts import Computation, uninterrupted
+from pipeline.console.progress import cache_is_cold, working_time
 from pipeline.store.lease import Lease
 
 MAX_WORKERS = 1024

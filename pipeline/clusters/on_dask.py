@@ -12,10 +12,10 @@ from typing import Any
 from pipeline.checks import InputError, whole_number
 from pipeline.clusters import shipping
 from pipeline.clusters.base import Cluster, SweepFailed, WorkerDied, Workload
-from pipeline.formatting import counted
+from pipeline.console.formatting import counted
+from pipeline.console.terminal import remark
 from pipeline.model import Model
 from pipeline.store.lease import Lease
-from pipeline.terminal import remark
 
 # Dask watches itself so closely by default that it takes a few percent of each core.
 _QUIET = {

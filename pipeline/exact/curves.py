@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pipeline.checks import InputError, real_number
+from pipeline.console.interrupts import interruptibly
 from pipeline.exact.arguments import Counts, pull_counts, shaped_like
 from pipeline.exact.inversion import ARMS, POOR, REGRET, Totals
-from pipeline.interrupts import interruptibly
 from pipeline.policies.base import Kind, Policy, check_cell
 from pipeline.priors.base import Floats, Prior
 

@@ -2,7 +2,7 @@
 
 import math
 
-from pipeline.jit import helper
+from pipeline.kernels.jit import helper
 
 
 @helper

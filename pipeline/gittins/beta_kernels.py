@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.gittins.accuracy import Floats
-from pipeline.jit import helper, inline, kernel
+from pipeline.kernels.jit import helper, inline, kernel
 
 # `left` and `right` are the nearest λ at which G + error is known to be above and below zero.
 BRACKET = np.dtype(

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from pipeline.gittins.accuracy import Floats
 from pipeline.gittins.beta_kernels import stay_or_leave
-from pipeline.jit import helper, inline, kernel
+from pipeline.kernels.jit import helper, inline, kernel
 
 _NEGLIGIBLE_LOG_WEIGHT = -40.0
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from pipeline.gittins.accuracy import Floats
 from pipeline.gittins.panels import Panel, start_line
-from pipeline.jit import helper, kernel
+from pipeline.kernels.jit import helper, kernel
 
 # Smaller chances are dropped: they cannot matter, and their products would be slow subnormals.
 _TINY = 1e-100

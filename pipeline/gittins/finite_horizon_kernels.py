@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.jit import helper, kernel
+from pipeline.kernels.jit import helper, kernel
 
 Floats = NDArray[np.float64]
 Counts = NDArray[np.int64]

@@ -16,7 +16,7 @@ from scipy import sparse
 from pipeline.checks import InputError
 from pipeline.gittins.accuracy import ROUNDING, Floats
 from pipeline.gittins.arms import Unfolded
-from pipeline.jit import kernel
+from pipeline.kernels.jit import kernel
 
 MAX_SOLVED_STATES = 2_500
 MAX_STATES_AT_ONCE = 50_000_000

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pipeline.gittins.accuracy import Floats
-from pipeline.jit import helper, kernel, macro
+from pipeline.kernels.jit import helper, kernel, macro
 
 # The grid's spacing is from half of this to all of it, in standard deviations of the mean's next step.
 _SPACING = 0.2

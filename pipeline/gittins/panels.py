@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg.blas import dgemm
 
 from pipeline.gittins.accuracy import Floats
-from pipeline.jit import macro
+from pipeline.kernels.jit import macro
 
 
 class Panel(NamedTuple):

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from pipeline.gittins.accuracy import Floats
 from pipeline.gittins.panels import Panel, start_line
-from pipeline.jit import helper, kernel
+from pipeline.kernels.jit import helper, kernel
 
 GOES_ON, TURNS_ACTIVE, MULTICHAIN = range(3)
 # An advantage this small, as a share of its terms, is a tie.

@@ -60,6 +60,21 @@ class Policy(Model):
         return False
 
     @property
+    def stationary(self) -> bool:
+        """Whether every arm meets the same rule, whatever came before it."""
+        return False
+
+    @property
+    def remembers_discarded(self) -> bool:
+        """Whether the rule keeps anything that it observed on a discarded arm."""
+        return self.returns_to_arms
+
+    @property
+    def returns_to_arms(self) -> bool:
+        """Whether the rule can pull an arm again after it has pulled another."""
+        return self.kind is Kind.RECALL
+
+    @property
     def single_path(self) -> bool:
         """Whether a replicate's checkpoints lie on one path, and not on runs tuned to each."""
         return True

@@ -6,14 +6,13 @@ run: an arm with θ above the bar may be kept for good, and one below it has a f
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pipeline.checks import MAX_HORIZON
 from pipeline.policies.base import Kind
+from pipeline.policies.epochs import CountedIn, Epochs
 from pipeline.policies.horizons import Stoppable
 from pipeline.policies.theory import (
     RANDOM_LIMIT,
@@ -24,8 +23,6 @@ from pipeline.policies.theory import (
     unknown,
     unknown_moment,
 )
-from pipeline.policies.user_rules.tuned_rule import TunedRule
-from pipeline.policies.user_rules.user_function import Setting
 from pipeline.priors.base import Prior
 
 if TYPE_CHECKING:
@@ -56,6 +53,24 @@ class BoundaryPolicy(Stoppable, ABC):
     @abstractmethod
     def needed(self, prior: Prior, horizon: float) -> "StepFunction":
         """Return the successes needed to stay at each failure, for the true prior and one of `tunings`."""
+
+    def epochs(self, prior: Prior, horizon: float) -> Epochs:
+        """Return each epoch's boundary. A stationary policy has one, which is `needed`."""
+        return Epochs.one(self.needed(prior, horizon))
+
+    @property
+    def counted_in(self) -> CountedIn | None:
+        """What ends an epoch, or None if there is only one."""
+        return None
+
+    @property
+    def stationary(self) -> bool:
+        return self.kind is Kind.BOUNDARY and self.counted_in is None
+
+    @property
+    def remembers_discarded(self) -> bool:
+        """The pulls before an arm are the lengths of the discarded arms' stays."""
+        return super().remembers_discarded or self.counted_in is CountedIn.PULLS
 
     def only_boundary(self, prior: Prior) -> "StepFunction":
         """Return the boundary of a policy that has a single path."""
@@ -89,31 +104,3 @@ def _few_failures(prior: Prior) -> Verdict:
     if finite:
         return finite_mean_stay(prior)
     return optimal(prior, "Strong law: E[1/(1 − θ)] is infinite, and only poor arms have a finite mean stay.")
-
-
-@dataclass(frozen=True, init=False)
-class Boundary(TunedRule, BoundaryPolicy):
-    """Leave an arm at its f-th failure if it has fewer than `needed(failures, **settings)` successes.
-
-    `needed` is a function or its dotted name. It must never fall, and may return `math.inf`. Its further
-    arguments are settings, which a sweep can vary. If one is `horizon`, with no default and no value, the
-    rule is tuned to each checkpoint, or once to `tuned_for`. `max_horizon` stops the replicates early.
-    """
-
-    name = "boundary"
-    description = "Leaves an arm at a failure if it has fewer successes than the user's function asks for."
-
-    def __init__(
-        self,
-        needed: Callable[..., Any] | str,
-        *,
-        tuned_for: int | None = None,
-        max_horizon: int | None = None,
-        **settings: Setting | None,
-    ) -> None:
-        self._adopt("needed", needed, ("failures",), tuned_for, max_horizon, settings)
-        for horizon in self._trial_horizons():
-            self.function.step_function(horizon)
-
-    def needed(self, prior: Prior, horizon: float) -> "StepFunction":
-        return self.function.step_function(int(horizon))

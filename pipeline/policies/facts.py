@@ -20,4 +20,7 @@ def policy_facts(policy: Policy) -> dict[str, str | bool]:
         "rule_fidelity": policy.fidelity.value,
         "told_horizon": policy.told_horizon,
         "told_prior": policy.told_prior,
+        "stationary": policy.stationary,
+        "remembers_discarded": policy.remembers_discarded,
+        "returns_to_arms": policy.returns_to_arms,
     }

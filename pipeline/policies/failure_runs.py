@@ -72,6 +72,7 @@ class StationaryRun(Policy, ABC):
     """A policy that draws N afresh for each arm, from one law. A subclass gives `run_lengths`."""
 
     kind = Kind.RUN
+    stationary = True
 
     @property
     def description(self) -> str:

@@ -14,7 +14,7 @@ from numba.extending import intrinsic
 from numpy.typing import ArrayLike, NDArray
 
 from pipeline.checks import MAX_HORIZON, InputError
-from pipeline.jit import helper, inline, kernel
+from pipeline.kernels.jit import helper, inline, kernel
 
 Floats = NDArray[np.float64]
 # Maps a count and the parameters to a real number, which is then rounded up.

@@ -15,12 +15,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pipeline.checks import InputError, whole_number
+from pipeline.console.interrupts import interruptibly
+from pipeline.console.progress import Progress, warming_up, working_time
 from pipeline.derived import derived_variables
-from pipeline.interrupts import interruptibly
 from pipeline.policies.base import Kind, Policy, check_cell
 from pipeline.policies.facts import policy_facts, prior_facts
 from pipeline.priors.base import Prior
-from pipeline.progress import Progress, warming_up, working_time
 from pipeline.simulation import boundaries, functions, recall, runs
 from pipeline.simulation.checkpoints import Checkpoints, CheckpointSpec, checkpoint_grid
 from pipeline.simulation.paths import Batch, Paths, Run, Sampler

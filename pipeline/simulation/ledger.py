@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pipeline.jit import inline
+from pipeline.kernels.jit import inline
 from pipeline.simulation.draws.arm_table import ArmTable, draw_arm
 from pipeline.simulation.draws.distributions import geometric, streak_rate
 from pipeline.simulation.draws.stream import Stream, uniform

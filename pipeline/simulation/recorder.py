@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pipeline.jit import inline
+from pipeline.kernels.jit import inline
 from pipeline.simulation.draws.stream import Stream, restart
 from pipeline.simulation.paths import Batch
 

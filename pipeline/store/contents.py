@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.checks import InputError
-from pipeline.formatting import in_short
+from pipeline.console.formatting import in_short
 from pipeline.simulation import SAMPLER_VERSION
 from pipeline.store import schema
 from pipeline.store.additions import Additions

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from pipeline.checks import InputError, real_number, whole_number
-from pipeline.formatting import natural_key
+from pipeline.console.formatting import natural_key
 from pipeline.model import Model, canonical
 from pipeline.policies.base import Policy
 from pipeline.priors.base import Prior, check_prior

@@ -135,6 +135,9 @@ _COLUMNS = (
     Variable("rule_fidelity", _POLICY, "string", "paper, published code, reconstructed, project or user"),
     Variable("told_horizon", _POLICY, "bool", "whether the rule contains the horizon"),
     Variable("told_prior", _POLICY, "bool", "whether the rule reads a prior"),
+    Variable("stationary", _POLICY, "bool", "whether every arm meets the same rule"),
+    Variable("remembers_discarded", _POLICY, "bool", "whether it keeps anything seen on a discarded arm"),
+    Variable("returns_to_arms", _POLICY, "bool", "whether it can go back to an earlier arm"),
 )
 
 VERDICTS, CELL_CURVES = Theory("verdict", FACTS), Theory("curves", CURVES)

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from pipeline.console.formatting import counted, in_short
 from pipeline.estimates.mean_regret import against_least_regret
-from pipeline.formatting import counted, in_short
 from pipeline.policies.theory import LimitKind
 from pipeline.store import schema
 from pipeline.sweeps.standings import Standings, standings

@@ -9,8 +9,8 @@ from itertools import groupby
 from typing import NamedTuple
 
 from pipeline.clusters.base import Cluster, WorkerDied
-from pipeline.interrupts import uninterrupted
-from pipeline.progress import Display, working_time
+from pipeline.console.interrupts import uninterrupted
+from pipeline.console.progress import Display, working_time
 from pipeline.sweeps.pace import Forecast, job_of
 from pipeline.sweeps.pieces import Failed, Piece, Report
 from pipeline.sweeps.schedule import Schedule

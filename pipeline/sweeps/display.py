@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from pipeline.formatting import counted, in_short
-from pipeline.progress import duration
+from pipeline.console.formatting import counted, in_short
+from pipeline.console.progress import duration
 from pipeline.store.request import MOST_CHECKPOINTS_WITH_OPTIMUM, MOST_PRIORS_WITH_OPTIMUM
 from pipeline.sweeps.pieces import ALL_POLICIES
 from pipeline.sweeps.plan import Plan

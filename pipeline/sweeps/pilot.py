@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from pipeline.console.progress import working_time
 from pipeline.priors.base import Floats
-from pipeline.progress import working_time
 from pipeline.simulation.checkpoints import Checkpoints
 
 CELLS_TIMED = 4

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from pipeline import exact
 from pipeline.checks import InputError
-from pipeline.formatting import roughly
+from pipeline.console.formatting import roughly
 from pipeline.priors.base import Floats
 from pipeline.simulation import SAMPLER_VERSION, sample_paths, seconds_per_replicate
 from pipeline.store import schema

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 from pipeline.clusters import choose_cluster
 from pipeline.clusters.base import Cluster, Inline, SweepFailed, Workload
+from pipeline.console.interrupts import exit_status, interruptibly, signals_interrupt, uninterrupted
+from pipeline.console.progress import Display
+from pipeline.console.terminal import remark, say
 from pipeline.derived import with_derived
-from pipeline.interrupts import exit_status, interruptibly, signals_interrupt, uninterrupted
 from pipeline.policies.base import Policy
 from pipeline.priors.base import Prior
-from pipeline.progress import Display
 from pipeline.simulation.checkpoints import CheckpointSpec
 from pipeline.store.lease import Lease, sole_writer
 from pipeline.store.location import StoreError, note_latest
@@ -25,7 +26,6 @@ from pipeline.sweeps.pace import Family, Tally
 from pipeline.sweeps.plan import Plan, make_plans
 from pipeline.sweeps.schedule import Schedule
 from pipeline.sweeps.writer import Writer
-from pipeline.terminal import remark, say
 
 if TYPE_CHECKING:
     import xarray as xr

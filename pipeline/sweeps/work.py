@@ -12,9 +12,9 @@ from threadpoolctl import ThreadpoolController
 from pipeline import exact
 from pipeline.checks import InputError
 from pipeline.clusters.shipping import unpacked
+from pipeline.console.progress import working_time
 from pipeline.policies.base import Policy
 from pipeline.priors.base import Floats, Prior
-from pipeline.progress import working_time
 from pipeline.simulation import checkpoint_grid, sample_paths
 from pipeline.store.chunks import Chunked, DamagedStore
 from pipeline.store.lease import Lease

@@ -9,7 +9,7 @@ import numba
 import numpy as np
 
 from pipeline import policies
-from pipeline.jit import kernel
+from pipeline.kernels.jit import kernel
 
 K_FAILURE, ALPHA_RATE, SUCCESS_RUN, TWO_TARGET, CBT, EMPIRICAL_CBT, GREEDY, THOMPSON, UCB_AIR, FORCED = range(
     10

@@ -117,12 +117,12 @@ def test_the_progress_adds_up_to_the_replicates(policy):
 @pytest.mark.heavy
 def test_a_long_call_shows_progress_and_stops_at_ctrl_c():
     code = """
-import pipeline.progress
+import pipeline.console.progress
 from pipeline import simulate
 from pipeline.policies import Thompson
 from pipeline.priors import Uniform
 simulate(Uniform(), Thompson(3), 10, 1, progress=False)
-pipeline.progress._SECONDS_BETWEEN_LINES = 1
+pipeline.console.progress._SECONDS_BETWEEN_LINES = 1
 simulate(Uniform(), Thompson(3), 10**12, 1)
 """
     with subprocess.Popen(

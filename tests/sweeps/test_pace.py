@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipeline import progress
 from pipeline.clusters import local
+from pipeline.console import progress
 from pipeline.policies import FixedRun, GrowingRun
 from pipeline.priors import Beta, Uniform
 from pipeline.store.lease import sole_writer

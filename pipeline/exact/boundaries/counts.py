@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.jit import helper, inline
+from pipeline.kernels.jit import helper, inline
 from pipeline.priors.base import Floats
 
 # A bridge crosses the edge with chance exp(−x), which is taken as 0 past this x.

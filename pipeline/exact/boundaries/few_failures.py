@@ -14,7 +14,7 @@ import numpy as np
 from pipeline.exact.boundaries.arms import LEAST_CHANCE, WeightedArms, weighted_arms
 from pipeline.exact.fourier_series import Complexes
 from pipeline.exact.renewal import one_minus_exp
-from pipeline.jit import kernel
+from pipeline.kernels.jit import kernel
 from pipeline.policies.step_function import StepFunction
 from pipeline.priors.base import Floats, Prior
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pipeline.exact.boundaries.arms import WeightedArms
 from pipeline.exact.boundaries.counts import Band, Coin
-from pipeline.jit import helper, inline
+from pipeline.kernels.jit import helper, inline
 from pipeline.priors.base import Floats
 
 

@@ -15,7 +15,7 @@ from pipeline.exact.boundaries.arms import WeightedArms, weighted_arms
 from pipeline.exact.fourier_series import DAMPING, Complexes, exponents
 from pipeline.exact.inversion import ARMS, POOR, REGRET, GeneratingFunctions, Totals, invert
 from pipeline.exact.renewal import one_minus_exp, renewal
-from pipeline.jit import helper, kernel
+from pipeline.kernels.jit import helper, kernel
 from pipeline.policies.step_function import StepFunction
 from pipeline.priors.base import Floats, Prior
 

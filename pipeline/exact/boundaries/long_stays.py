@@ -9,7 +9,7 @@ from pipeline.exact.boundaries.walk import departures_of
 from pipeline.exact.fourier_series import BATCH, Complexes
 from pipeline.exact.powers import one_minus_power
 from pipeline.exact.renewal import one_minus_exp
-from pipeline.jit import kernel
+from pipeline.kernels.jit import kernel
 from pipeline.policies.step_function import StepFunction
 from pipeline.priors.base import Floats, Prior
 

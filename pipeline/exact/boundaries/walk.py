@@ -24,7 +24,7 @@ from pipeline.exact.boundaries.counts import (
 )
 from pipeline.exact.boundaries.groups import Departures, Group, Ratios, record, take_up
 from pipeline.exact.boundaries.stages import Stages
-from pipeline.jit import helper, kernel
+from pipeline.kernels.jit import helper, kernel
 from pipeline.priors.base import Floats
 
 # In standard deviations of the count. The coin's chances stay within the floats across so wide a group.

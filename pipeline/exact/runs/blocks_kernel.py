@@ -7,7 +7,7 @@ import numpy as np
 
 from pipeline.checks import MAX_HORIZON
 from pipeline.exact.fourier_series import BATCH, Complexes
-from pipeline.jit import helper, inline, kernel
+from pipeline.kernels.jit import helper, inline, kernel
 from pipeline.policies.step_function import StepFunction, first_above, value_at
 from pipeline.priors.base import Floats
 

@@ -16,7 +16,7 @@ import numpy as np
 from pipeline.exact.arguments import Counts
 from pipeline.exact.fourier_series import BATCH, DAMPING, Complexes
 from pipeline.exact.powers import one_minus_power
-from pipeline.jit import helper, inline, kernel
+from pipeline.kernels.jit import helper, inline, kernel
 from pipeline.priors.base import Floats
 
 # A term is left out if it is below this share of its sum.

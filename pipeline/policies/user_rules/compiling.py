@@ -11,7 +11,7 @@ import numba
 import numpy as np
 
 from pipeline.checks import MAX_HORIZON, InputError
-from pipeline.interrupts import interruptibly
+from pipeline.console.interrupts import interruptibly
 from pipeline.policies.step_function import StepFunction, address_of
 from pipeline.policies.user_rules.checked_arithmetic import CheckedIntegers, FloatProducts
 from pipeline.policies.user_rules.frozen_code import Copy
@@ -85,20 +85,22 @@ def _formula_address(function: "UserFunction") -> int:
 
 
 @lru_cache(maxsize=1024)
-def step_function(function: "UserFunction", horizon: int, scale: float, least: float) -> StepFunction:
+def step_function(
+    function: "UserFunction", horizon: int, scale: float, least: float, before: int
+) -> StepFunction:
     if function.is_random:
         raise InputError(
             f"{function.name} draws random numbers, and must give one answer for each count. "
             "Use Custom, or a StationaryRun, for a random rule."
         )
     steps = StepFunction(
-        _formula_address(function), np.array([scale, least, *function.arguments(horizon)], float)
+        _formula_address(function), np.array([scale, least, *function.arguments(horizon, before)], float)
     )
     values = interruptibly(lambda: _probed(function, horizon, steps))
     for count, value in enumerate(values[:_COMPARED_COUNTS].tolist(), 1):
         if value > MAX_HORIZON:  # from here on, Python's integers could be too long to compute
             break
-        plain = max(scale * float(function.in_python((count,), horizon)), least)
+        plain = max(scale * float(function.in_python((count,), horizon, before)), least)
         if not math.isnan(plain) and not value - 1 - _ROUNDING * value <= plain <= value + _ROUNDING * value:
             raise InputError(
                 f"{function.call_text((count,), horizon)} answers differently once compiled. "

@@ -22,8 +22,9 @@ class TunedRule(Tuned):
         tuned_for: int | None,
         max_horizon: int | None,
         settings: dict[str, Setting | None],
+        may_be_open: tuple[str, ...] = ("horizon",),
     ) -> None:
-        adopted = UserFunction.adopt(role, function, counts, settings, {"tuned_for": tuned_for})
+        adopted = UserFunction.adopt(role, function, counts, settings, {"tuned_for": tuned_for}, may_be_open)
         self._set(function=adopted, max_horizon=max_horizon)
         self._set(tuned_for=None if adopted.has_setting("tuned_for") else tuned_for)
         self.__post_init__()

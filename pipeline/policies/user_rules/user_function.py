@@ -31,8 +31,8 @@ class UserFunction:
     code: str
     counts: tuple[str, ...]
     settings: tuple[tuple[str, Setting], ...]
-    # The horizon's place among the settings, if it is left open.
-    horizon_place: int | None
+    # The arguments that are left open for the policy to fill in, by their place among the settings.
+    open_places: tuple[tuple[int, str], ...]
     is_random: bool
 
     @classmethod
@@ -43,6 +43,7 @@ class UserFunction:
         counts: tuple[str, ...],
         settings: Mapping[str, Any],
         if_taken: Mapping[str, Any],
+        may_be_open: tuple[str, ...] = ("horizon",),
     ) -> "UserFunction":
         """Check and freeze the policy's argument `role`. Those of `if_taken` that it names are settings."""
         function = _resolved(role, given, counts)
@@ -52,40 +53,48 @@ class UserFunction:
             raise InputError(f"{function.__name__} has no setting {unknown[0]}. It has: {has}.")
         named |= {name: value for name, value in if_taken.items() if name in named and value is not None}
         named |= settings
-        horizon_place = None
-        if named.get("horizon", 0) in (inspect.Parameter.empty, None):
-            horizon_place = list(named).index("horizon")
-            del named["horizon"]
+        open_places = tuple(
+            (place, name)
+            for place, (name, value) in enumerate(named.items())
+            if name in may_be_open and value in (inspect.Parameter.empty, None)
+        )
+        for _, name in open_places:
+            del named[name]
         checked = tuple((name, _checked(function, role, name, value)) for name, value in named.items())
         copy = Copy(_without_defaults(function))
         name = function.__name__.strip("<>")
-        return cls(copy.function, name, digest(copy.function), counts, checked, horizon_place, copy.is_random)
+        return cls(copy.function, name, digest(copy.function), counts, checked, open_places, copy.is_random)
 
     @property
     def takes_horizon(self) -> bool:
-        return self.horizon_place is not None
+        return self.takes("horizon")
+
+    def takes(self, name: str) -> bool:
+        """Say whether this argument is left open."""
+        return any(name == open_name for _, open_name in self.open_places)
 
     def has_setting(self, name: str) -> bool:
         return name in dict(self.settings)
 
-    def arguments(self, horizon: int) -> tuple[Setting, ...]:
+    def arguments(self, horizon: int, before: int = 0) -> tuple[Setting, ...]:
         """Return the values that follow the counts."""
         values = [value for _, value in self.settings]
-        if self.horizon_place is not None:
-            values.insert(self.horizon_place, horizon)
+        for place, name in self.open_places:
+            values.insert(place, horizon if name == "horizon" else before)
         return tuple(values)
 
-    def call_text(self, counts: tuple[int, ...], horizon: int) -> str:
-        named = [*zip(self.counts, counts, strict=True), *[("horizon", horizon)] * self.takes_horizon]
+    def call_text(self, counts: tuple[int, ...], horizon: int, before: int = 0) -> str:
+        values = self.arguments(horizon, before)
+        named = [*zip(self.counts, counts, strict=True), *((name, values[i]) for i, name in self.open_places)]
         return f"{self.name}({', '.join(f'{name}={value}' for name, value in named)})"
 
-    def in_python(self, counts: tuple[int, ...], horizon: int) -> Any:
+    def in_python(self, counts: tuple[int, ...], horizon: int, before: int = 0) -> Any:
         """Return plain Python's answer."""
         try:
-            return self.frozen(*counts, *self.arguments(horizon))
+            return self.frozen(*counts, *self.arguments(horizon, before))
         except Exception as error:  # the user's code can raise anything
             raise InputError(
-                f"{self.call_text(counts, horizon)} raises {type(error).__name__}: {error}. "
+                f"{self.call_text(counts, horizon, before)} raises {type(error).__name__}: {error}. "
                 "Make it answer there too."
             ) from None
 
@@ -95,11 +104,13 @@ class UserFunction:
 
         return compiled(self)
 
-    def step_function(self, horizon: int = 1, scale: float = 1.0, least: float = 0.0) -> "StepFunction":
+    def step_function(
+        self, horizon: int = 1, scale: float = 1.0, least: float = 0.0, before: int = 0
+    ) -> "StepFunction":
         """Return max(least, ⌈scale · function(count)⌉), or refuse a function that falls or raises."""
         from pipeline.policies.user_rules.compiling import step_function
 
-        return step_function(self, horizon, scale, least)
+        return step_function(self, horizon, scale, least, before)
 
 
 def _resolved(role: str, function: object, counts: tuple[str, ...]) -> FunctionType:

@@ -11,7 +11,7 @@ import math
 
 import numpy as np
 
-from pipeline.jit import helper, inline, kernel
+from pipeline.kernels.jit import helper, inline, kernel
 from pipeline.simulation.boundaries.levels import Pools
 from pipeline.simulation.boundaries.outline import Outline, last_failure
 from pipeline.simulation.boundaries.stay import pull_to_later_failure, stay

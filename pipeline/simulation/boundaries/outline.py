@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pipeline.checks import MAX_HORIZON, InputError
-from pipeline.jit import inline
+from pipeline.kernels.jit import inline
 from pipeline.policies.step_function import StepFunction, first_above, value_at
 from pipeline.priors.base import Floats
 

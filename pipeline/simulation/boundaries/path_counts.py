@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.jit import helper, inline, kernel
+from pipeline.kernels.jit import helper, inline, kernel
 from pipeline.policies.step_function import StepFunction
 from pipeline.priors.base import NEGLIGIBLE, Floats
 from pipeline.simulation.boundaries.outline import last_failure

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from pipeline.jit import helper, inline
+from pipeline.kernels.jit import helper, inline
 from pipeline.simulation.boundaries.outline import Outline, last_failure, needed
 from pipeline.simulation.draws.arm_table import count_at_most
 from pipeline.simulation.draws.distributions import binomial, gamma, poisson

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.polynomial import chebyshev, polynomial
 from numpy.typing import NDArray
 
-from pipeline.jit import inline
+from pipeline.kernels.jit import inline
 from pipeline.priors.base import Floats, Prior
 from pipeline.simulation.draws.stream import Stream, uniform
 

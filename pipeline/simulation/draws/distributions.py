@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pipeline.jit import helper, inline
+from pipeline.kernels.jit import helper, inline
 from pipeline.simulation.draws.stream import Stream, random_bits, uniform, unit_interval
 
 _LAYERS = 256

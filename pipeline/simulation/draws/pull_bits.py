@@ -13,7 +13,7 @@ from numba import int64, uint64
 from numba.core.cgutils import false_bit
 from numba.extending import intrinsic
 
-from pipeline.jit import helper, inline
+from pipeline.kernels.jit import helper, inline
 from pipeline.simulation.draws.stream import COINS_LEFT, END_OF_COINS, Stream, toss_coins, uniform
 
 WORD = 64

@@ -7,7 +7,7 @@ which NumPy also offers. Its counter keeps differently seeded streams apart for 
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.jit import helper, inline, kernel
+from pipeline.kernels.jit import helper, inline, kernel
 
 # The generator's state, the number of unspent coins, and then the 16-bit coins that `pull_bits.py` reads.
 Stream = NDArray[np.uint64]

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from pipeline.jit import inline
+from pipeline.kernels.jit import inline
 
 TAIL_EXPONENT = 46.1  # exp(−46.1) = 1e-20
 OVERRUN = "A block of pulls overran its checkpoint, which has probability 1e-20. Please report this."

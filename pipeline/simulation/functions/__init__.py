@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from pipeline.checks import InputError
-from pipeline.interrupts import interruptibly
+from pipeline.console.interrupts import interruptibly
 from pipeline.policies.custom import Custom
 from pipeline.priors.base import Prior
 from pipeline.simulation.checkpoints import Checkpoints

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pipeline.jit import helper, inline, kernel
+from pipeline.kernels.jit import helper, inline, kernel
 from pipeline.priors.base import Floats
 from pipeline.simulation.draws.arm_table import ArmTable
 from pipeline.simulation.draws.stream import Stream, new_stream

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from pipeline.jit import helper, inline
+from pipeline.kernels.jit import helper, inline
 from pipeline.simulation.draws.distributions import binomial
 from pipeline.simulation.draws.pull_bits import (
     WORD,

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.jit import helper, inline, kernel
+from pipeline.kernels.jit import helper, inline, kernel
 from pipeline.priors.base import Floats
 from pipeline.simulation.draws.arm_table import ArmTable
 from pipeline.simulation.draws.distributions import exponential, gamma, geometric

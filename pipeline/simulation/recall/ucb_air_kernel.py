@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.jit import helper, inline, kernel
+from pipeline.kernels.jit import helper, inline, kernel
 from pipeline.priors.base import Floats
 from pipeline.simulation.draws.arm_table import ArmTable
 from pipeline.simulation.draws.stream import Stream, new_stream, uniform

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from pipeline.jit import helper, inline, macro
+from pipeline.kernels.jit import helper, inline, macro
 from pipeline.simulation.draws.distributions import binomial, exponential, geometric, log_reciprocal, poisson
 from pipeline.simulation.draws.stream import Stream
 from pipeline.simulation.draws.tail_bounds import OVERRUN, TAIL_EXPONENT, most_that_fit

@@ -14,7 +14,7 @@ from functools import partial
 import numpy as np
 
 from pipeline.checks import InputError
-from pipeline.jit import helper, inline, kernel, macro
+from pipeline.kernels.jit import helper, inline, kernel, macro
 from pipeline.policies.step_function import StepFunction, first_above, value_at
 from pipeline.priors.base import Floats
 from pipeline.simulation.draws.arm_table import ArmTable, arm_at, count_at_most, draw_arm

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pipeline.jit import inline
+from pipeline.kernels.jit import inline
 from pipeline.simulation.draws.pull_bits import (
     WORD,
     leading_zeros,

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from pipeline.compiling import cached, uncached
+from pipeline.kernels.compiling import cached, uncached
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

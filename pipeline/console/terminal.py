@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import TextIO
 
 from pipeline.checks import InputError
-from pipeline.interrupts import exit_status, signals_interrupt
+from pipeline.console.interrupts import exit_status, signals_interrupt
 
 _SPELLINGS = {
     **{"×": "x", "·": "*", "−": "-", "–": "-", "—": "--", "…": "...", "±": "+/-", "√": "sqrt", "∞": "inf"},

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Self
 
-from pipeline.terminal import remark
+from pipeline.console.terminal import remark
 
 _SECONDS_BEFORE_A_BAR = 1
 _SECONDS_BETWEEN_LINES = 10
@@ -104,7 +104,7 @@ class Display:
 class Progress(Display):
     """The progress of so many equal steps, such as replicates. One thread takes them, and another shows them.
 
-    >>> from pipeline.interrupts import interruptibly
+    >>> from pipeline.console.interrupts import interruptibly
     >>> with Progress(3) as progress:
     ...     interruptibly(lambda: progress.advance(3), meanwhile=progress.refresh)
     """

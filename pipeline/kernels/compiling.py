@@ -10,9 +10,9 @@ import numba
 from numba.core import event
 from numba.core.compiler_lock import global_compiler_lock
 
-from pipeline.kernel_cache import KernelCache, source_of
-from pipeline.progress import cache_is_cold, warming_up
-from pipeline.terminal import remark
+from pipeline.console.progress import cache_is_cold, warming_up
+from pipeline.console.terminal import remark
+from pipeline.kernels.cache import KernelCache, source_of
 
 
 def cached(function: Callable[..., Any], **options: Any) -> Any:

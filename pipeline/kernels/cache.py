@@ -25,8 +25,8 @@ import numpy as np
 import platformdirs
 from numba.core import caching, compiler, serialize, sigutils
 
-_ROOT = Path(__file__).parent.parent
-_DECORATORS = _ROOT / "pipeline" / "jit.py"
+_ROOT = Path(__file__).parents[2]
+_DECORATORS = Path(__file__).with_name("jit.py")
 _VERSIONS = (sys.version_info[:2], numba.__version__, llvmlite.__version__, np.__version__)
 # A process that holds an entry for longer is taken to be stuck.
 _LONGEST_WAIT_SECONDS = 60

@@ -1,0 +1,1 @@
+"""What a user sees while waiting: progress, numbers as text, Ctrl-C and exit statuses."""
