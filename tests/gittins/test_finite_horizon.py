@@ -9,7 +9,7 @@ from scipy import stats
 from pipeline import InputError
 from pipeline.gittins import bernoulli_index, finite_horizon_index
 from pipeline.gittins.finite_horizon import best_stopping
-from pipeline.gittins.finite_horizon_looks import look_times, looks_at
+from pipeline.gittins.finite_horizon.looks import look_times, looks_at
 from pipeline.policies import HorizonIndex
 from pipeline.priors import Beta, Discrete, Uniform
 from tests.gittins import finite_horizon_twin as twin

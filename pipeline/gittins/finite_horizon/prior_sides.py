@@ -12,7 +12,7 @@ import numpy as np
 from numpy.polynomial import legendre
 from scipy.special import expit, logit
 
-from pipeline.gittins.finite_horizon_kernels import Side
+from pipeline.gittins.finite_horizon.kernels import Side
 from pipeline.priors.base import NEGLIGIBLE, Floats, Prior
 from pipeline.priors.gauss import gauss_rules
 from pipeline.priors.quadrature import quadrature
@@ -25,7 +25,7 @@ _BIN_ORDER = 6
 _FEW_ATOMS = 48
 
 
-class Level(NamedTuple):
+class SureReward(NamedTuple):
     """A value of λ, with c − λ and 1 − λ beside it to keep their digits."""
 
     value: float
@@ -40,12 +40,12 @@ class Points(NamedTuple):
     shortfall: Floats
     weight: Floats
 
-    def above(self, level: Level) -> Floats:
+    def above(self, level: SureReward) -> Floats:
         """Return θ − λ."""
         return self.theta - level.value if level.value < level.gap else level.gap - self.shortfall
 
 
-class Table(NamedTuple):
+class TabulatedPrior(NamedTuple):
     """A prior's points. A continuous one's lie in strips, whose edges are log-odds of the rank."""
 
     points: Points
@@ -62,19 +62,19 @@ def _strip_points(edges: Floats) -> tuple[Floats, Floats]:
 
 
 @lru_cache(maxsize=16)
-def tabulated(prior: Prior) -> Table:
+def tabulated(prior: Prior) -> TabulatedPrior:
     if prior.atoms is not None:
         theta, weight = prior.atoms
-        return Table(Points(theta, prior.c - theta, weight), np.empty(0), np.empty(0))
+        return TabulatedPrior(Points(theta, prior.c - theta, weight), np.empty(0), np.empty(0))
     edges = np.unique(logit(quadrature(prior).rank_edges.clip(NEGLIGIBLE, 1 - 2.0**-53)))
     edges = np.union1d(edges, (edges[1:] + edges[:-1]) / 2)
     odds, weight = _strip_points(edges)
     arms = np.array(prior.checked_quantile(expit(odds), expit(-odds)))
     points = Points(arms[0].ravel(), arms[1].ravel(), weight.ravel())
-    return Table(points, edges, np.einsum("pn,asn->pas", _TO_POWERS, arms))
+    return TabulatedPrior(points, edges, np.einsum("pn,asn->pas", _TO_POWERS, arms))
 
 
-def _split_at(table: Table, level: Level, offsets: Floats) -> Points:
+def _split_at(table: TabulatedPrior, level: SureReward, offsets: Floats) -> Points:
     """Return a continuous prior's points, with its strips cut at about these values of θ − λ."""
     known, edges = table.points, table.edges
     cuts = np.interp(-offsets, -known.above(level), _strip_points(edges)[0].ravel())
@@ -92,7 +92,7 @@ def _split_at(table: Table, level: Level, offsets: Floats) -> Points:
     return Points(theta.ravel(), shortfall.ravel(), weight.ravel())
 
 
-def _bin_edges(level: Level, finest: float) -> Floats:
+def _bin_edges(level: SureReward, finest: float) -> Floats:
     """Return rising values of θ − λ, graded in arcsin √θ, the scale on which every pull teaches as much."""
     turns = finest * _BIN_RATIO ** np.arange(math.ceil(math.log(math.pi / 2 / finest, _BIN_RATIO)))
     root, other = math.sqrt(level.value), math.sqrt(level.failure)
@@ -113,7 +113,7 @@ def _compressed(above: Floats, weight: Floats, edges: Floats) -> tuple[Floats, F
     return (centre[:, None] + radius[:, None] * nodes)[used], weights[used]
 
 
-def sides(table: Table, level: Level, resolution: float) -> tuple[Side, Side]:
+def sides(table: TabulatedPrior, level: SureReward, resolution: float) -> tuple[Side, Side]:
     """Return the poor and the good nodes, weighted by θ. They tell apart arms `resolution` from λ."""
     spread = 2 * math.sqrt(level.value * level.failure)
     edges = _bin_edges(level, resolution / spread)

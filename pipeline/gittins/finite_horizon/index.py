@@ -25,9 +25,9 @@ from scipy.special import expit
 
 from pipeline.checks import InputError, whole_number
 from pipeline.gittins.accuracy import real_array
-from pipeline.gittins.finite_horizon_kernels import Counts, least_cost
-from pipeline.gittins.finite_horizon_looks import look_times, looks_at
-from pipeline.gittins.finite_horizon_nodes import Level, Table, sides, tabulated
+from pipeline.gittins.finite_horizon.kernels import Counts, least_cost
+from pipeline.gittins.finite_horizon.looks import look_times, looks_at
+from pipeline.gittins.finite_horizon.prior_sides import SureReward, TabulatedPrior, sides, tabulated
 from pipeline.priors.base import Floats, Prior
 from pipeline.priors.families import Beta
 
@@ -69,7 +69,7 @@ class _Tail(NamedTuple):
 class _Pass(NamedTuple):
     """The best rule at some λ. Its own ratio, E[successes]/E[pulls], is λ + step: Newton's next value."""
 
-    level: Level
+    level: SureReward
     step: float
     edge: Floats
 
@@ -87,16 +87,16 @@ def _tail(prior: Prior) -> _Tail:
     return _Tail(theta, shortfall, np.r_[0.0, np.cumsum(mass * fall)], mass)
 
 
-def _tail_at(tail: _Tail, level: Level) -> tuple[float, float]:
+def _tail_at(tail: _Tail, level: SureReward) -> tuple[float, float]:
     """Return the excess and the mass at this λ."""
     above = tail.theta - level.value if level.value < level.gap else level.gap - tail.shortfall
     last = min(max(int(np.count_nonzero(above > 0)) - 1, 1), len(tail.mass) - 1)
     return tail.excess[last] + tail.mass[last] * max(above[last], 0), tail.mass[last]
 
 
-def _level(c: float, odds: float) -> Level:
+def _level(c: float, odds: float) -> SureReward:
     gap = c * expit(-odds)
-    return Level(c * expit(odds), gap, 1 - c + gap)
+    return SureReward(c * expit(odds), gap, 1 - c + gap)
 
 
 def _odds(value: float, gap: float) -> float:
@@ -110,7 +110,7 @@ def _odds_where(tail: _Tail, rising: Floats, target: float) -> float:
     return _odds(value, np.interp(target, rising, tail.shortfall))
 
 
-def _pass(table: Table, c: float, times: Counts, level: Level, resolution: float) -> _Pass:
+def _pass(table: TabulatedPrior, c: float, times: Counts, level: SureReward, resolution: float) -> _Pass:
     horizon = int(times[-1]) + 1
     poor, good = sides(table, level, max(resolution, math.sqrt(level.value * level.failure / horizon)))
     looks = looks_at(times, (level.value, level.failure))
@@ -181,7 +181,7 @@ def best_stopping(prior: Prior, horizon: int, exact_horizon: int = EXACT_HORIZON
     """Return a fresh arm's index and its rule, which sees every pull if `horizon` ≤ `exact_horizon`."""
     points, tail = tabulated(prior).points, _tail(prior)
     mean, gap = float(np.sum(points.weight * points.theta)), float(np.sum(points.weight * points.shortfall))
-    average = Level(mean, gap, 1 - prior.c + gap)
+    average = SureReward(mean, gap, 1 - prior.c + gap)
     # Learning θ at a first success would lift the index no further than this.
     lift = horizon * _tail_at(tail, average)[0]
     if lift <= 1e-10 * min(mean, gap):

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import gammaln, xlog1py, xlogy
 
-from pipeline.gittins.finite_horizon_kernels import Counts, Floats, Looks
+from pipeline.gittins.finite_horizon.kernels import Counts, Floats, Looks
 
 # The coin leaves the band, or a step's range, with a chance below e^−depth.
 _DEPTH = 32.0
