@@ -46,6 +46,11 @@ class Policy(Model):
         """The rule in one line, for a reader who has not met it."""
         return "A rule of the user's own."
 
+    @property
+    def full_description(self) -> str:
+        """The description, with what the policy's settings add to it."""
+        return self.description
+
     source: ClassVar[str] = ""
     fidelity: ClassVar[Fidelity] = Fidelity.USER
 

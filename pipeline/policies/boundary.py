@@ -73,10 +73,20 @@ class BoundaryPolicy(Stoppable, ABC):
         return super().remembers_discarded or self.counted_in is CountedIn.PULLS
 
     def only_boundary(self, prior: Prior) -> "StepFunction":
-        """Return the boundary of a policy that has a single path."""
-        return self.needed(prior, self.tunings(np.ones(1))[0])
+        """Return the first arm's boundary, under a policy that has a single path."""
+        return self.epochs(prior, self.tunings(np.ones(1))[0]).boundary(0)
 
     def long_run_of_one_path(self, prior: Prior) -> Verdict:
+        return self.from_first_epoch(self._from_slope(prior))
+
+    def from_first_epoch(self, if_stationary: Verdict) -> Verdict:
+        """Return the verdict, given the one that would hold if every arm had the first arm's boundary."""
+        # If the first arm can be kept for good although it is below c, the later boundaries do not matter.
+        if self.counted_in is None or if_stationary == RANDOM_LIMIT:
+            return if_stationary
+        return unknown("No theorem here covers a boundary that changes as the run goes on.")
+
+    def _from_slope(self, prior: Prior) -> Verdict:
         """Decide from the boundary's slope far out."""
         needed = self.only_boundary(prior).at(_FAR_FAILURES)
         if math.isinf(needed[-1]):

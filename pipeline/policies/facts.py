@@ -15,7 +15,7 @@ def prior_facts(prior: Prior) -> dict[str, float]:
 def policy_facts(policy: Policy) -> dict[str, str | bool]:
     return {
         "rule_kind": policy.kind.value,
-        "rule_description": policy.description,
+        "rule_description": policy.full_description,
         "rule_source": policy.source,
         "rule_fidelity": policy.fidelity.value,
         "told_horizon": policy.told_horizon,

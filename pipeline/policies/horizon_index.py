@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from pipeline.policies.base import Fidelity, ReadsPrior
-from pipeline.policies.boundary import BoundaryPolicy, keeps_above
-from pipeline.policies.horizons import Tuned, optimal_when_tuned
+from pipeline.policies.boundary import keeps_above
+from pipeline.policies.clocks import TunedBoundary
+from pipeline.policies.horizons import optimal_when_tuned
 from pipeline.policies.theory import Verdict
 from pipeline.priors.base import Prior
 
@@ -14,18 +15,19 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class HorizonIndex(ReadsPrior, Tuned, BoundaryPolicy):
+class HorizonIndex(ReadsPrior, TunedBoundary):
     """Use, on one fresh arm after another, the stopping rule that attains a fresh arm's index for n pulls.
 
     The index is the largest E[successes]/E[pulls] over rules that stop by the n-th pull, and gives
     `least_regret`. Each checkpoint has a run tuned to it, unless `tuned_for` fixes n. An arm that outlasts
     n pulls is kept for good. `assumed` builds the rule from another prior than the true one.
+    With `clock="pulls"` or `"stay"` it is told no horizon, and stays near the least regret on one path.
     """
 
     name = "horizon_index"
     description = (
-        "Stays while the arm's finite-horizon index is at least a fresh arm's. It is told the prior and the "
-        "horizon, and comes close to the least possible regret."
+        "Stays while the arm's finite-horizon index is at least a fresh arm's. That index depends on the "
+        "prior and the horizon."
     )
     source, fidelity = "Gittins's calibration, with a horizon in place of a discount", Fidelity.PROJECT
 

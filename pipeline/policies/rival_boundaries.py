@@ -12,8 +12,9 @@ import numpy as np
 from pipeline.checks import InputError, real_number, whole_number
 from pipeline.policies.base import Fidelity, Kind, ReadsPrior
 from pipeline.policies.boundary import BoundaryPolicy, finite_mean_stay, keeps_above
+from pipeline.policies.clocks import TunedBoundary
 from pipeline.policies.failure_runs import FixedRun
-from pipeline.policies.horizons import TUNED_LIMIT, Tuned, given_or_root, optimal_when_tuned, optional_count
+from pipeline.policies.horizons import TUNED_LIMIT, given_or_root, optimal_when_tuned, optional_count
 from pipeline.policies.theory import (
     RANDOM_LIMIT,
     Verdict,
@@ -80,13 +81,20 @@ def _like_first_failure(prior: Prior, preface: str = "It has the limit of fixed_
     return FixedRun(1).verdict(prior).because(preface)
 
 
+def _finds_an_arm_to_keep(prior: Prior, degree: float) -> bool:
+    """Say whether an arm with v below n^(−1/degree) turns up within o(n) pulls."""
+    tail = prior.power_tail
+    has_heavy_tail = prior.c == 1 and tail is not None and tail.beta < degree
+    return has_heavy_tail or FixedRun(1).verdict(prior).verdict == "optimal"
+
+
 def _keeps_ever_better_arms(prior: Prior, degree: float) -> Verdict:
     """Decide for a rule that, tuned to n, keeps arms with v below about n^(−1/degree).
 
     It leaves nearly all the others at their first failure, so the search takes about n^(β/degree) pulls.
     """
-    tail, first_failure = prior.power_tail, FixedRun(1).verdict(prior)
-    if first_failure.verdict == "optimal" or (prior.c == 1 and tail is not None and tail.beta < degree):
+    tail = prior.power_tail
+    if _finds_an_arm_to_keep(prior, degree):
         return optimal_when_tuned(prior, "The arms that it keeps approach c, and it finds one in o(n) pulls.")
     if prior.c == 1 and tail is not None and tail.beta == degree:
         return not_optimal(prior, math.nan, f"{TUNED_LIMIT} Its search takes a fixed share of the pulls.")
@@ -152,7 +160,7 @@ class AlphaRate(BoundaryPolicy):
 
 
 @dataclass(frozen=True)
-class SuccessRun(Tuned, BoundaryPolicy):
+class SuccessRun(TunedBoundary):
     """Leave at the first failure, but keep an arm that starts with m successes (Berry et al. 1997).
 
     With `recall`, once m arms have been left, keep the best of them. m is ⌊√n⌋ unless given.
@@ -169,6 +177,8 @@ class SuccessRun(Tuned, BoundaryPolicy):
         self._set(m=optional_count("m", self.m))
         if not isinstance(self.recall, bool):
             raise InputError(f"recall={self.recall!r} is not allowed. Use true or false.")
+        if self.recall and self.clock:
+            raise InputError(f"clock={self.clock} is for boundaries, and recall=true is none. Give only one.")
 
     @property
     def kind(self) -> Kind:  # type: ignore[override]
@@ -177,11 +187,12 @@ class SuccessRun(Tuned, BoundaryPolicy):
     @property
     def description(self) -> str:
         rule = "Leaves an arm at its first failure, but keeps for good one that starts with m successes."
-        recall = " Once m arms have been left, it keeps the best of them." * self.recall
-        return rule + recall + " m is ⌊√n⌋." * self.told_horizon
+        if self.recall:
+            rule += " Once m arms have been left, it keeps the best of them."
+        return f"{rule} m is ⌊√n⌋." if self.has_horizon else rule
 
     @property
-    def told_horizon(self) -> bool:
+    def has_horizon(self) -> bool:
         return self.m is None
 
     def needed(self, prior: Prior, horizon: float) -> "StepFunction":
@@ -199,9 +210,13 @@ class SuccessRun(Tuned, BoundaryPolicy):
             return optimal_when_tuned(prior, "Its search takes o(n) pulls, and the best of √n arms nears c.")
         return _keeps_ever_better_arms(prior, 2)
 
+    def long_run_on_a_clock(self, prior: Prior) -> Verdict:
+        """It asks for about √f successes, so it can keep any arm with θ > 0."""
+        return self.from_first_epoch(keeps_above(prior, 0.0))
+
 
 @dataclass(frozen=True)
-class _TunedToTail(ReadsPrior, Tuned, BoundaryPolicy):
+class _TunedToTail(ReadsPrior, TunedBoundary):
     def undefined_reason(self, prior: Prior) -> str | None:
         believed, where = self.believed(prior), "here" if self.assumed is None else "in the assumed prior"
         if believed.c < 1:
@@ -248,6 +263,10 @@ class TwoTarget(_TunedToTail):
         first, second = tail.root(n, tail.beta + 2), self.m * tail.root(n, tail.beta + 1)
         return _steps(_two_levels, _whole_part(first), self.m, _whole_part(np.maximum(first, second)))
 
+    def long_run_on_a_clock(self, prior: Prior) -> Verdict:
+        """It asks for about f^(1/(β+1)) successes, so it can keep any arm with θ > 0."""
+        return self.from_first_epoch(keeps_above(prior, 0.0))
+
 
 @dataclass(frozen=True)
 class CBT(_TunedToTail):
@@ -264,3 +283,9 @@ class CBT(_TunedToTail):
         tail = self._tail(prior)
         rho = 1 / tail.root(np.asarray(horizon), tail.beta + 1)
         return _steps(_confidence_bound_at_most, rho, confidence_width(horizon))
+
+    def long_run_on_a_clock(self, prior: Prior) -> Verdict:
+        """A good arm stays for about v^−(β+1) pulls or more, with the assumed β. A poor one is soon left."""
+        if _finds_an_arm_to_keep(prior, self._tail(prior).beta + 1):
+            return optimal(prior, "Strong law: it opens o(n) arms, and poor ones have a bounded mean stay.")
+        return super().long_run_on_a_clock(prior)
