@@ -12,6 +12,7 @@ from scipy import fft
 
 from pipeline.exact.arguments import Counts
 from pipeline.exact.boundaries.arms import WeightedArms, weighted_arms
+from pipeline.exact.boundaries.groups import Departures
 from pipeline.exact.fourier_series import DAMPING, Complexes, exponents
 from pipeline.exact.inversion import ARMS, POOR, REGRET, GeneratingFunctions, Totals, invert
 from pipeline.exact.renewal import one_minus_exp, renewal
@@ -22,9 +23,13 @@ from pipeline.priors.base import Floats, Prior
 _LEAST_LOG_CHANCE = -45.0
 
 
-def lattice_totals(prior: Prior, needed: StepFunction, n: Counts, poor_up_to: float | None) -> Totals:
-    """Return the totals at rising counts. The work grows as the last count times the failures allowed."""
-    pulls = int(n[-1])
+def lattice_departures(
+    prior: Prior, needed: StepFunction, pulls: int, poor_up_to: float | None
+) -> Departures:
+    """Return the law of a stay. Row t < `pulls` is left after t pulls. The last, at infinity, is the rest.
+
+    The work grows as the pulls times the failures allowed.
+    """
     failures = np.arange(1.0, pulls + 1)
     fewest_pulls = np.maximum.accumulate(failures + needed.at(failures))
     most_failures = np.searchsorted(fewest_pulls, np.arange(pulls), side="right")
@@ -32,8 +37,15 @@ def lattice_totals(prior: Prior, needed: StepFunction, n: Counts, poor_up_to: fl
     arms = _arms(prior, 1 << pulls.bit_length(), poor_up_to)
     left = np.zeros((3, pulls))
     _fill_departures(most_failures, arms, left)
-    staying = arms.amounts.sum(axis=0)[:, None] - np.cumsum(left, axis=1)
-    return invert(_WholeCircle(staying.clip(0)), n, tolerance=0.5)
+    rest = (arms.amounts.sum(axis=0) - left.sum(axis=1)).clip(0)
+    times = np.append(np.arange(pulls), math.inf)
+    return Departures(np.repeat(times[:, None], 3, axis=1), np.vstack([left.T, rest]))
+
+
+def lattice_totals(prior: Prior, needed: StepFunction, n: Counts, poor_up_to: float | None) -> Totals:
+    """Return the totals at rising counts."""
+    left = lattice_departures(prior, needed, int(n[-1]), poor_up_to).amounts
+    return invert(_WholeCircle(np.cumsum(left[:0:-1], axis=0)[::-1].T), n, tolerance=0.5)
 
 
 @lru_cache(maxsize=32)
