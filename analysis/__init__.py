@@ -9,6 +9,8 @@ __getattr__, __dir__, __all__ = lazy_names(
         "curves": ["regret_curves"],
         "rates": ["convergence_rates"],
         "comparisons": ["compare", "best_policy", "best_k"],
+        "worst_priors": ["worst_case"],
+        "risk": ["gap_quantiles", "settling_time"],
         "crossings": ["crossovers"],
         "agreement": ["check_simulation"],
         "discounted": ["discounted_reward"],

@@ -17,11 +17,11 @@ from analysis.dataset import (
     thinned,
     with_bounds_loaded,
 )
-from analysis.replicates import fits_in_a_block, quantiles
+from analysis.replicates import quantiles
 from pipeline.checks import InputError
 from pipeline.estimates.evidence import checkpoints_near
 from pipeline.estimates.intervals import why_untrusted
-from pipeline.estimates.mean_regret import LEVEL, Estimates, against_least_regret, estimate_jointly
+from pipeline.estimates.mean_regret import LEVEL, Estimates, against_least_regret, estimate, estimate_jointly
 from pipeline.estimates.moments import Moments
 from pipeline.estimates.ranking import Leaders, leaders, ranks
 from pipeline.priors.base import Floats
@@ -29,7 +29,7 @@ from pipeline.priors.base import Floats
 QUANTILES = {"q05": 0.05, "q25": 0.25, "median": 0.5, "q75": 0.75, "q95": 0.95}
 
 
-def _notes(sweep: xr.Dataset, found: Estimates) -> np.ndarray:
+def notes(sweep: xr.Dataset, found: Estimates) -> np.ndarray:
     """Say why a cell has no value, or else why it has no interval."""
     status = sweep["status"].values[..., None]
     stopped = sweep["policy_last_pull"].values[:, None] < sweep["n"].values
@@ -39,13 +39,7 @@ def _notes(sweep: xr.Dataset, found: Estimates) -> np.ndarray:
 
 def regret_quantiles(sweep: xr.Dataset) -> dict[str, Floats]:
     """Return the quantiles of one replicate's regret, each over (prior, policy, n)."""
-    successes, levels = sweep["successes"], [1 - level for level in QUANTILES.values()]
-    parts = (
-        [successes]
-        if fits_in_a_block(successes[0, 0])
-        else [successes[..., [j]] for j in range(sweep.n.size)]
-    )
-    found = np.concatenate([quantiles(part, levels) for part in parts], axis=-1)
+    found = quantiles(sweep["successes"], [1 - level for level in QUANTILES.values()])
     return dict(zip(QUANTILES, np.outer(sweep["c"], sweep["n"])[:, None] - found, strict=True))
 
 
@@ -56,6 +50,18 @@ def places(found: Estimates) -> dict[str, np.ndarray]:
         at = (prior, slice(None), column)
         best[at], worst[at] = ranks(found.low[at], found.high[at])
     return {"rank": best, "worst_rank": worst, "tied": worst > best}
+
+
+def estimates_at(
+    sweep: xr.Dataset, n: list[int], source: Source, risk: float
+) -> tuple[xr.Dataset, Estimates]:
+    """Return the sweep at these checkpoints, and its means there. Each interval misses with this `risk`."""
+    sweep = sweep.isel(n=checkpoints_near(sweep["n"].values, sweep["policy_last_pull"].values, n))
+    nearby = estimate(evidence_of(sweep, source), risk)
+    columns = sweep.indexes["n"].get_indexer(n)
+    sample = Moments(*(values[..., columns] for values in nearby.sample))
+    found = Estimates._make([*(values[..., columns] for values in nearby[:-1]), sample])
+    return with_bounds_loaded(sweep.isel(n=columns)), found
 
 
 def compare(
@@ -73,20 +79,15 @@ def compare(
     """
     sweep = as_sweep(ds)
     asked = checkpoints(sweep, n)
-    sweep = sweep.isel(n=checkpoints_near(sweep["n"].values, sweep["policy_last_pull"].values, asked))
-    nearby = estimate_jointly(evidence_of(sweep, source), checked_level(level))
-    columns = sweep.indexes["n"].get_indexer(asked)
-    sample = Moments(*(values[..., columns] for values in nearby.sample))
-    found = Estimates._make([*(values[..., columns] for values in nearby[:-1]), sample])
-    sweep = with_bounds_loaded(sweep.isel(n=columns))
+    sweep, found = estimates_at(sweep, asked, source, (1 - checked_level(level)) / sweep.sizes["policy"])
     variables = {
         **mean_variables(sweep, found),
         **places(found),
         "gap": found.mean / asked,
         "over_lower_bound": found.mean / sweep["lower_bound"].values[:, None],
         **regret_quantiles(sweep),
-        "source": np.where(found.exact, "exact", np.where(sample.size > 0, "replicates", "")),
-        "note": _notes(sweep, found),
+        "source": np.where(found.exact, "exact", np.where(found.sample.size > 0, "replicates", "")),
+        "note": notes(sweep, found),
     }
     table = result(sweep, CURVE, variables, level=level)
     return table if is_several(n) else table.isel(n=0)

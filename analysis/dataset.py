@@ -9,47 +9,31 @@ import xarray as xr
 
 from pipeline.checks import InputError, whole_number
 from pipeline.estimates.evidence import thinned_checkpoints
-from pipeline.store.schema import VARIABLES
+from pipeline.store import schema
 
 CELL = ("prior", "policy")
 CURVE = (*CELL, "n")
 SIMULATED = ("successes", "arms", "pseudo_regret")
 _POLICY_PREFIXES = ("policy_", "m_dist_", "assumed_")
-_SAMPLE = (*CELL, "replicate", "n")
+_DIMS = {*CURVE, "replicate"}
 
 # What stands in for a variable that a dataset lacks, as the result of `pipeline.simulate` does, and for the
-# NaN that a merge or a mask leaves in one.
-_DEFAULTS: dict[str, tuple[tuple[str, ...], Any]] = {
-    "expected_regret": (CURVE, np.nan),
-    "expected_regret_error": (CURVE, np.nan),
-    "expected_arms": (CURVE, np.nan),
-    "expected_poor_share": (CURVE, np.nan),
-    "lower_bound": (("prior", "n"), np.nan),
-    "least_regret": (("prior", "n"), np.nan),
-    "limit": (CELL, np.nan),
-    "limit_kind": (CELL, "unknown"),
-    "proved_by": (CELL, ""),
-    "status": (CELL, "done"),
-    "reason": (CELL, ""),
-    "verdict": (CELL, "unknown"),
-    "verdict_reason": (CELL, ""),
-    "predicted_law": (CELL, ""),
-    "predicted_exponent": (CELL, np.nan),
-    "predicted_log_factor": (CELL, False),
-    "c": (("prior",), np.nan),
-    "lightest_atom": (("prior",), np.nan),
-    "prior_mean": (("prior",), np.nan),
-    "prior_name": (("prior",), ""),
-    "prior_provenance": (("prior",), ""),
-    "policy_name": (("policy",), ""),
-    "policy_k": (("policy",), np.nan),
-    "m_dist_name": (("policy",), ""),
-    "policy_single_path": (("policy",), True),
-    "policy_last_pull": (("policy",), np.inf),
-    **dict.fromkeys(("rule_kind", "rule_description", "rule_source", "rule_fidelity"), (("policy",), "")),
-    **dict.fromkeys(("told_horizon", "told_prior"), (("policy",), False)),
-    **dict.fromkeys((*SIMULATED, "arm_gap"), (_SAMPLE, np.nan)),
+# NaN that a merge or a mask leaves in one. Any other variable is blank.
+_DEFAULTS: dict[str, Any] = {
+    "limit_kind": "unknown",
+    "verdict": "unknown",
+    "status": "done",
+    "policy_single_path": True,
+    "policy_last_pull": np.inf,
 }
+_BLANKS = {"string": "", "bool": False}
+
+
+def _declared() -> list[schema.Variable]:
+    """Return what a store holds beside its axes, and the one parameter that analyses read from any sweep."""
+    stored = (v for v in schema.VARIABLES.values() if set(v.dims) <= _DIMS and v.name not in _DIMS)
+    shown = [variable for variable in stored if not variable.name.startswith(f"{schema.BOOKKEEPING}/")]
+    return [*shown, schema.parameter("policy_k", "policy", "float64")]
 
 
 def labels(ds: xr.Dataset, dim: str) -> list[str]:
@@ -83,8 +67,9 @@ def _filled(values: np.ndarray, fill: str | bool | float) -> np.ndarray:
     return np.where(pd.isna(values), fill, values).astype(object if isinstance(fill, str) else type(fill))
 
 
-def _usual_variable(ds: xr.Dataset, name: str, sizes: Mapping[str, int]) -> xr.Variable:
-    dims, default = _DEFAULTS[name]
+def _usual_variable(ds: xr.Dataset, declared: schema.Variable, sizes: Mapping[str, int]) -> xr.Variable:
+    name, dims = declared.name, declared.dims
+    default = _DEFAULTS.get(name, _BLANKS.get(declared.dtype, np.nan))
     given = ds.variables.get(name)
     variable = xr.Variable((), default) if given is None else _without_repeats(given, dims)
     if "n" not in dims:
@@ -99,14 +84,28 @@ def _parameters(ds: xr.Dataset, sizes: Mapping[str, int]) -> dict[str, xr.Variab
     found = {}
     for name in map(str, ds.variables):
         variable = ds.variables[name]
-        owner = "prior" if name.startswith("prior_") else "policy" * name.startswith(_POLICY_PREFIXES)
+        owner = (
+            "prior" if name.startswith("prior_") else "policy" if name.startswith(_POLICY_PREFIXES) else ""
+        )
         dims = variable.dims or (owner,)
         # `combine_first` keeps parameters only if `reset_coords` has made them variables.
-        was_coordinate = dims == (owner,) and (name not in VARIABLES or VARIABLES[name].is_coordinate)
+        declared = schema.VARIABLES.get(name)
+        was_coordinate = dims == (owner,) and (declared is None or declared.is_coordinate)
         if (name in ds.coords or was_coordinate) and name not in sizes and set(dims) <= set(CELL):
             values = _as_objects(variable.values)
             found[name] = xr.Variable(variable.dims, values).set_dims({dim: sizes[str(dim)] for dim in dims})
     return found
+
+
+def _without_other_dims(ds: xr.Dataset, names: Iterable[str]) -> xr.Dataset:
+    """Refuse results that lie along a dimension of the user's own, as several seeds joined by `concat` do."""
+    others = {dim for name in names if name in ds.variables for dim in ds.variables[name].dims} - _DIMS
+    if long := sorted(str(dim) for dim in others if ds.sizes[dim] > 1):
+        raise InputError(
+            f"This dataset holds {ds.sizes[long[0]]} sweeps along its dimension {long[0]}, and an analysis "
+            f"takes one. Analyse each, as in ds.isel({long[0]}=0). To pool seeds, join them along replicate."
+        )
+    return ds.squeeze(list(others), drop=True) if others else ds
 
 
 def as_sweep(ds: xr.Dataset) -> xr.Dataset:
@@ -118,13 +117,17 @@ def as_sweep(ds: xr.Dataset) -> xr.Dataset:
         )
     if swapped := {along: dim for dim in CELL for along in ds.variables[dim].dims if along != dim}:
         ds = ds.swap_dims(swapped)
+    declared = _declared()
+    ds = _without_other_dims(ds, (variable.name for variable in declared))
     axes = {dim: _as_objects(np.atleast_1d(ds.variables[dim].values)) for dim in CURVE}
     if empty := [dim for dim, values in axes.items() if not len(values)]:
         raise InputError(f"This selection has no {empty[0]}. Select at least one.")
+    if len(np.unique(axes["n"])) < len(axes["n"]):
+        raise InputError("This dataset has a checkpoint twice. Analyse each sweep, or use xarray.merge.")
     sizes = {dim: len(values) for dim, values in axes.items()}
     sizes["replicate"] = ds.sizes.get("replicate", int(any(name in ds for name in SIMULATED)))
     variables = {name: v for name, v in ds.variables.items() if str(name).endswith("_moments")}
-    variables |= {name: _usual_variable(ds, name, sizes) for name in _DEFAULTS}
+    variables |= {variable.name: _usual_variable(ds, variable, sizes) for variable in declared}
     parameters = {name: variables.pop(name, given) for name, given in _parameters(ds, sizes).items()}
     full = xr.Dataset(variables, {**axes, **parameters}, ds.attrs)
     return full if full.indexes["n"].is_monotonic_increasing else full.sortby("n")

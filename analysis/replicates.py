@@ -9,6 +9,8 @@ from pipeline.estimates import moments as blocks
 from pipeline.estimates.moments import Flags, Moments, cell_blocks, row_blocks, sample_moments, spans
 from pipeline.priors.base import Floats
 
+_BLOCKS_SORTED = 8
+
 
 def moments(ds: xr.Dataset, name: str, wanted: Flags | None = None) -> Moments:
     """Return the moments of a variable over (prior, policy, n). Cells that are not `wanted` may be empty."""
@@ -27,20 +29,35 @@ def with_moments(ds: xr.Dataset, names: Sequence[str]) -> xr.Dataset:
     return ds.assign({f"{name}_moments": (dims, np.array(moments(ds, name))) for name in names})
 
 
+def sorted_blocks(values: xr.DataArray) -> Iterator[tuple[tuple[slice, ...], Floats]]:
+    """Yield places in (prior, policy, n), each with its replicates sorted along a last axis, NaN last."""
+    replicates, checkpoints = values.sizes["replicate"], values.sizes["n"]
+    # Each span of checkpoints reads the chunks again, so several blocks are held at once.
+    for columns in spans(checkpoints, max(1, _BLOCKS_SORTED * blocks.VALUES_PER_BLOCK // max(replicates, 1))):
+        for cells in cell_blocks(values.variable):
+            ordered = np.empty([*(span.stop - span.start for span in (*cells, columns)), replicates])
+            for rows, block in row_blocks(values.variable[..., columns], cells):
+                ordered[..., rows] = block.swapaxes(-1, -2)
+            ordered.sort(axis=-1)
+            yield (*cells, columns), ordered
+
+
+def quantiles_of_sorted(ordered: Floats, levels: Sequence[float]) -> Floats:
+    """Return quantiles along a last axis, which takes the place of the replicates."""
+    last = np.maximum((~np.isnan(ordered)).sum(axis=-1, keepdims=True) - 1, 0)
+    place = last * np.asarray(levels)
+    below, above = (
+        np.take_along_axis(ordered, rounded(place).astype(int), axis=-1) for rounded in (np.floor, np.ceil)
+    )
+    return below + (above - below) * (place % 1)
+
+
 def quantiles(values: xr.DataArray, levels: Sequence[float]) -> Floats:
-    """Return quantiles over (level, prior, policy, n). A whole cell of `values` is held at once."""
-    found = np.full((len(levels), *(values.sizes[dim] for dim in ("prior", "policy", "n"))), np.nan)
-    for cells in cell_blocks(values.variable):
-        rows = [block.swapaxes(-1, -2) for _, block in row_blocks(values.variable, cells)]
-        ordered = np.sort(np.concatenate(rows, axis=-1), axis=-1)  # NaN sorts last
-        last = np.maximum((~np.isnan(ordered)).sum(axis=-1, keepdims=True) - 1, 0)
-        place = last * np.asarray(levels)
-        below, above = (
-            np.take_along_axis(ordered, rounded(place).astype(int), axis=-1)
-            for rounded in (np.floor, np.ceil)
-        )
-        found[:, *cells] = np.moveaxis(below + (above - below) * (place % 1), -1, 0)
-    return found
+    """Return quantiles over (level, prior, policy, n)."""
+    found = np.full((*(values.sizes[dim] for dim in ("prior", "policy", "n")), len(levels)), np.nan)
+    for place, ordered in sorted_blocks(values):
+        found[place] = quantiles_of_sorted(ordered, levels)
+    return np.moveaxis(found, -1, 0)
 
 
 def batch_sums(
