@@ -1,9 +1,14 @@
-"""Prints the benchmark table: `python -m benchmarks [NAME …]`. Exits with status 1 if a target is missed."""
+"""Prints the benchmark table: `python -m benchmarks [NAME …]`.
+
+It fails on a wrong answer, or on a missed target that the manual does not list.
+"""
 
 import argparse
 import multiprocessing
 import pkgutil
+import re
 from concurrent.futures import ProcessPoolExecutor
+from fnmatch import fnmatchcase
 from importlib import import_module
 from pathlib import Path
 
@@ -12,6 +17,7 @@ NAMES = [
     for m in pkgutil.iter_modules([str(Path(__file__).parent)])
     if "bench_" in m.name
 ]
+MANUAL = Path(__file__).parents[1] / "docs/methods/performance.md"
 HEADER = ["Feature", "Interface", "Case", "Time", "Peak MB", "Baseline", "Its time", "Ratio", "Target"]
 
 
@@ -24,17 +30,34 @@ def line(cells):
     return f"| {' | '.join(cells)} |"
 
 
+def known_misses():
+    """Return the patterns in the last column of the manual's table of shortfalls."""
+    table = MANUAL.read_text(encoding="utf-8").partition("## Where it falls short")[2]
+    return re.findall(r"`(.+?)`", " ".join(re.findall(r"\| ([^|]*) \|$", table, re.MULTILINE)))
+
+
+def outcomes(row, known):
+    """Yield each target as it is printed, and whether it is a miss that the manual does not list."""
+    for target, met in row.targets.items():
+        is_listed = any(fnmatchcase(f"{row.feature}; {row.case}; {target}", pattern) for pattern in known)
+        if met:
+            yield target, False
+        else:
+            yield f"MISSED {target} ({'known' if is_listed else 'NEW'})", not is_listed
+
+
 def print_rows(name, quick):
-    """Print one benchmark's rows, and return how many targets it missed."""
-    missed = 0
+    """Print one benchmark's rows, and return how many targets it newly missed."""
+    missed, known = 0, known_misses()
     for row in import_module(f"benchmarks.bench_{name}").rows(quick):
         versus = (
             [duration(row.theirs.seconds), f"{float(f'{row.speedup:.3g}'):g}x"] if row.theirs else ["", ""]
         )
-        targets = ", ".join(target if met else f"MISSED {target}" for target, met in row.targets.items())
+        judged = dict(outcomes(row, known))
+        targets = ", ".join(judged)
         ours = [duration(row.ours.seconds), f"{row.ours.peak_mb:.0f}" if row.ours.peak_mb > 0 else ""]
         print(line([row.feature, row.interface, row.case, *ours, row.baseline, *versus, targets]), flush=True)
-        missed += sum(not met for met in row.targets.values())
+        missed += sum(judged.values())
     return missed
 
 

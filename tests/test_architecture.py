@@ -9,18 +9,20 @@ import pytest
 from pipeline import policies
 
 ROOT = Path(__file__).parent.parent
+SOURCES = [*ROOT.glob("pipeline/**/*.py"), *ROOT.glob("analysis/**/*.py")]
 LAYERS = {
     "priors": 1,
     "gittins": 2,
     "policies": 3,
-    "simulation": 4,
-    "exact": 4,
-    "estimates": 4,
-    "store": 5,
-    "grid": 6,
-    "clusters": 6,
-    "sweeps": 7,
-    "cli": 8,
+    "stays": 4,
+    "simulation": 5,
+    "exact": 5,
+    "estimates": 5,
+    "store": 6,
+    "grid": 7,
+    "clusters": 7,
+    "sweeps": 8,
+    "cli": 9,
 }
 SWEEP_LIBRARIES = {"hydra", "omegaconf", "dask", "distributed", "dask_jobqueue", "zarr"}
 
@@ -44,16 +46,25 @@ def test_pipeline_imports_only_downwards(part):
                 assert LAYERS[inside[0]] < layer, file
 
 
+def module_name(file):
+    return ".".join(file.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+
+
 def test_no_modules_import_one_another():
-    """Imports inside a function or for types alone only put off loading, and are not followed."""
-    graph = {}
-    for file in [*ROOT.glob("pipeline/**/*.py"), *ROOT.glob("analysis/**/*.py")]:
-        name = ".".join(file.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
-        graph[name] = [node for node in ast.parse(file.read_bytes()).body if isinstance(node, ast.ImportFrom)]
-    for name, nodes in graph.items():
-        found = ((node.module, f"{node.module}.{alias.name}") for node in nodes for alias in node.names)
-        graph[name] = {inner if inner in graph else module for module, inner in found}
+    """Imports inside a function, or for types alone, count too."""
+    files = {module_name(file): file for file in SOURCES}
+
+    def home(parts):
+        return next((name for end in range(len(parts), 0, -1) if (name := ".".join(parts[:end])) in files), "")
+
+    graph = {name: {home(parts) for parts in imports(file)} - {name} for name, file in files.items()}
+    assert "pipeline.policies.step_function" in graph["pipeline.policies.clocks"]
     graphlib.TopologicalSorter(graph).prepare()
+
+
+def test_tests_import_no_benchmark():
+    importers = [file for file in ROOT.glob("tests/**/*.py") for name in imports(file) if name[0] == "benchmarks"]
+    assert {file.name for file in importers} == {"test_benchmarks.py"}
 
 
 def test_no_code_asks_which_class_a_policy_is():
@@ -62,8 +73,9 @@ def test_no_code_asks_which_class_a_policy_is():
         "BoundaryPolicy",
         "RecallPolicy",
         "Tuned",
+        "TunedBoundary",
     }
-    for file in [*ROOT.glob("pipeline/**/*.py"), *ROOT.glob("analysis/**/*.py")]:
+    for file in SOURCES:
         for node in ast.walk(ast.parse(file.read_bytes())):
             if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "isinstance":
                 assert not classes & {getattr(part, "id", "") for part in ast.walk(node.args[1])}, file

@@ -5,7 +5,7 @@ from importlib import import_module
 import pytest
 
 from benchmarks.harness import Row, Timing
-from benchmarks.table import NAMES
+from benchmarks.table import NAMES, known_misses, outcomes
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -18,3 +18,8 @@ def test_benchmark_runs(name):
 def test_a_missed_target_shows():
     row = Row("f", "python", "", Timing(2, 100), "loop", Timing(3), min_speedup=2, max_seconds=5, max_mb=50)
     assert row.targets == {"≥2x": False, "<5 s": True, "<50 MB": False}
+
+
+def test_only_a_miss_that_the_manual_does_not_list_fails():
+    row = Row("compare", "python", "6 cells", Timing(2), "script", Timing(3), min_speedup=2, max_seconds=1)
+    assert dict(outcomes(row, known_misses())) == {"MISSED ≥2x (known)": False, "MISSED <1 s (NEW)": True}

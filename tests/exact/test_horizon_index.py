@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.bench_optimum import looped_successes
-from benchmarks.optimum_survey import INDEX, below_the_bound, survey
+from tests.exact.survey import INDEX, below_the_bound, survey
 from pipeline import expected_regret, least_regret, simulate, verdict
 from pipeline.exact import no_recall_regret
 from pipeline.gittins.finite_horizon import best_stopping

@@ -11,8 +11,11 @@ from omegaconf import OmegaConf
 from pipeline import simulate
 from pipeline.cli import main
 from pipeline.grid.folders import BUILT_IN, option_files
+from pipeline.exact import exact_curves
 from pipeline.policies import FixedRun
-from pipeline.priors import Uniform
+from pipeline.policies.base import Kind
+from pipeline.policies.clocks import CLOCKS
+from pipeline.priors import Beta, Uniform
 from pipeline.sweeps import Request
 from tests.grid.test_grammar import only
 
@@ -53,6 +56,29 @@ def test_an_option_builds_and_simulates(group, name):
     # Regret less pseudo-regret is a martingale with steps of variance at most 1/4: five standard errors.
     noise = (prior.c * paths.n - paths.successes - paths.pseudo_regret).mean("replicate")
     assert (abs(noise) < 5 * np.sqrt(paths.n / 4 / 400)).all()
+
+
+def policy_lines():
+    """Yield the overrides for each policy, each law of M, and each clock of a policy that takes one."""
+    for name in option_files([BUILT_IN], "policy"):
+        yield f"policy={name}"
+        if "clock" in written(f"policy/{name}.yaml"):
+            yield from (f"policy={name} policy.clock={clock}" for clock in CLOCKS)
+    yield from (f"policy=random_run m_dist={name}" for name in option_files([BUILT_IN], "m_dist"))
+
+
+@pytest.mark.parametrize("line", policy_lines())
+def test_a_policys_exact_regret_is_that_of_its_simulation(line):
+    (policy,) = only(line).policies
+    prior, n, replicates = Beta(2, 3), [30, 1000], 4000
+    exact = exact_curves(prior, policy, n).expected_regret
+    assert np.isfinite(exact).all() == (policy.kind in (Kind.RUN, Kind.BOUNDARY))
+    if np.isfinite(exact).all():
+        regret = simulate(prior, policy, n[-1], replicates, checkpoints=n).pseudo_regret.sel(n=n).squeeze()
+        # Regret at such n has little skew, so five standard errors are a false alarm once in a million.
+        mean, reach = regret.mean("replicate").values, 5 * regret.std("replicate").values / replicates**0.5
+        assert (abs(mean - exact) < reach).all()
+        assert (abs(mean - 1.1 * exact) > reach).all()
 
 
 @pytest.mark.parametrize("name", option_files([BUILT_IN], "prior"))
