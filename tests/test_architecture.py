@@ -55,7 +55,9 @@ def test_no_modules_import_one_another():
     files = {module_name(file): file for file in SOURCES}
 
     def home(parts):
-        return next((name for end in range(len(parts), 0, -1) if (name := ".".join(parts[:end])) in files), "")
+        return next(
+            (name for end in range(len(parts), 0, -1) if (name := ".".join(parts[:end])) in files), ""
+        )
 
     graph = {name: {home(parts) for parts in imports(file)} - {name} for name, file in files.items()}
     assert "pipeline.policies.step_function" in graph["pipeline.policies.clocks"]
@@ -63,7 +65,9 @@ def test_no_modules_import_one_another():
 
 
 def test_tests_import_no_benchmark():
-    importers = [file for file in ROOT.glob("tests/**/*.py") for name in imports(file) if name[0] == "benchmarks"]
+    importers = [
+        file for file in ROOT.glob("tests/**/*.py") for name in imports(file) if name[0] == "benchmarks"
+    ]
     assert {file.name for file in importers} == {"test_benchmarks.py"}
 
 

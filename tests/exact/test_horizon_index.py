@@ -8,16 +8,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.bench_optimum import looped_successes
-from tests.exact.survey import INDEX, below_the_bound, survey
 from pipeline import expected_regret, least_regret, simulate, verdict
 from pipeline.exact import no_recall_regret
 from pipeline.gittins.finite_horizon import best_stopping
 from pipeline.policies import HorizonIndex
 from pipeline.priors import Beta, Discrete, Uniform
 from tests.exact.least_regret_values import LONG
+from tests.exact.survey import INDEX, below_the_bound, survey
 from tests.exact.test_least_regret import EXTREME_PRIORS, label
 from tests.gittins.finite_horizon_twin import finite_priors
+from tests.simulation.plain_loop import pull_by_pull
 from tests.statistics import FALSE_ALARM, same_law_pvalue
 
 
@@ -56,7 +56,7 @@ def test_it_has_a_boundary_on_every_prior(prior):
 @pytest.mark.parametrize("prior", [Uniform(), Uniform(0, 0.6)], ids=label)
 def test_the_sampler_has_the_law_of_the_plain_loop(prior):
     n, replicates = 3000, 5000
-    looped = looped_successes(prior, n, replicates)
+    looped = pull_by_pull(prior, HorizonIndex(tuned_for=n), [n], replicates).successes[:, 0]
 
     def pvalue(policy):
         return same_law_pvalue(

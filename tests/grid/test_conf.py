@@ -10,8 +10,8 @@ from omegaconf import OmegaConf
 
 from pipeline import simulate
 from pipeline.cli import main
-from pipeline.grid.folders import BUILT_IN, option_files
 from pipeline.exact import exact_curves
+from pipeline.grid.folders import BUILT_IN, option_files
 from pipeline.policies import FixedRun
 from pipeline.policies.base import Kind
 from pipeline.policies.clocks import CLOCKS
