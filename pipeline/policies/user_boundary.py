@@ -41,13 +41,11 @@ class Boundary(TunedBoundary, TunedRule):
         max_horizon: int | None = None,
         **settings: Setting | None,
     ) -> None:
-        self._set(clock=clock)
+        may_be_open = ("horizon", *CountedIn)
         self._adopt(
-            "needed", needed, ("failures",), tuned_for, max_horizon, settings, ("horizon", *CountedIn)
+            "needed", needed, ("failures",), tuned_for, max_horizon, settings, may_be_open, {"clock": clock}
         )
         asked = [count.value for count in CountedIn if self.function.takes(count)]
-        if len(asked) > 1:
-            raise InputError(f"{self.rule} takes both {' and '.join(asked)}. Use only one of them.")
         if asked and self.clock:
             raise InputError(
                 f"{self.rule} takes {asked[0]}, and has clock={self.clock} too. Use only one of them."
@@ -56,11 +54,6 @@ class Boundary(TunedBoundary, TunedRule):
         for horizon in self.clock_horizons() or self._trial_horizons():
             for start in EPOCH_STARTS if asked else EPOCH_STARTS[:1]:
                 self.function.step_function(horizon, before=start)
-
-    def parameters(self) -> dict[str, Any]:
-        named = super().parameters()
-        code = named.pop("code")
-        return {**named, "clock": self.clock, "code": code} if self.clock else {**named, "code": code}
 
     @property
     def has_horizon(self) -> bool:

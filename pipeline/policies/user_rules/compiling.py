@@ -96,21 +96,21 @@ def step_function(
     steps = StepFunction(
         _formula_address(function), np.array([scale, least, *function.arguments(horizon, before)], float)
     )
-    values = interruptibly(lambda: _probed(function, horizon, steps))
+    values = interruptibly(lambda: _probed(function, horizon, before, steps))
     for count, value in enumerate(values[:_COMPARED_COUNTS].tolist(), 1):
         if value > MAX_HORIZON:  # from here on, Python's integers could be too long to compute
             break
         plain = max(scale * float(function.in_python((count,), horizon, before)), least)
         if not math.isnan(plain) and not value - 1 - _ROUNDING * value <= plain <= value + _ROUNDING * value:
             raise InputError(
-                f"{function.call_text((count,), horizon)} answers differently once compiled. "
+                f"{function.call_text((count,), horizon, before)} answers differently once compiled. "
                 "Write its large or negative powers with floats: 2.0**n."
             )
-    _refuse_faults(function, horizon, values)
+    _refuse_faults(function, horizon, before, values)
     return steps
 
 
-def _probed(function: "UserFunction", horizon: int, steps: StepFunction) -> np.ndarray:
+def _probed(function: "UserFunction", horizon: int, before: int, steps: StepFunction) -> np.ndarray:
     """Return the values at `_PROBED_COUNTS`, or refuse a rule that is too slow to reach their end."""
     values = []
     for counts in _STRETCHES:
@@ -118,16 +118,16 @@ def _probed(function: "UserFunction", horizon: int, steps: StepFunction) -> np.n
         values.append(steps.unchecked_at(counts))
         if time.thread_time() - began > _MOST_SECONDS_A_COUNT * len(counts):
             raise InputError(
-                f"{function.call_text((int(counts[-1]),), horizon)} takes over "
+                f"{function.call_text((int(counts[-1]),), horizon, before)} takes over "
                 f"{1000 * _MOST_SECONDS_A_COUNT:g} ms, and it must answer quickly from 1 to 1e15. "
                 "Write a loop over the count as a formula."
             )
     return np.concatenate(values)
 
 
-def _refuse_faults(function: "UserFunction", horizon: int, values: np.ndarray) -> None:
+def _refuse_faults(function: "UserFunction", horizon: int, before: int, values: np.ndarray) -> None:
     def call(place: int) -> str:
-        return function.call_text((int(_PROBED_COUNTS[place]),), horizon)
+        return function.call_text((int(_PROBED_COUNTS[place]),), horizon, before)
 
     if np.isnan(values).any():
         raise InputError(

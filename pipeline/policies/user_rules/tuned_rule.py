@@ -1,6 +1,6 @@
 """What `Custom` and `Boundary` share: a user's function, which may be told the horizon."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,10 +23,13 @@ class TunedRule(Tuned):
         max_horizon: int | None,
         settings: dict[str, Setting | None],
         may_be_open: tuple[str, ...] = ("horizon",),
+        policy_arguments: Mapping[str, Any] | None = None,
     ) -> None:
-        adopted = UserFunction.adopt(role, function, counts, settings, {"tuned_for": tuned_for}, may_be_open)
+        """Set the fields. A setting that is named `tuned_for`, or as one of `policy_arguments`, takes it."""
+        shared = {"tuned_for": tuned_for, **(policy_arguments or {})}
+        adopted = UserFunction.adopt(role, function, counts, settings, shared, may_be_open)
         self._set(function=adopted, max_horizon=max_horizon)
-        self._set(tuned_for=None if adopted.has_setting("tuned_for") else tuned_for)
+        self._set(**{name: None if adopted.has_setting(name) else value for name, value in shared.items()})
         self.__post_init__()
 
     def _trial_horizons(self) -> tuple[int, ...]:
@@ -42,5 +45,5 @@ class TunedRule(Tuned):
         return self.function.takes_horizon
 
     def parameters(self) -> dict[str, Any]:
-        tuning = {"tuned_for": self.tuned_for} if self.tuned_for else {}
-        return {"rule": self.rule, **dict(self.function.settings), **tuning, "code": self.function.code}
+        own = {name: value for name, value in super().parameters().items() if name != "function"}
+        return {"rule": self.rule, **dict(self.function.settings), **own, "code": self.function.code}

@@ -20,11 +20,14 @@ Setting = bool | int | float
 
 # A store has the coordinate policy_<name> for each of these already.
 _RESERVED = {"name", "rule", "code", "single_path", "last_pull", "max_horizon"}
+# These change during a run, so one that has no value is no forgotten setting.
+_CHANGING = {"t", "time", "pulls", "arm", "arms", "pulls_before", "arms_before", "memory"}
+_CHANGING |= {"successes", "failures", "run", "total_successes"}
 
 
 @dataclass(frozen=True)
 class UserFunction:
-    """A function of some counts, and then of settings. One of those may be left open: the horizon."""
+    """A function of some counts, and then of settings. Some may be left open, such as the horizon."""
 
     frozen: FunctionType = field(compare=False)
     name: str
@@ -43,7 +46,7 @@ class UserFunction:
         counts: tuple[str, ...],
         settings: Mapping[str, Any],
         if_taken: Mapping[str, Any],
-        may_be_open: tuple[str, ...] = ("horizon",),
+        may_be_open: tuple[str, ...] = (),
     ) -> "UserFunction":
         """Check and freeze the policy's argument `role`. Those of `if_taken` that it names are settings."""
         function = _resolved(role, given, counts)
@@ -56,10 +59,11 @@ class UserFunction:
         open_places = tuple(
             (place, name)
             for place, (name, value) in enumerate(named.items())
-            if name in may_be_open and value in (inspect.Parameter.empty, None)
+            if name in may_be_open and (value is inspect.Parameter.empty or value is None)
         )
         for _, name in open_places:
             del named[name]
+        _check_asked_for(function, counts, may_be_open, named, [name for _, name in open_places])
         checked = tuple((name, _checked(function, role, name, value)) for name, value in named.items())
         copy = Copy(_without_defaults(function))
         name = function.__name__.strip("<>")
@@ -147,6 +151,24 @@ def _defaults(function: FunctionType, counts: tuple[str, ...]) -> dict[str, Any]
             f"Use ({', '.join(counts)}){' in that order' * (len(counts) > 1)}, and then any settings by name."
         )
     return {argument.name: argument.default for argument in arguments[len(counts) :]}
+
+
+def _check_asked_for(
+    function: FunctionType,
+    counts: tuple[str, ...],
+    may_be_open: tuple[str, ...],
+    settings: Mapping[str, Any],
+    left_open: list[str],
+) -> None:
+    if {"pulls_before", "arms_before"} <= set(left_open):
+        raise InputError(f"{function.__name__} asks for both pulls_before and arms_before. Use one of them.")
+    for name, value in settings.items():
+        if name in _CHANGING and value is inspect.Parameter.empty:
+            by_name = f", and can ask by name for {' or '.join(may_be_open)}" if may_be_open else ""
+            raise InputError(
+                f"{function.__name__} asks for {name}, which it cannot see. It sees {', '.join(counts)}"
+                f"{by_name}. Write the rule with those."
+            )
 
 
 def _checked(function: FunctionType, role: str, name: str, value: object) -> Setting:
