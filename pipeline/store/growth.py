@@ -57,6 +57,7 @@ def _settings(old: Contents | None, request: Request, command: str | None) -> di
         "format_version": schema.FORMAT_VERSION,
         "experiment": request.experiment,
         "question": "",
+        "answer": "",
         "horizon": request.horizon,
         "checkpoints": request.grid_text,
         "checkpoints_digest": request.grid_digest,
@@ -66,8 +67,8 @@ def _settings(old: Contents | None, request: Request, command: str | None) -> di
     settings |= old.layout.settings if old else {}
     if not (old and old.replicates):
         settings |= {"seed": request.seed, "sampler_version": SAMPLER_VERSION}
-    if request.question and request.experiment == settings["experiment"]:
-        settings["question"] = request.question
+    if request.experiment == settings["experiment"]:
+        settings |= {name: text for name in ("question", "answer") if (text := getattr(request, name))}
     if command is not None:
         every = dict.fromkeys([*filter(None, str(settings["versions"]).split("; ")), versions()])
         settings |= {

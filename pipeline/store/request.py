@@ -17,6 +17,7 @@ from pipeline.priors.base import Prior, check_prior
 from pipeline.simulation import SAMPLER_VERSION, checkpoint_grid
 from pipeline.simulation.checkpoints import Checkpoints, CheckpointSpec
 from pipeline.simulation.driver import MAX_REPLICATES, MAX_SEED
+from pipeline.store.answer_spec import answer_json
 from pipeline.store.layout import digest_of
 from pipeline.store.location import RESULTS_FOLDER
 
@@ -54,6 +55,8 @@ class Request:
     optimum: bool | None = None
     # What the experiment asks, in words.
     question: str = ""
+    # What the table of its answer measures, and how its rows are grouped. It is kept as JSON.
+    answer: Mapping[str, Any] | str | None = None
 
     def __post_init__(self) -> None:
         one_shot = isinstance(self.checkpoints, Iterable) and not isinstance(self.checkpoints, str)
@@ -72,6 +75,7 @@ class Request:
             "_given_policies": policies,
             "horizon": horizon,
             "question": "" if self.question is None else str(self.question),
+            "answer": answer_json(self.answer),
             "replicates": whole_number("replicates", self.replicates, 0, MAX_REPLICATES),
             "seed": whole_number("seed", self.seed, 0, MAX_SEED),
             "checkpoints": tuple(self.checkpoints) if one_shot else self.checkpoints,  # type: ignore[arg-type]

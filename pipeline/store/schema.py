@@ -55,7 +55,7 @@ class Variable:
 
 
 @dataclass(frozen=True)
-class Theory:
+class TheoryPart:
     """Variables that are computed together. A table holds the version of the theory that gave them."""
 
     name: str
@@ -140,8 +140,8 @@ _COLUMNS = (
     Variable("returns_to_arms", _POLICY, "bool", "whether it can go back to an earlier arm"),
 )
 
-VERDICTS, CELL_CURVES = Theory("verdict", FACTS), Theory("curves", CURVES)
-PRIOR_THEORIES = {curve.name: Theory(curve.name, (curve,)) for curve in PRIOR_CURVES}
+VERDICTS, CELL_CURVES = TheoryPart("verdict", FACTS), TheoryPart("curves", CURVES)
+PRIOR_THEORIES = {curve.name: TheoryPart(curve.name, (curve,)) for curve in PRIOR_CURVES}
 THEORIES = (VERDICTS, CELL_CURVES, *PRIOR_THEORIES.values())
 THEORY_OF = {variable.name: theory for theory in THEORIES for variable in theory.variables}
 

@@ -76,7 +76,7 @@ class StoreWriter:
         self._publish_changes((f"{name}/{schema.METADATA}", node_file(node)) for name, node in nodes.items())
         self._publish_changes([(schema.METADATA, node_file(self._additions.root(self.layout)))])
 
-    def put(self, theory: schema.Theory, place: Index, values: Mapping[str, Any], version: int) -> None:
+    def put(self, theory: schema.TheoryPart, place: Index, values: Mapping[str, Any], version: int) -> None:
         """Hold the theory of one cell or prior until the next save."""
         for variable in theory.variables:
             value = values[variable.name]

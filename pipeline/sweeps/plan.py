@@ -87,7 +87,7 @@ class Plan:
         return _block_rows(self.request, self.costs.replicate)
 
     @property
-    def cell_theories(self) -> tuple[schema.Theory, ...]:
+    def cell_theories(self) -> tuple[schema.TheoryPart, ...]:
         return (schema.VERDICTS, schema.CELL_CURVES) if self.request.exact else (schema.VERDICTS,)
 
     def _stored(self, name: str) -> NDArray[Any]:
@@ -100,7 +100,7 @@ class Plan:
             np.moveaxis(values, axis, 0)[along < 0] = 0
         return values
 
-    def _is_outdated(self, theory: schema.Theory) -> NDArray[np.bool_]:
+    def _is_outdated(self, theory: schema.TheoryPart) -> NDArray[np.bool_]:
         """Say where the store lacks this theory, or has it from an earlier version."""
         if not self.stored:
             return np.ones(self.defined.shape[: len(theory.dims)], dtype=bool)
