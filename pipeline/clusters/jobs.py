@@ -10,6 +10,7 @@ import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -17,13 +18,15 @@ from typing import Any
 import psutil
 
 from pipeline.checks import InputError, whole_number
-from pipeline.clusters.base import Workload, refuse_unknown
+from pipeline.clusters.base import Workload
 from pipeline.clusters.fleet import Fleet, new_name
+from pipeline.clusters.job_environment import environment_script
 from pipeline.clusters.on_dask import WORKER_ENVIRONMENT, OnDask, checked_port, checked_text
 from pipeline.clusters.queues import QUEUES, Resources
 from pipeline.console.formatting import counted
 from pipeline.console.interrupts import uninterrupted
 from pipeline.console.terminal import remark
+from pipeline.console.typos import refuse_unknown
 
 MAX_JOBS = 10_000
 _BYTES_PER_CORE = 2 * 10**9
@@ -32,7 +35,14 @@ _WALLTIME = re.compile(r"(?:(\d+)-)?(\d+):([0-5]\d):([0-5]\d)")
 # dask-jobqueue's and the scheduler's arguments that the sweep must choose itself, or that are obsolete.
 _RESERVED = {"self", "scheduler", "security", "protocol", "processes", "log_directory", "use_stdin", "loop"}
 _RESERVED |= {"extra", "env_extra", "job_extra", "header_skip", "base_class_kwargs", "kwargs"}
-_LISTS = ("job_extra_directives", "job_script_prologue", "worker_extra_args")
+# dask-jobqueue's lists, to which the sweep adds, each with its former name in jobqueue.yaml.
+_LISTS = {
+    "job_extra_directives": "job_extra",
+    "job_script_prologue": "env_extra",
+    "worker_extra_args": "extra",
+}
+# In jobqueue.yaml, these would override the sweep's cores and memory.
+_SIZES = ("resource_spec", "job_cpu", "job_mem", "ncpus", "mem")
 
 
 @dataclass
@@ -89,7 +99,7 @@ class Jobs(OnDask):
     def accept(self, others: Mapping[str, Any]) -> None:
         """Pass them on to dask-jobqueue. Its lists are added to the sweep's own."""
         theirs = _parameters(self._job_class) | _parameters(self._job_class.__base__)
-        refuse_unknown(f"cluster={self.name}", "cluster", others, [*self.settings(), *sorted(theirs)])
+        refuse_unknown(f"cluster={self.name}", others, [*self.settings(), *sorted(theirs)], "cluster.")
         self._passed_on = {
             key: _lines(key, given) if key in _LISTS else given for key, given in others.items()
         }
@@ -102,17 +112,35 @@ class Jobs(OnDask):
             given = ", ".join(f"cluster.{key}={value}" for key, value in others.items())
             raise InputError(f"dask-jobqueue cannot use {given}: {error}. See its manual.") from None
 
+    @cached_property
+    def _site_settings(self) -> dict[str, Any]:
+        """What the user's jobqueue.yaml, or Dask's other configuration, sets for this batch system."""
+        import dask
+
+        section = dask.config.get(
+            f"jobqueue.{self._passed_on.get('config_name', self._job_class.config_name)}"
+        )
+        return {key.replace("-", "_"): value for key, value in section.items() if value}
+
+    def _site_lines(self, key: str) -> list[str]:
+        lines = self._site_settings.get(key) or self._site_settings.get(_LISTS.get(key, key), [])
+        return [lines] if isinstance(lines, str) else [str(line) for line in lines if line != "-V"]
+
     def script(self, name: str, address: str, folder: Path) -> str:
         """Return the script of a job that keeps its log in `folder`, and finds its keys there."""
+        import dask
+
         # Dask pauses a worker near its memory limit, for ever if the memory is not Dask's to free.
         arguments = ["--memory-limit", "0", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-        if self.interface:
-            arguments += ["--interface", self.interface]
         if self.tls:
             certificate, key = str(folder / "certificate.pem"), str(folder / "key.pem")
             arguments += ["--protocol", "tls", "--tls-ca-file", certificate]
             arguments += ["--tls-cert", certificate, "--tls-key", key]
-        skipped, header = self.job_directives_skip, self._queue.header(self._resources)
+        skipped = [*self._site_lines("job_directives_skip"), *self.job_directives_skip]
+        site_header = self._site_lines("job_extra_directives")
+        job = self._resources._replace(directives=[*site_header, *self._resources.directives])
+        header = [*site_header, *self._queue.header(job)]
+        environment = shlex.quote(str(folder / "environment.sh"))
         options = {
             "job_name": self._job_name,
             "cores": self.cores,
@@ -120,22 +148,29 @@ class Jobs(OnDask):
             "memory": self._resources.memory,
             "queue": self.queue,
             "python": self.python or shlex.quote(sys.executable),
-            "job_directives_skip": skipped or None,
+            "interface": self.interface and shlex.quote(self.interface),
+            "job_directives_skip": skipped,
             "job_extra_directives": [
                 *(line for line in header if not any(text in line for text in skipped)),
                 *self._resources.directives,
             ],
             "job_script_prologue": [
                 f"exec >{shlex.quote(str(folder / name))}.log 2>&1",
+                "" if self._queue.keeps_environment_private else f". {environment}",
+                *self._site_lines("job_script_prologue"),
                 *self.prologue,
                 *(f"export {variable}={value}" for variable, value in WORKER_ENVIRONMENT.items()),
             ],
-            "worker_extra_args": [shlex.quote(argument) for argument in arguments],
+            "worker_extra_args": [*self._site_lines("worker_extra_args"), *map(shlex.quote, arguments)],
             **self._queue.options(self._resources),
         }
         for key, given in self._passed_on.items():
             options[key] = options[key] + given if key in _LISTS else given
-        return str(self._job_class(address, name=name, **options).job_script())
+        section = f"jobqueue.{options.get('config_name', self._job_class.config_name)}"
+        with dask.config.set(
+            {f"{section}.{key}": None for key in (*_SIZES, *_LISTS.values(), "log_directory")}
+        ):
+            return str(self._job_class(address, name=name, **options).job_script())
 
     def _connect(self, workload: Workload) -> None:
         if not shutil.which(submit := self._queue.submit_command):
@@ -153,6 +188,13 @@ class Jobs(OnDask):
             raise InputError(
                 f"Cannot write to {shared}: {error.strerror}. Set cluster.shared_folder."
             ) from None
+        for key in sorted(self._site_settings.keys() & set(_SIZES) - self._passed_on.keys()):
+            remark(
+                f"cluster.cores and cluster.memory replace jobqueue.yaml's {key.replace('_', '-')}. "
+                f"To use it, give it as +cluster.{key}."
+            )
+        if not self._queue.keeps_environment_private:
+            self._write_privately("environment.sh", environment_script())
         security = self._new_keys() if self.tls else None
         address = self._start_scheduler(self.dashboard_port, security, **self._listening)
         if contact := self._listening.get("contact_address"):
@@ -173,10 +215,13 @@ class Jobs(OnDask):
         from distributed import Security
 
         security = Security.temporary()
-        for name, text in (("certificate.pem", security.tls_ca_file), ("key.pem", security.tls_worker_key)):
-            (self._folder / name).touch(0o600)
-            (self._folder / name).write_text(text)
+        self._write_privately("certificate.pem", security.tls_ca_file)
+        self._write_privately("key.pem", security.tls_worker_key)
         return security
+
+    def _write_privately(self, name: str, text: str) -> None:
+        (self._folder / name).touch(0o600)
+        (self._folder / name).write_bytes(os.fsencode(text))
 
     def tend(self, seconds_waiting: float) -> str:
         assert self._fleet
@@ -205,7 +250,7 @@ def _scheduler_options(given: Any, interface: str | None) -> dict[str, Any]:
     if options:
         from distributed import Scheduler
 
-        refuse_unknown("Dask's scheduler", setting, options, sorted(_parameters(Scheduler)))
+        refuse_unknown("Dask's scheduler", options, sorted(_parameters(Scheduler)), f"{setting}.")
     for key in options.keys() & {"host", "interface", "contact_address"}:
         options[key] = checked_text(f"scheduler_options.{key}", options[key])
     if "port" in options:

@@ -100,6 +100,8 @@ class Queue:
     cancel_command: str
     # What the submit command prints, from the surest form down. Each gives the number, and maybe the cluster.
     receipts: tuple[str, ...]
+    # Whether it passes the environment on to a job, and shows it to no other user.
+    keeps_environment_private = False
 
     def options(self, job: Resources) -> dict[str, Any]:
         """Return the arguments of dask-jobqueue's job that differ between systems."""
@@ -127,6 +129,7 @@ class Queue:
 class Slurm(Queue):
     job_class, submit_command, cancel_command = "SLURMJob", "sbatch", "scancel"
     receipts = (r"Submitted batch job (\d+)(?: on cluster (\S+))?", r"^(\d+)(?:;(\S+))?$")
+    keeps_environment_private = True
     _HOPELESS = re.compile(
         r"BadConstraints|DependencyNeverSatisfied|Partition(TimeLimit|Config)|Invalid(Account|QOS)"
         r"|(Account|QOS)NotAllowed|MaxMemPerLimit|QOSMin|(QOS|Assoc)Max\w+Per(Job|Node)"
@@ -178,15 +181,13 @@ class PBS(Queue):
     def options(self, job: Resources) -> dict[str, Any]:
         return {"walltime": job.clock, "account": job.account}
 
-    def header(self, job: Resources) -> list[str]:
-        return [*super().header(job), "-V"]  # the environment may hold a store's credentials
-
     def listing(self, name: str, known: Collection[JobId]) -> Listing:
         ours = (self._selected() & set(known)) | self._selected("-N", name)
         described = _details("qstat", "-f", *(job.number for job in ours)) if ours else ""
-        # A long value goes on in lines that start with a tab.
-        records = re.findall(r"^Job Id: (\d+)(.*(?:\n .*)*)", described.replace("\n\t", ""), re.MULTILINE)
-        return {job: self._listed(dict(records).get(job.number, "")) for job in ours}
+        # A long value goes on in lines that start with a tab. One that holds a newline goes on anyhow.
+        _, *parts = re.split(r"^Job Id: (\d+)", described.replace("\n\t", ""), flags=re.MULTILINE)
+        records = dict(zip(parts[::2], parts[1::2], strict=True))
+        return {job: self._listed(records.get(job.number, "")) for job in ours}
 
     def _selected(self, *options: str) -> set[JobId]:
         # The states that Torque knows too.
@@ -194,7 +195,7 @@ class PBS(Queue):
         return set(map(JobId, re.findall(self.receipts[-1], printed, re.MULTILINE)))
 
     def _listed(self, record: str) -> Listed:
-        state, comment = _found(r"job_state = (\w)", record), _found(r"comment = (.*)", record)
+        state, comment = _found(r"^ +job_state = (\w)", record), _found(r"^ +comment = (.*)", record)
         if state == "R":
             return Listed(State.RUNNING)
         if "too many failed attempts" in comment:
@@ -214,7 +215,7 @@ class GridEngine(Queue):
 
     def header(self, job: Resources) -> list[str]:
         has_slots = job.cores == 1 or any(line.startswith("-pe ") for line in job.directives)
-        return [*super().header(job), "-V", "-S /bin/bash", *([] if has_slots else [f"-pe smp {job.cores}"])]
+        return [*super().header(job), "-S /bin/bash", *([] if has_slots else [f"-pe smp {job.cores}"])]
 
     def listing(self, name: str, known: Collection[JobId]) -> Listing:
         printed = _output("qstat", "-u", getpass.getuser())
@@ -236,6 +237,9 @@ class LSF(Queue):
     def options(self, job: Resources) -> dict[str, Any]:
         minutes = math.ceil(job.seconds / 60)  # LSF takes no seconds
         return {"walltime": f"{minutes // 60:02}:{minutes % 60:02}", "project": job.account}
+
+    def header(self, job: Resources) -> list[str]:
+        return [*super().header(job), '-env "none"']  # by default, bsub copies all of it
 
     def listing(self, name: str, known: Collection[JobId]) -> Listing:
         printed = _output("bjobs", "-w", unless="No unfinished job")

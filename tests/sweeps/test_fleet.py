@@ -224,6 +224,9 @@ Job Id: 71.head
 
 Job Id: 72.head
     job_state = Q
+    Variable_List = A=comment = no,BASH_FUNC_module%%=() {  echo
+
+},HOME=/home/ann
     comment = Can Never Run: Insufficient amount of resource: nc
 \tpus
 

@@ -1,10 +1,12 @@
 """Job scripts, and whole sweeps through a stand-in for PBS. test_services.py uses a real Slurm."""
 
+import os
 import socket
 import subprocess
 import sys
 from pathlib import Path
 
+import dask
 import pytest
 
 from pipeline import InputError
@@ -25,9 +27,9 @@ SETTINGS = {
 }
 HEADERS = {
     "slurm": ("#SBATCH", "-p short", "-A lab7", "--cpus-per-task=4", "--mem=8G", "-t 26:30:00"),
-    "pbs": ("#PBS", "-q short", "-A lab7", "-l select=1:ncpus=4:mem=8192MB", "-l walltime=26:30:00", "-V"),
-    "sge": ("#$", "-q short", "-P lab7", "-pe smp 4", "-l mem_free=2048M", "-l h_rt=26:30:00", "-V"),
-    "lsf": ("#BSUB", "-q short", '-P "lab7"', "-n 4", "-W 26:30"),
+    "pbs": ("#PBS", "-q short", "-A lab7", "-l select=1:ncpus=4:mem=8192MB", "-l walltime=26:30:00"),
+    "sge": ("#$", "-q short", "-P lab7", "-pe smp 4", "-l mem_free=2048M", "-l h_rt=26:30:00"),
+    "lsf": ("#BSUB", "-q short", '-P "lab7"', "-n 4", "-W 26:30", '-env "none"'),
 }
 
 
@@ -35,6 +37,7 @@ HEADERS = {
 def test_job_script(name, tmp_path, monkeypatch):
     folder = tmp_path / "a folder; with $igns"
     folder.mkdir()
+    (folder / "environment.sh").touch()
     echo = folder / "python"
     echo.write_text('#!/bin/sh\necho "$PYTHONSAFEPATH"\nprintf "%s\\n" "$@"\n')
     echo.chmod(0o755)
@@ -76,8 +79,8 @@ def commands(tmp_path, monkeypatch):
     install = installer(tmp_path, monkeypatch)
     # A job's id is that of its process group, and it is listed until its script ends.
     install(
-        qsub="""set -m; script=$(cat)
-        (touch live.$BASHPID; bash -c "$script"; rm live.$BASHPID) </dev/null >/dev/null 2>&1 &
+        qsub="""set -m; script=$(cat); alone='env -i PATH=/usr/bin:/bin bash'
+        (touch live.$BASHPID; $alone -c "$script"; rm live.$BASHPID) </dev/null >/dev/null 2>&1 &
         echo $!.server | tee -a submitted""",
         qselect="sleep 0.1; ls | sed -n 's/^live.//p'",
         qstat="",
@@ -100,6 +103,53 @@ def test_jobs_that_never_start_end_the_sweep_with_their_log(commands):
     with pytest.raises(SweepFailed, match=r"(?s)Jobs keep ending.*no such module"):
         run(cluster=PBS | {"prologue": ["echo no such module; exit 1"]})
     assert not list(Path().glob(".longrun-*"))
+
+
+@pytest.mark.parametrize(("name", "submit"), [("pbs", "qsub"), ("sge", "qsub"), ("lsf", "bsub")])
+def test_a_job_gets_the_environment_but_its_record_does_not(name, submit, commands, monkeypatch):
+    """The job starts with nothing but its own id, and stops in its prologue."""
+    token = "it's $(secret) \udcff\n`too`"
+    monkeypatch.setenv("MY_TOKEN", token)
+    monkeypatch.setenv("PBS_JOBID", "the driver's")
+    monkeypatch.setenv("BASH_FUNC_module%%", "() {  echo loaded $2\n}")
+    job = "cat > script; stat -c %a .longrun-*/environment.sh > mode; env -i PBS_JOBID=7 /bin/bash script"
+    commands(**{submit: f"{job}; exit 1"}, bjobs="")
+    prologue = ['printf "%s|" "$MY_TOKEN" "$PBS_JOBID" "$(module load python)" > seen', "exit"]
+    with pytest.raises(InputError, match="refused the job"):
+        run(cluster=PBS | {"name": name, "prologue": prologue})
+
+    assert Path("seen").read_bytes() == os.fsencode(f"{token}|7|loaded python|")
+    assert not any(text in Path("script").read_text() for text in (" -V", "secret"))
+    assert Path("mode").read_text() == "600\n"
+    assert not list(Path().glob(".longrun-*"))
+
+
+@pytest.mark.filterwarnings("error::FutureWarning")
+@pytest.mark.parametrize("prologue_key", ["job-script-prologue", "env-extra"])
+@pytest.mark.parametrize(
+    ("name", "sizes"),
+    [
+        ("pbs", {"resource-spec": "select=1:ncpus=36"}),
+        ("sge", {"resource-spec": "m_mem_free=36G"}),
+        ("slurm", {"job-cpu": 36, "job-mem": "36G"}),
+        ("lsf", {"ncpus": 36, "mem": 36 * 10**9}),
+    ],
+)
+def test_jobqueue_yaml_adds_to_a_job_and_overrides_nothing(name, sizes, prologue_key, commands, capsys):
+    site = {prologue_key: ["module load site"], "job-extra-directives": ["--site", "-V"], "interface": "ib36"}
+    site |= {"queue": "queue36", **sizes}
+    commands(**dict.fromkeys(("qsub", "sbatch", "bsub"), "cat > script; exit 1"), squeue="", bjobs="")
+    with (
+        dask.config.set({f"jobqueue.{name}.{key}": value for key, value in site.items()}),
+        pytest.raises(InputError, match="refused the job"),
+    ):
+        run(cluster=PBS | SETTINGS | {"name": name})
+    script, (prefix, *directives) = Path("script").read_text(), HEADERS[name]
+
+    assert {f"{prefix} {line}" for line in (*directives, "--site")} <= set(script.splitlines())
+    assert not any(text in script for text in ("=36", " 36\n", "ib36", "queue36", " -V"))
+    assert "module load site\nmodule load python\n" in script
+    assert capsys.readouterr().err.count("replace jobqueue.yaml's") == len(sizes)
 
 
 def test_a_refused_job_refuses_the_sweep(commands):
