@@ -16,6 +16,7 @@ checkpoints: 4  # so many a decade, or a list of pull counts, or all
 exact: true  # also compute expected_regret
 optimum: null  # also compute least_regret; null: for up to 50 priors and 1,000 checkpoints
 question: ""  # what the sweep asks, which its report answers
+answer: {}  # what the report's table shows: +answer.measure=gap
 store: null  # a path or URL; null: results/<experiment>-<fingerprint>.zarr
 dry_run: false  # print the plan and stop
 repair: false  # read back every finished chunk, and recompute the damaged ones

@@ -1,6 +1,7 @@
 """longrun-sweep: simulates a grid of priors and policies into a store."""
 
 import argparse
+import os
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
@@ -46,7 +47,7 @@ def sweep_parser() -> argparse.ArgumentParser:
     add(
         "-cd", "--config-dir", action="append", default=[], metavar="DIR", help="a folder of your own configs"
     )
-    add("--list-stores", type=Path, metavar="FILE", help="after a run, write its stores' paths there")
+    add("--list-stores", type=Path, metavar="FILE", help="a new file, for the paths of the stores")
     return parser
 
 
@@ -73,19 +74,30 @@ def _help(parser: argparse.ArgumentParser, folders: Sequence[Path]) -> str:
     return "\n".join([*lines, "", _EXAMPLES])
 
 
-def _list_stores(requests: Sequence["Request"], file: Path) -> None:
+def _listable(requests: Sequence["Request"]) -> list[str]:
     """Leave out a URL that has storage_options: without them, a reader would take it to another server."""
     from pipeline.store.location import Location
 
-    lines = []
+    stores = []
     for location in (Location(request.target, request.storage_options) for request in requests):
         if location.is_local or not location.options:
-            lines.append(f"{location}\n")
+            stores.append(str(location))
         else:
             remedy = "longrun-report takes them from this command's arguments, after --sweep."
             remark(f"{location} needs storage_options: {remedy}")
+    return stores
+
+
+def _list_stores(stores: Sequence[str], file: Path, dry_run: bool = False) -> None:
+    """Write the list, unless the file holds anything that would be lost."""
+    listing = os.fsencode("".join(f"{store}\n" for store in stores))
     try:
-        file.write_text("".join(lines), encoding="utf-8")
+        if file.is_file() and not set(file.read_bytes().splitlines()) <= set(listing.splitlines()):
+            raise InputError(f"--list-stores {file} holds other text. Name a new file, or delete this one.")
+        if file.is_dir() or not file.parent.is_dir():
+            raise InputError(f"--list-stores {file} is no file in a folder that exists. Name another.")
+        if not dry_run:
+            file.write_bytes(listing)
     except OSError as error:
         raise InputError(f"Cannot write --list-stores {file}: {error.strerror}. Name another file.") from None
 
@@ -112,9 +124,14 @@ def _command(words: list[str]) -> int:
 
     from pipeline.sweeps import run_requests
 
-    status: int = run_requests(*sweep, arguments=words)
+    if given.list_stores:
+        stores = _listable(sweep.requests)
+        _list_stores(stores, given.list_stores, dry_run=True)
+    # The stores keep the command that repeats the sweep, which has no part in where they were listed.
+    folders = [word for folder in given.config_dir for word in ("--config-dir", folder)]
+    status: int = run_requests(*sweep, arguments=[*folders, *given.overrides])
     if given.list_stores and status == 0 and not sweep.dry_run:
-        _list_stores(sweep.requests, given.list_stores)
+        _list_stores(stores, given.list_stores)
     return status
 
 

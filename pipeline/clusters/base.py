@@ -1,13 +1,12 @@
 """What the run asks of a cluster, and the one that needs no workers."""
 
-import difflib
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
-from pipeline.checks import InputError
 from pipeline.console.interrupts import Computation
+from pipeline.console.typos import refuse_unknown
 from pipeline.model import Model
 from pipeline.store.lease import Lease
 
@@ -20,20 +19,11 @@ class WorkerDied(Exception):
     """The workers that had a task died with it, several times over."""
 
 
-def refuse_unknown(owner: str, prefix: str, given: Mapping[str, Any], known: Sequence[str]) -> None:
-    for key in sorted(map(str, given.keys() - set(known))):
-        nearest = difflib.get_close_matches(key, known, 1)
-        remedy = f"Did you mean {prefix}.{nearest[0]}?" if nearest else f"It has {', '.join(known)}."
-        raise InputError(f"{owner} has no setting {key}. {remedy}")
-
-
 class Workload(NamedTuple):
     """What a cluster is told before its first task."""
 
     models: Sequence[Model]
     leases: Sequence[Lease]
-    # Returns calls that between them compile the kernels, in the order in which the tasks will need them.
-    rehearsals: Callable[[], list[Callable[[], object]]]
 
 
 @dataclass
@@ -48,7 +38,7 @@ class Cluster:
 
     def accept(self, others: Mapping[str, Any]) -> None:
         """Take settings beyond its fields, or refuse them."""
-        refuse_unknown(f"cluster={self.name}", "cluster", others, self.settings())
+        refuse_unknown(f"cluster={self.name}", others, self.settings(), "cluster.")
 
     @property
     def threads(self) -> int:

@@ -7,7 +7,6 @@ users of the machine can reach loopback too, so every connection needs this swee
 import contextlib
 import json
 import os
-import pickle
 import subprocess
 import sys
 import tempfile
@@ -22,7 +21,7 @@ from pipeline.checks import whole_number
 from pipeline.clusters.base import Inline, SweepFailed, Workload
 from pipeline.clusters.on_dask import WORKER_ENVIRONMENT, OnDask, checked_port
 from pipeline.console.interrupts import Computation, uninterrupted
-from pipeline.console.progress import cache_is_cold, working_time
+from pipeline.console.progress import working_time
 from pipeline.store.lease import Lease
 
 MAX_WORKERS = 1024
@@ -45,7 +44,6 @@ class Local(OnDask):
             self.workers = whole_number("cluster.workers", self.workers, 1, MAX_WORKERS)
         self.dashboard_port = checked_port(self.dashboard_port)
         self._processes: list[subprocess.Popen[str]] = []
-        self._compiler: subprocess.Popen[str] | None = None
         self._false_starts = 0
         self._here = Inline()
         self._task_began = working_time()
@@ -67,7 +65,6 @@ class Local(OnDask):
         return self._closers.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
 
     def _connect(self, workload: Workload) -> None:
-        self._rehearsals = workload.rehearsals()
         if self.workers or self.dashboard_port is not None:
             self._start_workers(self.workers or 1)
 
@@ -93,30 +90,19 @@ class Local(OnDask):
 
     def _spawn(self) -> subprocess.Popen[str]:
         with uninterrupted():
-            self._processes.append(self._popen("work"))
-        return self._processes[-1]
-
-    def _popen(self, role: str, **streams: Any) -> subprocess.Popen[str]:
-        return subprocess.Popen(
-            [sys.executable, str(_PROGRAM), role, self._scratch, str(_PROGRAM.parents[2])],
-            stdin=subprocess.PIPE,
-            text=True,
-            env=os.environ | WORKER_ENVIRONMENT,
-            process_group=0,  # Ctrl-C is the driver's to handle
-            **streams,
-        )
+            process = subprocess.Popen(
+                [sys.executable, str(_PROGRAM), self._scratch, str(_PROGRAM.parents[2])],
+                stdin=subprocess.PIPE,
+                text=True,
+                env=os.environ | WORKER_ENVIRONMENT,
+                process_group=0,  # Ctrl-C is the driver's to handle
+            )
+            self._processes.append(process)
+        return process
 
     def _introduce(self, process: subprocess.Popen[str]) -> None:
         with contextlib.suppress(BrokenPipeError):
             print(self._introduction, file=process.stdin, flush=True)
-
-    def _share_compiling(self) -> None:
-        """On a first run, have a second core fill the cache, from the other end of the list of kernels."""
-        if cache_is_cold.is_set() and len(self._rehearsals) > 1 and _cores() > 1:
-            rehearsals, self._rehearsals = self._rehearsals[:0:-1], []
-            with contextlib.suppress(OSError), uninterrupted():
-                Path(self._scratch, "rehearsals").write_bytes(pickle.dumps(rehearsals))
-                self._compiler = self._popen("rehearse", stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
     def is_short_handed(self) -> bool:
         return len(self._workers) < len(self._processes) or not self._client
@@ -128,7 +114,6 @@ class Local(OnDask):
             if seconds_waiting and working_time() - self._task_began > _SECONDS_WORTH_A_WORKER:
                 wanted = max(wanted, min(2, _cores()))
             if wanted == 1:
-                self._share_compiling()
                 return ""
             self._start_workers(wanted)
         while len(self._processes) < wanted:
@@ -146,10 +131,9 @@ class Local(OnDask):
         return standing
 
     def close(self) -> None:
-        processes = [*self._processes, *filter(None, [self._compiler])]
-        for process in processes:
+        for process in self._processes:
             process.kill()
-        for process in processes:
+        for process in self._processes:
             _end(process)
         self._here.close()
         super().close()

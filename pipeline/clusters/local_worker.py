@@ -1,16 +1,13 @@
-"""The program of a local worker, and of the process that helps to compile. Both end when stdin closes."""
+"""The program of a local worker, which ends when stdin closes."""
 
 import asyncio
-import contextlib
 import gc
 import json
 import logging
 import os
-import pickle
 import shutil
 import sys
 import threading
-from pathlib import Path
 from typing import Any
 
 
@@ -46,18 +43,11 @@ def _work(scratch: str) -> None:
         asyncio.run(_serve(scratch, *json.loads(introduction)))
 
 
-def _rehearse(scratch: str) -> None:
-    threading.Thread(target=_end_with_driver, args=(scratch,), daemon=True).start()
-    for rehearsal in pickle.loads(Path(scratch, "rehearsals").read_bytes()):
-        with contextlib.suppress(Exception):  # the driver meets the same fault, and reports it
-            rehearsal()
-
-
-def main(role: str, scratch: str, package_folder: str) -> None:
+def main(scratch: str, package_folder: str) -> None:
     # The driver's own copy of the package, however the driver came by it.
     if package_folder not in sys.path:
         sys.path.insert(0, package_folder)
-    {"work": _work, "rehearse": _rehearse}[role](scratch)
+    _work(scratch)
     os._exit(0)
 
 

@@ -12,6 +12,7 @@ from hydra.core.override_parser.types import ChoiceSweep, Glob, IntervalSweep, O
 from hydra.errors import HydraException
 
 from pipeline.checks import InputError
+from pipeline.grid.text_settings import with_text_quoted
 from pipeline.grid.tree import ABSENT, tidied
 
 COMMAND_LINE = "the command line"
@@ -111,7 +112,7 @@ def parse(word: str, source: str = COMMAND_LINE) -> Axis:
     if not key or (not equals and axis.prefix != "~"):
         raise InputError(f"{word!r} is no override. Write key=value, with no spaces, such as policy.k=2.")
     try:
-        override = _parser().parse_override(word)
+        override = _parser().parse_override(left + equals + with_text_quoted(key, right))
     except HydraException as error:
         # Hydra's grammar has no room for the accents, brackets and = signs of real paths and keys.
         if key in ("store", "prior.path", "assumed.path") or key.startswith("storage_options."):

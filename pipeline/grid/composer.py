@@ -1,7 +1,6 @@
 """Composes config files, through Hydra's defaults lists."""
 
-import difflib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,8 +21,10 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from pipeline.checks import InputError
+from pipeline.console.typos import suggestion
 from pipeline.grid.axes import Axis, from_yaml
 from pipeline.grid.folders import OPTION_GROUPS, find_file, option_files
+from pipeline.grid.text_settings import with_text_restored
 from pipeline.grid.tree import Tree, assigned, leaves, merged, tidied
 
 Choices = Mapping[str, str | None]
@@ -35,12 +36,6 @@ class Composed(NamedTuple):
     # What other files say about those groups, such as an experiment's `policy: {k: 3}`. It is kept apart,
     # to be applied only to the options that have the key.
     tweaks: list[Axis]
-
-
-def suggestion(word: str, known: Iterable[str]) -> str:
-    """Return a question that names the nearest known word, if one is near."""
-    nearest = difflib.get_close_matches(word.lower(), sorted(known), n=1)
-    return f" Did you mean {nearest[0]}?" if nearest else ""
 
 
 class _Repository(CachingConfigRepository):
@@ -72,7 +67,7 @@ class Composer:
         search_path.append("schema", "structured://")
         self._repository = _Repository(ConfigRepository(search_path))
         self._composed: dict[frozenset[tuple[str, str | None]], Composed] = {}
-        self._files: dict[str, Tree] = {}
+        self._files: dict[tuple[str, str], Tree] = {}
 
     def is_group(self, key: str) -> bool:
         return bool(key) and bool(option_files(self.folders, key))
@@ -140,14 +135,21 @@ class Composer:
         return Composed(config, listed.overrides.known_choices, tweaks)
 
     def _layer(self, default: ResultDefault) -> Tree:
-        path = str(default.config_path)
-        if path not in self._files:
-            loaded: Any = self._repository.load_config(path)
-            self._files[path] = tidied(OmegaConf.to_container(loaded.config))
         # An experiment is global even without its `# @package _global_` line.
-        if default.package and default.package != "experiment":
-            return assigned({}, default.package, self._files[path])
-        return dict(self._files[path])
+        path, package = (
+            str(default.config_path),
+            "" if default.package == "experiment" else default.package or "",
+        )
+        if (path, package) not in self._files:
+            loaded: Any = self._repository.load_config(path)
+            text = find_file(self.folders, f"{path.removesuffix('.yaml')}.yaml").read_bytes()
+            values = OmegaConf.to_container(loaded.config)
+            self._files[path, package] = tidied(
+                with_text_restored(values, yaml.load(text, yaml.BaseLoader), package)
+            )
+        return (
+            assigned({}, package, self._files[path, package]) if package else dict(self._files[path, package])
+        )
 
 
 def _choice(group: str, name: str | None) -> Override:

@@ -1,4 +1,4 @@
-"""Expands layouts into cells, and gathers the cells into one request a store."""
+"""Expands grids into cells, and gathers the cells into one request a store."""
 
 import os
 from collections import defaultdict
@@ -13,7 +13,7 @@ from pipeline.grid.axes import parse
 from pipeline.grid.building import build, users_code
 from pipeline.grid.composer import Composer
 from pipeline.grid.folders import config_folders
-from pipeline.grid.layout import Layout, lay_out
+from pipeline.grid.layers import Grid, lay_out
 from pipeline.grid.mistakes import REQUEST_KEYS
 from pipeline.grid.product import CELL_GROUPS, POLICY_PARTS
 from pipeline.grid.tree import Tree, resolved
@@ -43,7 +43,7 @@ def read_sweep(overrides: Sequence[str], config_dirs: Sequence[str | Path] = ())
     """Return what a command line asks for, or raise InputError."""
     folders = config_folders(config_dirs)
     with users_code(folders):
-        blocks = _gathered(_blocks(_layouts(folders, overrides), resolved))
+        blocks = _gathered(_blocks(_grids(folders, overrides), resolved))
         cluster, dry_run = (_shared(blocks, key) for key in ("cluster", "dry_run"))
         requests = _requests(blocks)
     if not isinstance(dry_run, bool | None):
@@ -60,7 +60,7 @@ def config_text(
     """Return the composed config as YAML: a document for each store, listing whatever is swept."""
     folders = config_folders(config_dirs)
     with users_code(folders):
-        blocks = _gathered(_blocks(_layouts(folders, overrides), resolved if resolve else _as_written))
+        blocks = _gathered(_blocks(_grids(folders, overrides), resolved if resolve else _as_written))
     return "---\n".join(OmegaConf.to_yaml(_document(block)) for block in blocks)
 
 
@@ -81,35 +81,35 @@ def _document(block: _Block) -> Tree:
     return document
 
 
-def _layouts(folders: Sequence[Path], overrides: Sequence[str]) -> list[Layout]:
-    layouts = lay_out(Composer(folders), [parse(word) for word in overrides])
-    for layout in layouts:
-        _refuse_oversized(layout)
-    return layouts
+def _grids(folders: Sequence[Path], overrides: Sequence[str]) -> list[Grid]:
+    grids = lay_out(Composer(folders), [parse(word) for word in overrides])
+    for grid in grids:
+        _refuse_oversized(grid)
+    return grids
 
 
-def _refuse_oversized(layout: Layout) -> None:
-    stores = layout.settings.count
-    swept = {axis.key: axis.count for product in layout.products for axis in product.axes}
+def _refuse_oversized(grid: Grid) -> None:
+    stores = grid.settings.count
+    swept = {axis.key: axis.count for product in grid.products for axis in product.axes}
     longest = max(swept, key=swept.__getitem__, default=None)
     cause = f" {longest} alone takes {swept[longest]:,} values." if longest else ""
     if stores > MAX_STORES:
         raise InputError(f"That makes {stores:,} stores, and the limit is {MAX_STORES:,}.{cause} Use fewer.")
-    first = next(iter(layout.settings))
+    first = next(iter(grid.settings))
     budget = whole_number("max_cells", resolved({"max_cells": Request.max_cells} | first, "max_cells"), 1)
-    if (cells := layout.cells) > budget:
+    if (cells := grid.cells) > budget:
         raise InputError(
             f"The grid has {cells:,} cells, and the budget is {budget:,}.{cause} "
             "Narrow it, or raise max_cells."
         )
 
 
-def _blocks(layouts: Sequence[Layout], fill: Callable[[Tree, str], Any]) -> Iterator[_Block]:
-    for layout in layouts:
-        priors = [config for product in layout.priors for config in product]
-        policies = [config for product in layout.policies for config in product]
-        tied = _is_tied(layout)
-        for settings in layout.settings:
+def _blocks(grids: Sequence[Grid], fill: Callable[[Tree, str], Any]) -> Iterator[_Block]:
+    for grid in grids:
+        priors = [config for product in grid.priors for config in product]
+        policies = [config for product in grid.policies for config in product]
+        tied = _is_tied(grid)
+        for settings in grid.settings:
             # Only an interpolation that ties one part of a cell to another needs each cell filled in alone.
             pairs = (([a], [b]) for a in priors for b in policies) if tied else [(priors, policies)]
             for some_priors, some_policies in pairs:
@@ -121,11 +121,11 @@ def _blocks(layouts: Sequence[Layout], fill: Callable[[Tree, str], Any]) -> Iter
                 )
 
 
-def _is_tied(layout: Layout) -> bool:
+def _is_tied(grid: Grid) -> bool:
     return (
-        any(layout.settings.mentions(group) for group in CELL_GROUPS)
-        or any(product.mentions(group) for product in layout.priors for group in ("policy", *POLICY_PARTS))
-        or any(product.mentions("prior") for product in layout.policies)
+        any(grid.settings.mentions(group) for group in CELL_GROUPS)
+        or any(product.mentions(group) for product in grid.priors for group in ("policy", *POLICY_PARTS))
+        or any(product.mentions("prior") for product in grid.policies)
     )
 
 

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import fields
 
 from pipeline.checks import InputError
+from pipeline.console.typos import suggestion
 from pipeline.grid.axes import Axis
-from pipeline.grid.composer import Composer, suggestion
+from pipeline.grid.composer import Composer
 from pipeline.grid.folders import OPTION_GROUPS, option_files
 from pipeline.grid.product import POLICY_PARTS, Product
 from pipeline.grid.tree import ABSENT, leaves, lookup
@@ -34,16 +35,16 @@ def _remedy(composer: Composer, axis: Axis, products: Sequence[Product]) -> str:
     group = axis.section
     if group.partition("/")[0] == "hydra":
         return _instead_of_hydra_s(axis.key)
-    if group == "storage_options" or axis.key.startswith("cluster.scheduler_options."):
+    if group in ("storage_options", "answer") or axis.key.startswith("cluster.scheduler_options."):
         return f" Add it with +{axis.key}=…"
     if owners := _owners(composer, axis):
         return f" Choose an option that has it: {group}={','.join(owners)}."
     keys = {key for product in products for key, _ in leaves(product.base) if not key.endswith("_target_")}
-    nearest = suggestion(axis.key, keys | _TOP_LEVEL_KEYS)
-    same_name = sorted(key for key in keys if key.endswith(f".{axis.key.rpartition('.')[2]}"))
+    same_name = [key for key in keys if key.endswith(f".{axis.key.rpartition('.')[2]}")]
+    nearest = suggestion(min(same_name, default=axis.key), keys | _TOP_LEVEL_KEYS)
     siblings = sorted(key for key in keys if key.startswith(f"{group}."))
     known = f" These cells have {', '.join(siblings)}." if siblings else " See --help for the settings."
-    return (f" Did you mean {same_name[0]}?" if same_name else nearest) + known
+    return nearest + known
 
 
 def _instead_of_hydra_s(key: str) -> str:

@@ -1,17 +1,20 @@
 """Plans sweeps, runs them on one cluster, and says how they went."""
 
 import contextlib
+import inspect
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from pipeline.checks import InputError
 from pipeline.clusters import choose_cluster
 from pipeline.clusters.base import Cluster, Inline, SweepFailed, Workload
 from pipeline.console.interrupts import exit_status, interruptibly, signals_interrupt, uninterrupted
 from pipeline.console.progress import Display
 from pipeline.console.terminal import remark, say
+from pipeline.console.typos import refuse_unknown
 from pipeline.derived import with_derived
 from pipeline.policies.base import Policy
 from pipeline.priors.base import Prior
@@ -78,6 +81,7 @@ def sweep(
     checkpoints: CheckpointSpec = 4,
     cluster: str | Mapping[str, Any] = "local",
     progress: bool = True,
+    dry_run: bool = False,
     **options: Any,
 ) -> "xr.Dataset":
     """Compute what `store` lacks of every prior with every policy, and return the whole store, lazily.
@@ -85,14 +89,24 @@ def sweep(
     The dataset has `regret`, `gap` and `average_reward` added, and its labels in the store's order.
     `client` is any Dask client, which is left open. Without one, `cluster` names a cluster or gives its
     settings, as in {"name": "slurm", "jobs": 50}. `options` are the command's other settings, such as
-    `exact`, `question` and the budgets. With no `store`, it writes results/sweep-<fingerprint>.zarr.
+    `exact`, `question`, `answer` and the budgets. With no `store`, it writes
+    results/sweep-<fingerprint>.zarr. A `dry_run` prints the plan, and returns an empty dataset.
     Raise SweepFailed, once the rest is done, if any cell failed.
     """
+    import xarray as xr
+
     from pipeline.store.reading import open_store, with_facts_loaded
 
+    known = {*inspect.signature(sweep).parameters, *inspect.signature(Request).parameters} - {"options"}
+    refuse_unknown("sweep", options, sorted(known))
+    if not isinstance(dry_run, bool):
+        raise InputError(f"dry_run={dry_run!r} is not allowed. Use True or False.")
     request = Request(priors, policies, horizon, replicates, seed, checkpoints, store=store, **options)  # type: ignore[arg-type]
     chosen = choose_cluster({"name": cluster} if isinstance(cluster, str) else cluster, client)
     plans = interruptibly(lambda: make_plans([request]))
+    if dry_run:
+        say(plan_text(plans[0]))
+        return xr.Dataset()
     if failures := _failures(_execute(plans, chosen, progress, is_latest=store is None)):
         raise SweepFailed(failures)
     return with_derived(with_facts_loaded(open_store(request.target, request.storage_options)))
@@ -113,7 +127,7 @@ def _execute(plans: Sequence[Plan], cluster: Cluster, show_progress: bool, is_la
             schedules = interruptibly(partial(_schedules, plans, leases))
             held.callback(cluster.close)
             models = [model for plan in plans for model in (*plan.request.priors, *plan.request.policies)]
-            cluster.start(Workload(models, leases, partial(_rehearsals, schedules[0], cluster)))
+            cluster.start(Workload(models, leases))
             with Display(show_progress) as display:
                 _work(schedules, cluster, display, is_latest)
         finally:
@@ -125,10 +139,6 @@ def _execute(plans: Sequence[Plan], cluster: Cluster, show_progress: bool, is_la
 def _schedules(plans: Sequence[Plan], leases: Sequence[Lease]) -> list[Schedule]:
     families: defaultdict[Family, Tally] = defaultdict(Tally)
     return [Schedule(Writer(plan, lease), families) for plan, lease in zip(plans, leases, strict=True)]
-
-
-def _rehearsals(schedule: Schedule, cluster: Cluster) -> list[Callable[[], object]]:
-    return [schedule.task([piece], cluster.packed).rehearse for piece in schedule.specimens()]
 
 
 def _work(schedules: Sequence[Schedule], cluster: Cluster, display: Display, is_latest: bool) -> None:

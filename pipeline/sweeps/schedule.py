@@ -6,7 +6,7 @@ job, in an order whose beginning is a fair sample of the grid, and then the othe
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
-from itertools import chain, islice, product
+from itertools import islice, product
 from typing import Any
 
 import numpy as np
@@ -94,13 +94,6 @@ class Schedule:
         yield from of_priors
         for first in begun:
             yield from (piece for piece in self._rows(first.cell) if piece.block > first.block)
-
-    def specimens(self) -> list[Piece]:
-        """Return the least work that needs each family's kernels. Call this before any is recorded."""
-        names = {policy.name for policy in self.writer.plan.request.policies}
-        leaders = map(self._cell, self._order[: len(names)])
-        pieces = [*islice(self._prior_pieces(), 1), *chain.from_iterable(map(self._first_pieces, leaders))]
-        return [p._replace(stop=p.start + 1) if isinstance(p, Rows) else p for p in pieces]
 
     def _rows(self, cell: Cell) -> Iterator[Rows]:
         plan, place = self.writer.plan, self.writer.place(cell)

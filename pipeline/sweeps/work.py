@@ -76,11 +76,6 @@ class Task:
         self.lease.publish(files)
         return Report(outcomes, seconds)
 
-    def rehearse(self) -> None:
-        """Do the pieces and keep nothing but the kernels that they compile."""
-        for piece in self.pieces:
-            self._attempt(piece)
-
     def _attempt(self, piece: Piece) -> tuple[Outcome, dict[str, bytes]]:
         try:
             prior = unpacked(self.priors[piece.cell.prior])

@@ -1,5 +1,6 @@
 """longrun-sweep as users call it."""
 
+import json
 import shlex
 import subprocess
 import sys
@@ -125,6 +126,53 @@ def test_a_url_that_needs_options_is_not_handed_on_without_them(tmp_path, capsys
     assert main([*words, "no/folder.txt"]) == 2
 
 
+def test_listing_the_stores_replaces_no_other_text(capsys):
+    Path("notes.txt").write_text("s.zarr\nprecious\n")
+    words = ["store=s.zarr", "horizon=10", "cluster=inline", "--list-stores"]
+
+    assert main([*words, "notes.txt"]) == main([*words, "no/folder.txt"]) == main([*words, "."]) == 2
+    assert "notes.txt holds other text" in capsys.readouterr().err
+    assert Path("notes.txt").read_text() == "s.zarr\nprecious\n"
+    assert not Path("s.zarr").exists()
+    assert main([*words, "stores.txt"]) == main([*words, "stores.txt"]) == 0
+
+
+def test_the_command_that_a_store_keeps_can_be_pasted():
+    Path("venv").mkdir()
+    assert main(["--list-stores", "venv/stores-1", "store=s.zarr", "horizon=10", "cluster=inline"]) == 0
+    (kept,) = json.loads(xr.open_zarr("s.zarr").attrs["commands"])
+    Path("venv").rename("elsewhere")
+
+    assert kept["command"] == "longrun-sweep store=s.zarr horizon=10 cluster=inline"
+    assert main(shlex.split(kept["command"])[1:]) == 0
+
+
+@pytest.mark.parametrize("text", ["2024_001", "1.10", "1e3", "0123", "12", "+5"])
+@pytest.mark.parametrize("where", ["typed", "in the cluster's file", "in an experiment", "in its grid"])
+def test_text_that_looks_like_a_number_is_kept_as_written(text, where, own_conf):
+    top = f"store: {text}\nstorage_options: {{password: {text}, port: 2_2}}\n"
+    own = f"account: {text}, prologue: [{text}, ls], jobs: 1_0"
+    swept = own.replace("[", "[[").replace("]", "]]")
+    folder = own_conf({
+        "cluster/site.yaml": f"{{name: slurm, {own}}}",
+        "experiment/2024_001.yaml": top,
+        "experiment/block.yaml": f"{top}cluster: {{{own}}}",
+        "experiment/grid.yaml": f"{top}hydra: {{sweeper: {{params: {{cluster: {{{swept}}}}}}}}}",
+    })  # fmt: skip
+    line = {
+        "typed": f"cluster=slurm cluster.account={text} cluster.prologue=[{text},ls] cluster.jobs=1_0 "
+        f"store={text} +storage_options.password={text} +storage_options.port=2_2",
+        "in the cluster's file": "cluster=site experiment=2024_001",
+        "in an experiment": "cluster=slurm experiment=block",
+        "in its grid": "cluster=slurm experiment=grid",
+    }[where]
+
+    (request,), cluster, _ = read_sweep(line.split(), [folder])
+
+    assert (cluster["account"], cluster["prologue"], cluster["jobs"]) == (text, [text, "ls"], 10)
+    assert (request.store, request.storage_options) == (text, {"password": text, "port": 22})
+
+
 @pytest.mark.parametrize("line", ["dry_run=true", "--cfg job", "--help"])
 def test_a_look_writes_and_lists_nothing(line):
     assert main([*line.split(), "--list-stores", "stores.txt"]) == 0
@@ -162,8 +210,32 @@ def test_a_users_rule_runs_on_workers_and_an_edit_gets_a_new_store(own_conf):
         })  # fmt: skip
         words = ["-cd", folder, "policy=patient", "horizon=100", "replicates=4", *cluster.split()]
         command = [Path(sys.executable).with_name("longrun-sweep"), *words, "--list-stores", "stores.txt"]
+        Path("stores.txt").unlink(missing_ok=True)
         subprocess.run(command, check=True)
         return xr.open_zarr(Path("stores.txt").read_text().strip()).arms.sel(n=100).values
 
     assert (sweep("run > -1", "cluster.workers=1") == 1).all()
     assert (sweep("run < -1", "cluster=inline") == 100).all()
+
+
+def test_an_experiment_s_answer_reaches_its_request_whole(own_conf):
+    declared = (
+        "answer: {measure: gap, by: [policy_name], groups: [{name: 'Runs, at last', rule_kind: [run]}]}"
+    )
+    folder = own_conf({"experiment/mine.yaml": declared})
+    words = [
+        "experiment=mine",
+        "answer.measure=regret",
+        "answer.by=[policy_name,policy_k]",
+        "+answer.horizons=3",
+    ]
+    (request,) = read_sweep(words, [folder]).requests
+
+    answer = json.loads(request.answer)
+    assert (answer["measure"], answer["by"], answer["horizons"]) == ("regret", ["policy_name", "policy_k"], 3)
+    assert answer["groups"] == [{"name": "Runs, at last", "rule_kind": ["run"]}]
+
+
+def test_a_clock_is_swept_like_any_other_key():
+    (request,) = read_sweep(["policy=cbt,horizon_index", "policy.clock=null,pulls,stay"]).requests
+    assert sorted(str(policy.clock) for policy in request.policies) == sorted(2 * ["None", "pulls", "stay"])

@@ -35,6 +35,26 @@ def test_a_dry_run_prints_the_plan_and_writes_nothing(capsys):
     assert not list(Path().iterdir())
 
 
+def test_python_has_a_dry_run_too(capsys):
+    assert not run(dry_run=True).variables
+    assert "2 priors × 2 policies = 4 cells" in capsys.readouterr().out
+    assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("replicats", "Did you mean replicates"),
+        ("max_cpu_hour", "Did you mean max_cpu_hours"),
+        ("n_jobs", "It has .*cluster"),
+        ("dry_run", "True or False"),
+    ],
+)
+def test_a_bad_option_in_python_is_named(option, message):
+    with pytest.raises(InputError, match=message):
+        run(**{option: 2})
+
+
 def test_the_plan_s_size_bounds_the_store_s():
     big = request(replicates=3000, exact=False)
     (planned,) = plan.make_plans([big])
