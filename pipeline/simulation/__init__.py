@@ -1,7 +1,20 @@
-"""Simulates replicates. The driver hands each cell to the folder of its policy's kind of rule."""
+"""Simulates replicates.
 
-from pipeline.simulation.checkpoints import checkpoint_grid
-from pipeline.simulation.driver import SAMPLER_VERSION, sample_paths, seconds_per_replicate, simulate
-from pipeline.simulation.paths import Paths
+`dataset` holds `simulate`, and `driver` cuts the replicates into batches. `samplers` hands those to the
+folder of the policy's kind of rule, whose kernel takes random numbers from `draws` and fills the `recorder`.
+"""
 
-__all__ = ["SAMPLER_VERSION", "Paths", "checkpoint_grid", "sample_paths", "seconds_per_replicate", "simulate"]
+from pipeline.lazy import lazy_names
+
+__getattr__, __dir__, __all__ = lazy_names(
+    __name__,
+    {
+        "checkpoints": ["checkpoint_grid"],
+        "dataset": ["simulate"],
+        "driver": ["SAMPLER_VERSION", "sample_paths"],
+        "limits": ["OutOfRoom"],
+        "recorder": ["Paths"],
+        "samplers": ["seconds_per_replicate"],
+        "watch": ["TooSlow"],
+    },
+)

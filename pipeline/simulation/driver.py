@@ -1,100 +1,85 @@
-"""Simulates one cell, by handing it to the package for its policy's kind of rule.
-
-Each such package has two functions:
-- `sampler(prior, policy, run)` builds the tables for one run, and returns what fills its batches.
-- `rough_seconds(policy, checkpoints)` guesses one replicate's CPU time, at once and without loading numba.
-"""
+"""Samples a cell's replicates, in batches that are as large as their pace allows."""
 
 import hashlib
 import math
+import time
 from collections.abc import Callable
-from functools import lru_cache, partial
-from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from pipeline.checks import InputError, whole_number
-from pipeline.console.interrupts import interruptibly
-from pipeline.console.progress import Progress, warming_up, working_time
-from pipeline.derived import derived_variables
-from pipeline.policies.base import Kind, Policy, check_cell
-from pipeline.policies.facts import policy_facts, prior_facts
-from pipeline.priors.base import Prior
-from pipeline.simulation import boundaries, functions, recall, runs
-from pipeline.simulation.checkpoints import Checkpoints, CheckpointSpec, checkpoint_grid
-from pipeline.simulation.paths import Batch, Paths, Run, Sampler
+from pipeline.policies.base import Policy
+from pipeline.priors.base import Floats, Prior
+from pipeline.simulation.checkpoints import Checkpoints
+from pipeline.simulation.limits import OutOfRoom
+from pipeline.simulation.paths import Batch, CutShort, PathSpec
+from pipeline.simulation.samplers import reached_by, ready_sampler, seconds_per_replicate
+from pipeline.simulation.watch import Watch
 
 if TYPE_CHECKING:
-    import xarray as xr
+    from pipeline.simulation.recorder import Paths
 
 # Raise this whenever a cell's draws change, so that no store mixes two samplers.
-SAMPLER_VERSION = 3
+SAMPLER_VERSION = 4
 MAX_SEED = 2**64 - 1
 MAX_REPLICATES = 10**9
-MAX_BYTES_IN_MEMORY = 16 * 2**30
 
-_PACKAGES: dict[Kind, ModuleType] = {
-    Kind.RUN: runs,
-    Kind.BOUNDARY: boundaries,
-    Kind.FUNCTION: functions,
-    Kind.RECALL: recall,
-}
-# Progress is counted, and an interrupted thread ends, only between calls to a kernel.
+# An interrupted thread ends only between calls to a kernel.
 _SECONDS_PER_CALL = 0.25
 _MOST_GROWTH = 64
-_MOST_KEPT_SAMPLERS = 2**15
+_MOST_ROWS = 2**13  # a sampler may hold some state for each
 
 
-def _reached(policy: Policy, checkpoints: Checkpoints) -> Checkpoints:
-    return checkpoints[: np.searchsorted(checkpoints, policy.last_pull(int(checkpoints[-1])), side="right")]
+class _Path(NamedTuple):
+    spec: PathSpec
+    key: np.ndarray
+    checkpoints: Checkpoints
+    first_column: int
+    earlier_pulls: float  # of the replicate's paths before this one
+    share: float  # of the replicate's work, by the rough guess
 
 
-def seconds_per_replicate(prior: Prior, policy: Policy, checkpoints: Checkpoints) -> float:
-    """Guess one replicate's CPU time, for a plan. Raise InputError for a cell that is past a limit.
-
-    The guess does not look at the prior, and can be off by a factor of 100 or more.
-    """
-    reached = _reached(policy, checkpoints)
-    seconds = _PACKAGES[policy.kind].rough_seconds(policy, reached) if len(reached) else 0.0
-    return max(seconds, 1e-8 * len(checkpoints))
-
-
-@lru_cache(maxsize=2)
-def _kept_samplers(prior: Prior, policy: Policy) -> dict[Run, Sampler]:
-    """A sweep asks for a cell's replicates a few at a time, and its tables can cost more than those do."""
-    return {}
-
-
-def _sampler(prior: Prior, policy: Policy, run: Run) -> Sampler:
-    kept = _kept_samplers(prior, policy)
-    sampler = kept.get(run)
-    if sampler is None:
-        with warming_up():
-            sampler = _PACKAGES[policy.kind].sampler(prior, policy, run)
-        if len(kept) < _MOST_KEPT_SAMPLERS:
-            kept[run] = sampler
-    return sampler
-
-
-def _key(*identity: object) -> np.ndarray:
+def _stream_key(*identity: object) -> np.ndarray:
     digest = hashlib.sha256("\n".join(map(str, identity)).encode()).digest()
     return np.frombuffer(digest, dtype="<u8").astype(np.uint64)
 
 
-def _fill_in_steps(sampler: Sampler, whole: Batch, rows: int, advance: Callable[[int], object]) -> int:
-    """Fill a batch, `rows` at first and then as many at a time as its pace allows. Return that number."""
-    done, count = 0, len(whole.paths.successes)
-    while done < count:
-        rows = min(rows, count - done)
-        paths = Paths(*(array[done : done + rows] for array in whole.paths))
-        began = working_time()
-        sampler(whole._replace(first_replicate=whole.first_replicate + done, paths=paths))
-        seconds = working_time() - began
-        advance(rows)
-        done += rows
-        rows = math.ceil(rows * _SECONDS_PER_CALL / max(seconds, _SECONDS_PER_CALL / _MOST_GROWTH))
-    return rows
+def _pulls_to_reach(policy: Policy, checkpoints: Checkpoints) -> Floats:
+    return checkpoints.astype(float) if policy.single_path else np.cumsum(checkpoints, dtype=float)
+
+
+def _paths_of(prior: Prior, policy: Policy, reached: Checkpoints, horizon: int, seed: int) -> list[_Path]:
+    """Return a replicate's one path, or a path tuned to each checkpoint."""
+    identity, tunings = (seed, prior.label, policy.label), policy.tunings(reached).tolist()
+    owned = [reached] if policy.single_path else list(reached[:, None])
+    costs = np.array([seconds_per_replicate(prior, policy, own) for own in owned])
+    shares, earlier_pulls = costs / costs.sum(), np.append(0, _pulls_to_reach(policy, reached))
+    paths = []
+    for column, own in enumerate(owned):
+        last = int(own[-1])
+        spec = PathSpec(tunings[column], horizon if policy.single_path else last, last)
+        key = _stream_key(*identity) if policy.single_path else _stream_key(*identity, last)
+        paths.append(_Path(spec, key, own.copy(), column, earlier_pulls[column], shares[column]))
+    return paths
+
+
+def _fill_rows(
+    prior: Prior, policy: Policy, paths: list[_Path], first: int, rows: "Paths", done: float, watch: Watch
+) -> list[float]:
+    """Fill in the replicates from number `first` on, and return the seconds that each path took."""
+    count, seconds = len(rows.successes), []
+    for path in paths:
+        batch = Batch(path.key, first, path.checkpoints, rows, path.first_column, watch.gauge)
+        sampler = ready_sampler(prior, policy, path.spec, batch)
+        # The gauge does not say which row is in play, so only a lone one counts before it ends.
+        per_pull = path.share / path.spec.last_pull if count == 1 else 0.0
+        began = time.perf_counter()
+        with watch.following(path.earlier_pulls, done, per_pull):
+            sampler(batch)
+        seconds.append(time.perf_counter() - began)
+        done += count * path.share
+        watch.reach(done)
+    return seconds
 
 
 def sample_paths(
@@ -104,90 +89,50 @@ def sample_paths(
     seed: int,
     replicates: range,
     advance: Callable[[float], object] = lambda replicates: None,
-) -> Paths:
+    *,
+    seconds: float = math.inf,
+    patience: float = math.inf,
+) -> "Paths":
     """Simulate these consecutive replicates. Each row depends on its own number, and not on the others.
 
-    `advance` is told of the work as it is done, counted in replicates.
+    `advance` is told of the work as it is done, counted in replicates. No batch is begun after `seconds`, and
+    the one in hand is dropped after `patience`: either way the rows so far are returned, or `TooSlow` is
+    raised if there are none. `OutOfRoom` holds the rows, at the checkpoints that all of them reached.
     """
-    paths = Paths(*np.empty((len(Paths._fields), len(replicates), len(checkpoints))))
-    reached = _reached(policy, np.asarray(checkpoints, np.int64))
-    for array in paths:
-        array[:, len(reached) :] = np.nan
-    if not len(reached) or not len(replicates):
-        return paths
-    tunings, rows = policy.tunings(reached), 1
-    own_checkpoints = [reached] if policy.single_path else list(reached[:, None])
-    costs = np.array([seconds_per_replicate(prior, policy, own) for own in own_checkpoints])
-    shares = costs / costs.sum()
-    # The longest run goes first: it is the likeliest to fail, and its pace is safe for the others.
-    for column, own in reversed(list(enumerate(own_checkpoints))):
-        horizon = int(checkpoints[-1] if policy.single_path else own[0])
-        key = _key(seed, prior.label, policy.label, *([] if policy.single_path else [horizon]))
-        rows = _fill_in_steps(
-            _sampler(prior, policy, Run(float(tunings[column]), horizon, int(own[-1]))),
-            Batch(key, replicates[0], own.copy(), paths, column),
-            rows,
-            lambda done, share=shares[column]: advance(done * share),  # type: ignore[misc]
-        )
-    return paths
+    from pipeline.simulation.recorder import Paths  # loads numba
 
-
-def simulate(
-    prior: Prior,
-    policy: Policy,
-    horizon: int = 10**9,
-    replicates: int = 200,
-    seed: int = 0,
-    checkpoints: CheckpointSpec = 4,
-    progress: bool = True,
-) -> "xr.Dataset":
-    """Simulate one policy on one prior, and return the numbers that a sweep would store for that cell.
-
-    The dataset holds `successes`, `arms`, `pseudo_regret`, `arm_gap`, `regret`, `gap` and `average_reward`
-    over (replicate, n), with the facts about the prior and the policy. `checkpoints` is a number of them a
-    decade, a list of pull counts, or "all". A long call shows its progress on stderr unless `progress` is
-    false, and Ctrl-C stops it.
-    """
-    check_cell(prior, policy)
-    if reason := policy.undefined_reason(prior):
-        raise InputError(f"{policy.label} is undefined on {prior.label}: {reason}")
-    grid = checkpoint_grid(horizon, checkpoints)
-    replicates = whole_number("replicates", replicates, 0, MAX_REPLICATES)
-    seed = whole_number("seed", seed, 0, MAX_SEED)
-    # Three derived variables join the recorded ones.
-    size = 8 * (len(Paths._fields) + 3) * replicates * len(grid)
-    if size > MAX_BYTES_IN_MEMORY:
-        raise InputError(
-            f"{replicates:,} replicates at {len(grid):,} checkpoints need {size / 2**30:,.0f} GiB, and the "
-            f"limit in memory is {MAX_BYTES_IN_MEMORY // 2**30}. Use fewer, or pipeline.sweep with a store."
-        )
-    with Progress(replicates, progress) as shown:
-        work = partial(_dataset, prior, policy, grid, seed, replicates, shown.advance)
-        return interruptibly(work, meanwhile=shown.refresh)
-
-
-def _dataset(
-    prior: Prior,
-    policy: Policy,
-    grid: Checkpoints,
-    seed: int,
-    replicates: int,
-    advance: Callable[[float], object],
-) -> "xr.Dataset":
-    paths = sample_paths(prior, policy, grid, seed, range(replicates), advance)
-    import xarray as xr
-
-    facts = prior_facts(prior) | policy_facts(policy) | {"limit_kind": policy.limit_kind(prior).value}
-    coordinates = {
-        "replicate": np.arange(replicates),
-        "n": grid,
-        "prior": prior.label,
-        "policy": policy.label,
-        "c": prior.c,
-        "policy_single_path": policy.single_path,
-    }
-    recorded: dict[str, Any] = {name: (array, {}) for name, array in paths._asdict().items()}
-    variables = recorded | derived_variables(paths.successes, prior.c, grid)
-    samples = {name: (("replicate", "n"), *parts) for name, parts in variables.items()}
-    settings = {"seed": seed, "sampler_version": SAMPLER_VERSION}
-    return xr.Dataset(samples, coordinates | facts, settings)
+    values = np.full((len(Paths._fields), len(replicates), len(checkpoints)), np.nan)
+    reached, horizon = reached_by(policy, np.asarray(checkpoints, np.int64)), int(checkpoints[-1])
+    if not len(reached):
+        return Paths(*values)
+    paths, no_room = _paths_of(prior, policy, reached, horizon, seed), None
+    done, rows, most_rows = 0, 1, _MOST_ROWS
+    with Watch(advance, patience) as watch:
+        while done < len(replicates) and (seconds > 0 or not done):
+            rows, began = min(rows, most_rows, len(replicates) - done), time.perf_counter()
+            batch = Paths(*values[:, done : done + rows])
+            try:
+                took = _fill_rows(prior, policy, paths, replicates[done], batch, done, watch)
+            except CutShort:
+                if done:
+                    break
+                pulls = np.full(len(checkpoints), np.nan)
+                pulls[: len(reached)] = _pulls_to_reach(policy, reached)
+                raise watch.too_slow(pulls) from None
+            except OutOfRoom as error:
+                if rows > 1:  # go through them again singly, to see which ran out and where
+                    values[:, done : done + rows], most_rows = np.nan, 1
+                    continue
+                reached, no_room = reached[np.isfinite(batch.successes[0, : len(reached)])], error
+                if not len(reached):
+                    raise
+                paths = _paths_of(prior, policy, reached, horizon, seed)
+                took = [time.perf_counter() - began]
+            done, seconds = done + rows, seconds - sum(took)
+            growth = min(_SECONDS_PER_CALL / max(took), seconds / sum(took), _MOST_GROWTH)
+            rows = max(math.ceil(rows * growth), 1)
+    # A mean over only the replicates that had room would be biased.
+    values[:, :, len(reached) :] = np.nan
+    if no_room:
+        raise no_room.keeping(Paths(*values[:, :done]), reached)
+    return Paths(*values[:, :done])

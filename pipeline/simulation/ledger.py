@@ -1,10 +1,22 @@
-"""The counts of each arm and of a whole run, for the rules that look at an arm's successes and failures."""
+"""The counts of each arm and of a whole path, for the rules that look at an arm's successes and failures."""
+
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from pipeline.kernels.jit import inline
 from pipeline.simulation.draws.arm_table import ArmTable, draw_arm
 from pipeline.simulation.draws.distributions import geometric, streak_rate
+from pipeline.simulation.draws.pull_bits import (
+    WORD,
+    low_bits,
+    next_successes,
+    ones,
+    spend,
+    trailing_zeros,
+    without_first,
+)
 from pipeline.simulation.draws.stream import Stream, uniform
 from pipeline.simulation.paths import Batch
 from pipeline.simulation.recorder import RECORDED, Record, start_replicate
@@ -17,7 +29,7 @@ Totals = Record
 
 
 @inline
-def start_run(batch: Batch, row: int, totals: Totals, table: ArmTable, rng: Stream) -> None:
+def start_path(batch: Batch, row: int, totals: Totals, table: ArmTable, rng: Stream) -> None:
     start_replicate(batch, row, totals, rng)
     totals.pulls = 0.0
     totals.spare_theta, totals.spare_shortfall = draw_arm(table, rng)
@@ -59,3 +71,32 @@ def pull_to_failure(arm: Arm, totals: Totals, room: float, rng: Stream) -> bool:
     streak = geometric(rng, arm.streak_rate)
     credit(arm, totals, min(streak, room), 1.0 * (streak < room))
     return streak < room
+
+
+def word_player(
+    is_left: Callable[[Any, float, float], bool],
+) -> Callable[[Arm, Any, Totals, float, Stream], bool]:
+    """Return what plays an arm for up to a word of pulls, and says whether it is left.
+
+    `is_left(rule, successes, failures)` decides at a failure. Successes only help, and failures hurt.
+    """
+
+    @inline
+    def play_word(arm: Arm, rule: Any, totals: Totals, room: float, rng: Stream) -> bool:
+        pulls = int(min(room, WORD))
+        failed = ~next_successes(rng, arm.theta) & low_bits(pulls)
+        failures, left = ones(failed), False
+        if failures and is_left(rule, arm.successes, arm.failures + failures):
+            for count in range(1, failures + 1):
+                played, failed = trailing_zeros(failed) + 1, without_first(failed)
+                if is_left(rule, arm.successes + (played - count), arm.failures + count):
+                    pulls, failures, left = played, count, True
+                    break
+        spend(rng, pulls)
+        credit(arm, totals, pulls - failures, failures)
+        return left
+
+    return play_word
+
+
+start_run = start_path

@@ -7,6 +7,9 @@ definitions.
 import numba
 import numpy as np
 
+from pipeline.kernels.jit import kernel
+from pipeline.policies.epochs import CountedIn
+from pipeline.policies.step_function import first_above
 from pipeline.simulation import Paths
 
 PRIORS = ["uniform", "beta", "logit_normal", "weibull_odds", "discrete"]
@@ -41,8 +44,8 @@ def draw_run_limit(rng, kind, parameter, c, m_ends, number):
     return trials + m
 
 
-@numba.njit(cache=True, nogil=True)
-def loop(rng, prior, c, values, ends, policy, m_ends, checkpoints, totals):
+@kernel
+def run_loop(rng, prior, c, values, ends, policy, m_ends, checkpoints, totals):
     for row in range(totals.shape[1]):
         successes = arms = run = run_limit = played = 0
         theta = pseudo_regret = 0.0
@@ -61,26 +64,40 @@ def loop(rng, prior, c, values, ends, policy, m_ends, checkpoints, totals):
             totals[2, row, column], totals[3, row, column] = pseudo_regret, c - theta
 
 
-@numba.njit(cache=True, nogil=True)
-def boundary_loop(rng, prior, c, values, ends, needed, checkpoints, totals):
-    """`needed[f]` is the boundary at failure f."""
+@kernel
+def boundary_loop(rng, prior, c, values, ends, in_pulls, starts, boundaries, checkpoints, totals):
+    """It reads the boundary only at `last`, the first failure at which the arm could be left."""
     for row in range(totals.shape[1]):
-        total = arms = successes = failures = played = 0
-        theta = pseudo_regret = 0.0
-        is_left = True
+        total = arms = successes = failures = last = played = epoch = 0
+        theta, pseudo_regret, needed = 0.0, 0.0, boundaries[0]
         for column, checkpoint in enumerate(checkpoints):
             while played < checkpoint:
-                if is_left:
-                    arms, total, successes, failures, is_left = arms + 1, total + successes, 0, 0, False
+                if failures == last:
+                    while epoch + 1 < len(starts) and starts[epoch + 1] <= (played if in_pulls else arms):
+                        epoch, needed = epoch + 1, boundaries[epoch + 1]
+                    arms, total, successes, failures, last = arms + 1, total + successes, 0, 0, 1
                     theta = draw_theta(rng, prior[0], prior[1], prior[2], c, values, ends)
                 start = played
-                while played < checkpoint and not is_left:
+                while played < checkpoint and failures < last:
                     success = np.int64(rng.random() < theta)
                     successes, failures, played = successes + success, failures + 1 - success, played + 1
-                    is_left = successes < needed[failures]
+                if failures == last:
+                    last = int(min(first_above(needed, float(successes), float(failures)), 1e18))
                 pseudo_regret += (c - theta) * (played - start)
             totals[0, row, column], totals[1, row, column] = total + successes, arms
             totals[2, row, column], totals[3, row, column] = pseudo_regret, c - theta
+
+
+@kernel
+def _fill_thetas(rng, prior, c, values, ends, thetas):
+    for i in range(len(thetas)):
+        thetas[i] = draw_theta(rng, prior[0], prior[1], prior[2], c, values, ends)
+
+
+def draw_thetas(prior, size, rng):
+    thetas = np.empty(size)
+    _fill_thetas(rng, *prior_arguments(prior), thetas)
+    return thetas
 
 
 def prior_arguments(prior):
@@ -96,12 +113,16 @@ def pull_by_pull(prior, policy, checkpoints, replicates, seed=0):
     start = np.random.Generator(np.random.SFC64(seed)), *prior_arguments(prior)
     if policy.kind == "boundary":
         (tuning,) = policy.tunings(checkpoints)
-        needed = policy.needed(prior, tuning).at(np.arange(1, checkpoints[-1] + 1))
-        boundary_loop(*start, np.append(0, needed), checkpoints, totals)
+        counted_in, starts, boundary = policy.epochs(prior, tuning)
+        starts = [first for first in starts if first < checkpoints[-1]]
+        boundaries = numba.typed.List(map(boundary, starts))
+        boundary_loop(
+            *start, counted_in is CountedIn.PULLS, np.array(starts), boundaries, checkpoints, totals
+        )
     else:
         settings = policy.parameters()
         rule = RULES.index(settings.get("schedule", policy.name))
         parameter = settings.get("k") or settings.get("shape") or settings.get("scale", 0)
         m_pmf = policy.m_dist.pmf(prior) if policy.name == "random_run" else np.ones(1)
-        loop(*start, (rule, float(parameter)), np.cumsum(m_pmf)[:-1], checkpoints, totals)
+        run_loop(*start, (rule, float(parameter)), np.cumsum(m_pmf)[:-1], checkpoints, totals)
     return Paths(*totals)

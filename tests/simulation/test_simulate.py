@@ -14,7 +14,7 @@ from pipeline import InputError, simulate
 from pipeline.policies import CBT, AlphaRate, FixedRun, GrowingRun, HeavyRun, RandomRun
 from pipeline.policies.m_dist import Constant, Mass, Poisson, Tail
 from pipeline.priors import Beta, Discrete, LogitNormal, Uniform, WeibullOdds
-from pipeline.simulation import Paths, checkpoint_grid, driver, sample_paths
+from pipeline.simulation import Paths, checkpoint_grid, driver, sample_paths, samplers
 from tests.statistics import FALSE_ALARM
 
 
@@ -82,7 +82,7 @@ def test_a_replicate_depends_only_on_its_number_and_the_seed(prior, policy, monk
     cell = (prior, policy, checkpoint_grid(10**9, 2))
     whole = np.array(sample_paths(*cell, 5, range(30)))
     # Neither the tables that other work left behind nor the size of a kernel's call may matter.
-    driver._kept_samplers.cache_clear()
+    samplers._kept_samplers.cache_clear()
     sample_paths(prior, policy, checkpoint_grid(10**12, 1), 0, range(1))
     monkeypatch.setattr(driver, "_MOST_GROWTH", 1)
 

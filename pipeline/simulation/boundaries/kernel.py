@@ -5,9 +5,12 @@ one, with their exact θ, and the pooled ones between them are only counted, for
 before the checkpoint with probability 1 − 1e-20. One multinomial draw then settles those that were counted.
 Close to a checkpoint, short stays are drawn one by one from their table. The arm that makes its pull is
 always one that is played.
+
+One call plays one epoch. Its end is like a checkpoint, but that the arm in play finishes its stay.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,15 +20,38 @@ from pipeline.simulation.boundaries.outline import Outline, last_failure
 from pipeline.simulation.boundaries.stay import pull_to_later_failure, stay
 from pipeline.simulation.draws.arm_table import ArmTable, arm_at, count_at_most
 from pipeline.simulation.draws.distributions import binomial, gamma, geometric, log_reciprocal, poisson
-from pipeline.simulation.draws.stream import Stream, new_stream, uniform
+from pipeline.simulation.draws.stream import STREAM_SIZE, Stream, uniform
 from pipeline.simulation.draws.tail_bounds import OVERRUN, safe_count, safe_room
-from pipeline.simulation.ledger import ARM, TOTALS, Arm, Totals, credit, open_arm, set_arm, start_run
-from pipeline.simulation.paths import Batch
-from pipeline.simulation.recorder import Record, record
+from pipeline.simulation.ledger import ARM, TOTALS, Arm, Totals, credit, open_arm, set_arm, start_path
+from pipeline.simulation.paths import Batch, Gauge
+from pipeline.simulation.recorder import Record, record, report
 
 Level = Record
-# What a run is doing at a checkpoint.
+# What a path is doing at a checkpoint.
 _BETWEEN_ARMS, _ON_AN_ARM, _ON_THE_BEST = 0, 1, 2
+
+
+class Epoch(NamedTuple):
+    """One boundary, for the arms that come after fewer than `end_pulls` pulls and `end_arms` arms."""
+
+    outline: Outline
+    pools: Pools
+    end_pulls: float
+    end_arms: float
+
+
+class Replicates(NamedTuple):
+    """Where each row of a batch stands between one epoch and the next."""
+
+    recorded: np.ndarray  # how many checkpoints; −1 before the start
+    totals: np.ndarray
+    arms: np.ndarray  # the arm in play, and the best that has been left
+    streams: np.ndarray
+
+
+def unstarted(rows: int) -> Replicates:
+    streams = np.empty((rows, STREAM_SIZE), np.uint64)
+    return Replicates(np.full(rows, -1), np.empty(rows, TOTALS), np.empty((rows, 2), ARM), streams)
 
 
 @inline
@@ -117,6 +143,7 @@ def _play_pooled(
     to_beat: float,
     totals: Totals,
     last: float,
+    gauge: Gauge,
     rng: Stream,
 ) -> int:
     """Play arms while they surely fit by pull `last`, or until one is left with over `to_beat` successes."""
@@ -127,6 +154,7 @@ def _play_pooled(
         counted, totals.arms = counted + gap, totals.arms + gap
         if not gap < spare:
             break
+        report(gauge, totals.pulls + counted * level.mean)
         totals.arms += 1
         if level.size:
             _open_long_arm(pools, level, table, arm, totals, rng)
@@ -172,23 +200,28 @@ def _play_tabulated(
 
 @helper
 def _advance(
-    outline: Outline,
-    pools: Pools,
+    epoch: Epoch,
     table: ArmTable,
-    most_arms: float,
+    recall_after: float,
     arms: np.ndarray,
     state: int,
     totals: Totals,
     end: float,
+    gauge: Gauge,
     rng: Stream,
 ) -> int:
-    """Play to the checkpoint. `arms` holds the arm in play, and the best that has been left."""
-    arm, best, recalls, levels = arms[0], arms[1], most_arms < math.inf, pools.levels
+    """Play to the checkpoint, or until the next arm belongs to a later epoch."""
+    outline, pools, levels = epoch.outline, epoch.pools, epoch.pools.levels
+    arm, best, recalls = arms[0], arms[1], recall_after < math.inf
+    last, most_arms = min(end, epoch.end_pulls) - 1, min(recall_after, epoch.end_arms)
     pooled = tabulated = len(levels) - 1
     while totals.pulls < end and state != _ON_THE_BEST:
         # With recall, no pooled stay may be the best so far.
-        to_beat, room = best.successes if recalls else math.inf, end - totals.pulls
+        to_beat, room = best.successes if recalls else math.inf, last + 1 - totals.pulls
         if state == _BETWEEN_ARMS:
+            if room <= 0 or totals.arms >= epoch.end_arms:
+                return state
+            report(gauge, totals.pulls)
             while pooled >= 0 and (
                 levels[pooled].least_room > room or levels[pooled].most_successes > to_beat
             ):
@@ -200,10 +233,10 @@ def _advance(
             if pooled >= 0:
                 level = levels[pooled]
                 state = _play_pooled(
-                    outline, pools, level, table, most_arms, arm, to_beat, totals, end - 1, rng
+                    outline, pools, level, table, most_arms, arm, to_beat, totals, last, gauge, rng
                 )
             elif tabulated >= 0:
-                state = _play_tabulated(pools, levels[tabulated], table, most_arms, arm, totals, end - 1, rng)
+                state = _play_tabulated(pools, levels[tabulated], table, most_arms, arm, totals, last, rng)
             else:
                 open_arm(arm, table, totals, rng)
                 state = _ON_AN_ARM
@@ -212,7 +245,7 @@ def _advance(
         if recalls and state == _BETWEEN_ARMS:
             if arm.successes > to_beat:
                 arms[1], pooled, tabulated = arms[0], len(levels) - 1, len(levels) - 1
-            if totals.arms == most_arms:
+            if totals.arms == recall_after:
                 state = _ON_THE_BEST
     if totals.pulls < end:
         pull_to_later_failure(best, math.inf, totals, end - totals.pulls, rng)
@@ -220,13 +253,23 @@ def _advance(
 
 
 @kernel
-def fill_paths(outline: Outline, pools: Pools, table: ArmTable, most_arms: float, batch: Batch) -> None:
-    rng, arms, kept_totals = new_stream(), np.zeros(2, ARM), np.zeros(1, TOTALS)
-    for row in range(len(batch.paths.successes)):
-        totals = kept_totals[0]
-        start_run(batch, row, totals, table, rng)
-        arms[1].successes = -1.0
+def play_epoch(
+    epoch: Epoch, table: ArmTable, recall_after: float, replicates: Replicates, batch: Batch
+) -> tuple[float, float]:
+    """Play each row through the epoch. Return the fewest pulls and arms of any that goes on, or infinity."""
+    fewest_pulls = fewest_arms = math.inf
+    for row in range(len(replicates.recorded)):
+        totals, arms, rng = replicates.totals[row], replicates.arms[row], replicates.streams[row]
+        if replicates.recorded[row] < 0:
+            start_path(batch, row, totals, table, rng)
+            replicates.recorded[row], arms[1].successes = 0, -1.0
         state = int(np.int64(_BETWEEN_ARMS))  # a literal would compile `_advance` twice
-        for column, checkpoint in enumerate(batch.checkpoints):
-            state = _advance(outline, pools, table, most_arms, arms, state, totals, float(checkpoint), rng)
+        for column in range(replicates.recorded[row], len(batch.checkpoints)):
+            end = float(batch.checkpoints[column])
+            state = _advance(epoch, table, recall_after, arms, state, totals, end, batch.gauge, rng)
+            if totals.pulls < end:
+                fewest_pulls, fewest_arms = min(fewest_pulls, totals.pulls), min(fewest_arms, totals.arms)
+                break
             record(batch, row, column, totals)
+            replicates.recorded[row] += 1
+    return fewest_pulls, fewest_arms

@@ -1,4 +1,4 @@
-"""Chooses the levels of pooling for one run. The choice changes speed and the draws, and never their law.
+"""Chooses the levels of pooling for one epoch. The choice changes speed and the draws, and never their law.
 
 The table of short stays doubles for as long as that costs less than playing its long arms in some tens of
 replicates would. The costs are counts of steps and not timings, so every machine chooses alike.
@@ -28,11 +28,13 @@ _WORK_PER_LONG_ARM, _MOST_WORK = 5e4, 2e9
 _MOST_OUTCOMES = 2**18
 # Types pool the longer stays at a wall of this height, so the table stops early.
 _HIGH_WALL, _MOST_OUTCOMES_AT_A_WALL = 2**22, 2**12
+# Opening a long arm goes through its states, and past this that costs more than playing every arm would.
+_MOST_STATES_PER_ARM = 1024
 _GUIDE_SIZE = 1024
 
 
 def _expected_arms(short: ShortStays, failures: Floats, slopes: Floats, horizon: int) -> float:
-    """Guess a run's arms from the mean stay. A long arm lasts until its mean path meets the boundary.
+    """Guess an epoch's arms from the mean stay. A long arm lasts until its mean path meets the boundary.
 
     `slopes` is needed(f)/f at these `failures`.
     """
@@ -68,7 +70,7 @@ def _tables(
         if not len(added) or work_to_extend(short, added) > affordable:
             return tables, arms
         short = extended(short, added)
-        if short.long < MOST_LONG:
+        if short.long < MOST_LONG and short.long * len(short.log_orders) <= _MOST_STATES_PER_ARM:
             tables.append(short)
 
 

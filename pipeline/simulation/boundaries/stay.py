@@ -13,18 +13,10 @@ from pipeline.kernels.jit import helper, inline
 from pipeline.simulation.boundaries.outline import Outline, last_failure, needed
 from pipeline.simulation.draws.arm_table import count_at_most
 from pipeline.simulation.draws.distributions import binomial, gamma, poisson
-from pipeline.simulation.draws.pull_bits import (
-    WORD,
-    low_bits,
-    next_successes,
-    ones,
-    spend,
-    trailing_zeros,
-    without_first,
-)
+from pipeline.simulation.draws.pull_bits import WORD
 from pipeline.simulation.draws.stream import Stream
 from pipeline.simulation.draws.tail_bounds import OVERRUN, TAIL_EXPONENT
-from pipeline.simulation.ledger import Arm, Totals, credit, pull_to_failure
+from pipeline.simulation.ledger import Arm, Totals, credit, pull_to_failure, word_player
 
 # A jump costs about as much as this many words, or failures of an arm that seldom fails.
 _WORDS_PER_JUMP, _STREAKS_PER_JUMP = 3, 7
@@ -94,28 +86,16 @@ def pull_to_later_failure(arm: Arm, count: float, totals: Totals, room: float, r
 
 
 @inline
-def _play_word(arm: Arm, outline: Outline, totals: Totals, room: float, rng: Stream) -> bool:
-    """Play up to a word of pulls, and say whether the arm is left."""
-    pulls = int(min(room, WORD))
-    failed = ~next_successes(rng, arm.theta) & low_bits(pulls)
-    failures, is_left = ones(failed), False
-    most_needed = needed(outline, arm.failures + failures)
-    for count in range(1, failures + 1):
-        played, failed = trailing_zeros(failed) + 1, without_first(failed)
-        successes = arm.successes + (played - count)
-        if successes >= most_needed:
-            break
-        if successes < needed(outline, arm.failures + count):
-            pulls, failures, is_left = played, count, True
-            break
-    spend(rng, pulls)
-    credit(arm, totals, pulls - failures, failures)
-    return is_left
+def _falls_short(outline: Outline, successes: float, failures: float) -> bool:
+    return successes < needed(outline, failures)
+
+
+_play_word = word_player(_falls_short)
 
 
 @helper
 def stay(arm: Arm, outline: Outline, totals: Totals, end: float, rng: Stream) -> bool:
-    """Pull the arm until it is left, and say so, or until the run has made `end` pulls."""
+    """Pull the arm until it is left, and say so, or until the path has made `end` pulls."""
     worth_a_jump = max(float(_STREAKS_PER_JUMP), np.floor(_WORDS_PER_JUMP * WORD * arm.failure_chance))
     while totals.pulls < end:
         room = end - totals.pulls
@@ -130,6 +110,6 @@ def stay(arm: Arm, outline: Outline, totals: Totals, end: float, rng: Stream) ->
             return True
         else:
             continue
-        if has_failed and arm.successes < needed(outline, arm.failures):
+        if has_failed and _falls_short(outline, arm.successes, arm.failures):
             return True
     return False

@@ -11,8 +11,8 @@ from pipeline.kernels.jit import helper, inline, kernel
 
 # The generator's state, the number of unspent coins, and then the 16-bit coins that `pull_bits.py` reads.
 Stream = NDArray[np.uint64]
-COINS_LEFT, _FIRST_COIN_WORD, _SIZE = 4, 5, 69
-END_OF_COINS = 4 * _SIZE
+COINS_LEFT, _FIRST_COIN_WORD, STREAM_SIZE = 4, 5, 69
+END_OF_COINS = 4 * STREAM_SIZE
 
 _WARM_UP = 18
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -20,7 +20,7 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 @kernel
 def new_stream() -> Stream:
-    return np.zeros(_SIZE, np.uint64)
+    return np.zeros(STREAM_SIZE, np.uint64)
 
 
 @inline
@@ -36,9 +36,9 @@ def random_bits(rng: Stream) -> np.uint64:
 
 @helper
 def toss_coins(rng: Stream) -> None:
-    for i in range(_FIRST_COIN_WORD, _SIZE):
+    for i in range(_FIRST_COIN_WORD, STREAM_SIZE):
         rng[i] = random_bits(rng)
-    rng[COINS_LEFT] = 4 * (_SIZE - _FIRST_COIN_WORD)
+    rng[COINS_LEFT] = 4 * (STREAM_SIZE - _FIRST_COIN_WORD)
 
 
 @helper

@@ -22,10 +22,11 @@ _BULK = 40.0
 _UNDRAWN = -1.0
 
 # One replicate's totals, and the arm in play.
-WALK = np.dtype(
+POSITION = np.dtype(
     [
         *RECORDED,
-        ("left", "f8"),  # pulls before the next checkpoint
+        ("checkpoint", "f8"),  # the next
+        ("left", "f8"),  # pulls before it
         ("longest_tallied", "i8"),
         ("theta", "f8"),
         ("rate", "f8"),  # λ = −log(1 − θ); not set for an open arm
@@ -43,7 +44,7 @@ WALK = np.dtype(
         ("band", "i8"),
     ]
 )
-Walk = Record
+Position = Record
 # An open arm's future is yet to be decided; a drawn arm's successes are.
 NO_ARM, OPEN, DRAWN = 0, 1, 2
 
@@ -97,79 +98,79 @@ def attempts_length(rng: Stream, attempts: float, rate: float, run_limit: float)
 
 
 @inline
-def mean_attempt(walk: Walk, mean_successes: float) -> float:
+def mean_attempt(position: Position, mean_successes: float) -> float:
     """Return the mean length of a successful attempt, given e^(Nλ) − 1; a shade more if θ is tiny."""
     return (
-        1 / walk.theta - walk.run_limit / mean_successes
+        1 / position.theta - position.run_limit / mean_successes
         if mean_successes > 1e-4
-        else (walk.run_limit + 1) / 2
+        else (position.run_limit + 1) / 2
     )
 
 
 @inline
-def set_rate(walk: Walk, c: float) -> None:
-    failure = 1 - c + walk.shortfall
-    walk.rate, walk.growth = log_reciprocal(failure, walk.theta), 1 / failure
+def set_rate(position: Position, c: float) -> None:
+    failure = 1 - c + position.shortfall
+    position.rate, position.growth = log_reciprocal(failure, position.theta), 1 / failure
 
 
 @inline
-def set_successes(walk: Walk, successes: float) -> None:
-    walk.successes_ahead, walk.failures_ahead, walk.state = successes, _UNDRAWN, DRAWN
+def set_successes(position: Position, successes: float) -> None:
+    position.successes_ahead, position.failures_ahead, position.state = successes, _UNDRAWN, DRAWN
 
 
 @helper
-def draw_open_arm(walk: Walk, rng: Stream, c: float) -> None:
+def draw_open_arm(position: Position, rng: Stream, c: float) -> None:
     """Decide an open arm's future: the run that it is in, and then its successes."""
-    set_rate(walk, c)
-    failures, fatal = geometric(rng, walk.rate), walk.run_limit - walk.run
-    mean = exponential(rng) * math.expm1(walk.rate * walk.run_limit)
-    set_successes(walk, 1 + poisson(rng, min(mean, ENDLESS)) if failures < fatal else 0.0)
-    walk.failures_ahead = min(failures, fatal)
+    set_rate(position, c)
+    failures, fatal = geometric(rng, position.rate), position.run_limit - position.run
+    mean = exponential(rng) * math.expm1(position.rate * position.run_limit)
+    set_successes(position, 1 + poisson(rng, min(mean, ENDLESS)) if failures < fatal else 0.0)
+    position.failures_ahead = min(failures, fatal)
 
 
 @macro
-def _play_in_bulk(walk: Walk, rng: Stream, left: float) -> float:
-    mean = mean_attempt(walk, math.expm1(walk.rate * walk.run_limit))
+def _play_in_bulk(position: Position, rng: Stream, left: float) -> float:
+    mean = mean_attempt(position, math.expm1(position.rate * position.run_limit))
     # An attempt's length varies less than an exponential of rate λ does, and less than its range allows.
-    scale = min(1 / walk.rate, walk.run_limit / 2)
+    scale = min(1 / position.rate, position.run_limit / 2)
     while True:
-        fitting = max(left / walk.run_limit, most_that_fit(left, mean, scale * scale, scale, 0.0))
-        attempts = min(np.floor(fitting), walk.successes_ahead)
+        fitting = max(left / position.run_limit, most_that_fit(left, mean, scale * scale, scale, 0.0))
+        attempts = min(np.floor(fitting), position.successes_ahead)
         if attempts < _BULK:
             return left
-        left -= attempts_length(rng, attempts, walk.rate, walk.run_limit)
+        left -= attempts_length(rng, attempts, position.rate, position.run_limit)
         if left < 0:
             raise RuntimeError(OVERRUN)
-        walk.successes += attempts
-        walk.successes_ahead -= attempts
+        position.successes += attempts
+        position.successes_ahead -= attempts
 
 
 @inline
-def _play_singly(walk: Walk, rng: Stream, left: float, most: float) -> float:
+def _play_singly(position: Position, rng: Stream, left: float, most: float) -> float:
     """Finish up to `most` attempts, one at a time, or stop inside one when no pulls are left."""
-    failures, ahead = walk.failures_ahead, walk.successes_ahead
-    spacing, run_limit, stop = 1 / walk.rate, walk.run_limit, walk.successes_ahead - most
+    failures, ahead = position.failures_ahead, position.successes_ahead
+    spacing, run_limit, stop = 1 / position.rate, position.run_limit, position.successes_ahead - most
     while ahead > stop:
         if failures == _UNDRAWN:
             failures = _attempt_failures(rng, spacing, run_limit) if ahead else run_limit
         if failures >= left or not ahead:
             played = min(failures, left)
             failures, left = failures - played, left - played
-            walk.state = DRAWN if ahead or failures else NO_ARM
+            position.state = DRAWN if ahead or failures else NO_ARM
             break
         left, ahead, failures = left - failures - 1, ahead - 1, _UNDRAWN
-    walk.successes += walk.successes_ahead - ahead
-    walk.failures_ahead, walk.successes_ahead = failures, ahead
+    position.successes += position.successes_ahead - ahead
+    position.failures_ahead, position.successes_ahead = failures, ahead
     return left
 
 
 @helper
-def play_drawn_arm(walk: Walk, rng: Stream) -> None:
+def play_drawn_arm(position: Position, rng: Stream) -> None:
     """Play until the arm is left or the checkpoint is reached."""
-    left = _play_singly(walk, rng, walk.left, 1.0)
-    if min(left, walk.successes_ahead) >= _BULK:
-        left = _play_in_bulk(walk, rng, left)
-    if left and walk.state == DRAWN:
-        left = _play_singly(walk, rng, left, math.inf)
-    walk.pseudo_regret += walk.shortfall * (walk.left - left)
-    walk.left = left
+    left = _play_singly(position, rng, position.left, 1.0)
+    if min(left, position.successes_ahead) >= _BULK:
+        left = _play_in_bulk(position, rng, left)
+    if left and position.state == DRAWN:
+        left = _play_singly(position, rng, left, math.inf)
+    position.pseudo_regret += position.shortfall * (position.left - left)
+    position.left = left

@@ -21,15 +21,15 @@ from pipeline.simulation.draws.arm_table import ArmTable, arm_at, count_at_most,
 from pipeline.simulation.draws.distributions import exponential, gamma, poisson
 from pipeline.simulation.draws.stream import Stream, new_stream, uniform
 from pipeline.simulation.draws.tail_bounds import OVERRUN, fits_within_bound, most_that_fit
-from pipeline.simulation.paths import Batch
-from pipeline.simulation.recorder import Record, record, start_replicate
+from pipeline.simulation.paths import Batch, Gauge
+from pipeline.simulation.recorder import Record, record, report, start_replicate
 from pipeline.simulation.runs.attempts import (
     DRAWN,
     ENDLESS,
     NO_ARM,
     OPEN,
-    WALK,
-    Walk,
+    POSITION,
+    Position,
     attempts_length,
     draw_open_arm,
     mean_attempt,
@@ -48,16 +48,16 @@ _SCHEDULE_FAULT = "The schedule raises or gives NaN at some arm. Make it answer 
 
 
 @helper
-def _start_block(schedule: StepFunction, bands: Floats, walk: Walk) -> None:
+def _start_block(schedule: StepFunction, bands: Floats, position: Position) -> None:
     """Read from the schedule the next arm's N, and how many arms share it."""
-    run_limit, next_block = value_at(schedule, walk.block_end + 1), walk.block_end + 2
+    run_limit, next_block = value_at(schedule, position.block_end + 1), position.block_end + 2
     if not value_at(schedule, next_block) > run_limit:
         next_block = first_above(schedule, run_limit, next_block)
     if math.isnan(run_limit + next_block):
         raise InputError(_SCHEDULE_FAULT)
-    walk.first_run, walk.block_end = min(run_limit, ENDLESS), min(next_block - 1, ENDLESS)
+    position.first_run, position.block_end = min(run_limit, ENDLESS), min(next_block - 1, ENDLESS)
     band = count_at_most(bands[1], run_limit - 1)
-    walk.band = band * (bands[0, band] <= run_limit <= bands[1, band])
+    position.band = band * (bands[0, band] <= run_limit <= bands[1, band])
 
 
 @inline
@@ -85,7 +85,7 @@ def _run_offset(plan: RoundPlan, rng: Stream) -> float:
 
 
 @macro
-def _open_single_arm(plan: RoundPlan, table: ArmTable, pool: Pool, walk: Walk, rng: Stream) -> None:
+def _open_single_arm(plan: RoundPlan, table: ArmTable, pool: Pool, position: Position, rng: Stream) -> None:
     """Draw a fresh arm from the panels that are not pooled."""
     if pool.nodes:
         so_far = plan.weight_so_far[pool.first_panel : pool.first_panel + pool.single_panels]
@@ -94,51 +94,56 @@ def _open_single_arm(plan: RoundPlan, table: ArmTable, pool: Pool, walk: Walk, r
         offset = _run_offset_between(plan, panel.shortest, panel.longest, rng)
     else:
         rank, offset = uniform(rng), _run_offset(plan, rng)
-    walk.arms, walk.run_limit = walk.arms + 1, walk.first_run + offset
-    walk.theta, walk.shortfall = arm_at(table, rank)
-    set_rate(walk, table.c)
+    position.arms, position.run_limit = position.arms + 1, position.first_run + offset
+    position.theta, position.shortfall = arm_at(table, rank)
+    set_rate(position, table.c)
 
 
 @inline
-def _draw_spare(plan: RoundPlan, table: ArmTable, walk: Walk, rng: Stream) -> None:
+def _draw_spare(plan: RoundPlan, table: ArmTable, position: Position, rng: Stream) -> None:
     """Draw the next stepped arm early, so that the processor works it out while this one is played."""
-    walk.spare_theta, walk.spare_shortfall = draw_arm(table, rng)
-    walk.spare_run_offset = _run_offset(plan, rng)
+    position.spare_theta, position.spare_shortfall = draw_arm(table, rng)
+    position.spare_run_offset = _run_offset(plan, rng)
 
 
 @helper
-def _step(plan: RoundPlan, table: ArmTable, walk: Walk, rng: Stream) -> None:
+def _step(plan: RoundPlan, table: ArmTable, position: Position, rng: Stream) -> None:
     """Step through the pulls that are left, from an open arm or none."""
-    theta, shortfall, run_limit, run = walk.theta, walk.shortfall, int(walk.run_limit), int(walk.run)
-    if walk.state == NO_ARM:
+    theta, shortfall, run_limit, run = (
+        position.theta,
+        position.shortfall,
+        int(position.run_limit),
+        int(position.run),
+    )
+    if position.state == NO_ARM:
         run = run_limit
-    pulls, arms, successes, pseudo_regret = int(walk.left), walk.arms, 0, 0.0
+    pulls, arms, successes, pseudo_regret = int(position.left), position.arms, 0, 0.0
     while pulls:
         if run == run_limit:
-            if arms == walk.block_end:
-                _start_block(plan.schedule, plan.bands, walk)
+            if arms == position.block_end:
+                _start_block(plan.schedule, plan.bands, position)
             arms, run = arms + 1, 0
-            theta, shortfall = walk.spare_theta, walk.spare_shortfall
-            run_limit = int(walk.first_run + walk.spare_run_offset)
-            _draw_spare(plan, table, walk, rng)
+            theta, shortfall = position.spare_theta, position.spare_shortfall
+            run_limit = int(position.first_run + position.spare_run_offset)
+            _draw_spare(plan, table, position, rng)
         played, gained, run = step_word(rng, theta, run_limit, run, pulls)
         pulls, successes, pseudo_regret = (
             pulls - played,
             successes + gained,
             pseudo_regret + shortfall * played,
         )
-    walk.theta, walk.shortfall, walk.run_limit, walk.run = theta, shortfall, run_limit, run
-    walk.state = OPEN if run < run_limit else NO_ARM
-    walk.left, walk.arms = 0.0, arms
-    walk.successes += successes
-    walk.pseudo_regret += pseudo_regret
+    position.theta, position.shortfall, position.run_limit, position.run = theta, shortfall, run_limit, run
+    position.state = OPEN if run < run_limit else NO_ARM
+    position.left, position.arms = 0.0, arms
+    position.successes += successes
+    position.pseudo_regret += pseudo_regret
 
 
 @inline
-def _credit(walk: Walk, successes: float, pulls: float, shortfall: float) -> None:
-    walk.successes += successes
-    walk.pseudo_regret += shortfall * pulls
-    walk.left -= pulls
+def _credit(position: Position, successes: float, pulls: float, shortfall: float) -> None:
+    position.successes += successes
+    position.pseudo_regret += shortfall * pulls
+    position.left -= pulls
 
 
 @inline
@@ -149,14 +154,16 @@ def _tally_length(tally: Floats, length: int, mean: float, shortfall: float) -> 
 
 @inline
 def _add_attempts(
-    kind: ArmType, run_limit: int, clock: float, tallied: int, tally: Floats, walk: Walk, rng: Stream
+    kind: ArmType, run_limit: int, clock: float, tallied: int, tally: Floats, position: Position, rng: Stream
 ) -> None:
     """Add the attempts of arms of one type, whose clocks sum to `clock`. Tally N up to `tallied`."""
     if run_limit > tallied:
         successes = poisson(rng, clock * math.expm1(kind.rate * run_limit))
-        _credit(walk, successes, attempts_length(rng, successes, kind.rate, float(run_limit)), kind.shortfall)
+        _credit(
+            position, successes, attempts_length(rng, successes, kind.rate, float(run_limit)), kind.shortfall
+        )
         return
-    walk.longest_tallied = max(walk.longest_tallied, run_limit)
+    position.longest_tallied = max(position.longest_tallied, run_limit)
     mean = clock * kind.theta
     for length in range(run_limit, 0, -1):
         mean *= kind.growth
@@ -165,75 +172,83 @@ def _add_attempts(
 
 @macro
 def _add_node(
-    plan: RoundPlan, node: ArmType, span: float, tallied: int, tally: Floats, walk: Walk, rng: Stream
+    plan: RoundPlan, node: ArmType, span: float, tallied: int, tally: Floats, position: Position, rng: Stream
 ) -> None:
     """Add the arms of one θ and a band of N. Longer limits pass their clocks down to the shortest."""
-    clock, first_run = 0.0, int(walk.first_run)
+    clock, first_run = 0.0, int(position.first_run)
     for offset in range(node.longest, node.shortest - 1, -1):
         arms, run_limit = poisson(rng, span * node.weight * plan.run_pmf[offset]), first_run + offset
         if arms:
-            walk.arms += arms
-            _credit(walk, 0.0, arms * run_limit, node.shortfall)
+            position.arms += arms
+            _credit(position, 0.0, arms * run_limit, node.shortfall)
             clock += gamma(rng, arms)
         if clock and offset > node.shortest:
             clock *= node.growth
-            walk.longest_tallied = max(walk.longest_tallied, run_limit)
+            position.longest_tallied = max(position.longest_tallied, run_limit)
             _tally_length(tally, run_limit, clock * node.theta, node.shortfall)
     if clock:
-        _add_attempts(node, first_run + node.shortest, clock, tallied, tally, walk, rng)
+        _add_attempts(node, first_run + node.shortest, clock, tallied, tally, position, rng)
 
 
 @macro
-def _settle(tally: Floats, walk: Walk, rng: Stream) -> None:
+def _settle(tally: Floats, position: Position, rng: Stream) -> None:
     """Draw the tallied attempts, one Poisson count for each length, and clear the tally."""
-    for length in range(1, walk.longest_tallied + 1):
+    for length in range(1, position.longest_tallied + 1):
         mean, weighted_shortfall = tally[length, 0], tally[length, 1]
         if mean:
             attempts = poisson(rng, mean)
-            _credit(walk, attempts, attempts * length, weighted_shortfall / mean)
+            _credit(position, attempts, attempts * length, weighted_shortfall / mean)
         tally[length, 0] = tally[length, 1] = 0.0
-    walk.longest_tallied = 0
+    position.longest_tallied = 0
 
 
 @macro
-def _most_span(walk: Walk) -> float:
+def _most_span(position: Position) -> float:
     """Return the span of arrivals in which the current block of arms surely does not run out."""
-    return most_that_fit(walk.block_end - walk.arms, 1.0, 1.0, 1 / 3, 0.0)
+    return most_that_fit(position.block_end - position.arms, 1.0, 1.0, 1 / 3, 0.0)
 
 
 @macro
 def _add_single_arms(
-    plan: RoundPlan, table: ArmTable, pool: Pool, most_span: float, tally: Floats, walk: Walk, rng: Stream
+    plan: RoundPlan,
+    table: ArmTable,
+    pool: Pool,
+    most_span: float,
+    tally: Floats,
+    position: Position,
+    gauge: Gauge,
+    rng: Stream,
 ) -> float:
     """Add single arms while they and the pool surely fit, and return the span of arrivals that they cover.
 
     A single arm that might not fit ends the span, and is left as the arm in play.
     """
-    room, variance, scale, span, arms_before = walk.left - 1, 0.0, pool.scale, 0.0, walk.arms
+    room, variance, scale, span, arms_before = position.left - 1, 0.0, pool.scale, 0.0, position.arms
     while True:
-        if walk.arms == walk.block_end:
-            _start_block(plan.schedule, plan.bands, walk)
-            if walk.band:
+        report(gauge, position.checkpoint - room + span * pool.pulls)
+        if position.arms == position.block_end:
+            _start_block(plan.schedule, plan.bands, position)
+            if position.band:
                 return span
         arrival = span + exponential(rng) * pool.single_spacing
         fits = fits_within_bound(room - arrival * pool.pulls, variance + arrival * pool.variance, scale)
         if arrival > most_span or not fits:
             return min(max(span, most_that_fit(room, pool.pulls, pool.variance, scale, variance)), most_span)
         span = arrival
-        _open_single_arm(plan, table, pool, walk, rng)
+        _open_single_arm(plan, table, pool, position, rng)
         clock = exponential(rng)
-        successes = clock * math.expm1(walk.rate * walk.run_limit)
-        mean = successes * mean_attempt(walk, successes / clock)
-        room -= mean + walk.run_limit
-        variance += mean * min(walk.run_limit, 2 / walk.theta)
-        scale = max(scale, walk.run_limit / 3)
+        successes = clock * math.expm1(position.rate * position.run_limit)
+        mean = successes * mean_attempt(position, successes / clock)
+        room -= mean + position.run_limit
+        variance += mean * min(position.run_limit, 2 / position.theta)
+        scale = max(scale, position.run_limit / 3)
         if not fits_within_bound(room - span * pool.pulls, variance + span * pool.variance, scale):
-            set_successes(walk, poisson(rng, min(successes, ENDLESS)))
+            set_successes(position, poisson(rng, min(successes, ENDLESS)))
             return span
-        _credit(walk, 0.0, walk.run_limit, walk.shortfall)
+        _credit(position, 0.0, position.run_limit, position.shortfall)
         # Settling a length costs a draw, which pays once a round has had enough arms to share it.
-        tallied = max(pool.tallied, min(int(walk.arms - arms_before) * 2, LONGEST_TALLIED_RUN))
-        _add_attempts(walk, int(walk.run_limit), clock, tallied, tally, walk, rng)
+        tallied = max(pool.tallied, min(int(position.arms - arms_before) * 2, LONGEST_TALLIED_RUN))
+        _add_attempts(position, int(position.run_limit), clock, tallied, tally, position, rng)
 
 
 @macro
@@ -248,52 +263,62 @@ def _cheapest_level(pools: np.ndarray, highest: int, span: float) -> int:
 
 
 @macro
-def _play_round(plan: RoundPlan, table: ArmTable, level: int, tally: Floats, walk: Walk, rng: Stream) -> None:
-    pools = plan.pools[walk.band]
-    most_span = _most_span(walk) if walk.block_end < ENDLESS and pools[level].nodes else math.inf
+def _play_round(
+    plan: RoundPlan, table: ArmTable, level: int, tally: Floats, position: Position, gauge: Gauge, rng: Stream
+) -> None:
+    pools = plan.pools[position.band]
+    most_span = _most_span(position) if position.block_end < ENDLESS and pools[level].nodes else math.inf
     pool = pools[_cheapest_level(pools, level, most_span) if most_span < pools[level].arms else level]
-    span = _add_single_arms(plan, table, pool, most_span if pool.nodes else math.inf, tally, walk, rng)
+    span = _add_single_arms(
+        plan, table, pool, most_span if pool.nodes else math.inf, tally, position, gauge, rng
+    )
     for i in range(pool.first_node, pool.first_node + pool.nodes):
-        _add_node(plan, plan.nodes[i], span, pool.tallied, tally, walk, rng)
-    _settle(tally, walk, rng)
-    if walk.left < 1 or walk.arms > walk.block_end:
+        _add_node(plan, plan.nodes[i], span, pool.tallied, tally, position, rng)
+    _settle(tally, position, rng)
+    if position.left < 1 or position.arms > position.block_end:
         raise RuntimeError(OVERRUN)
 
 
 @macro
-def _advance(plan: RoundPlan, table: ArmTable, tally: Floats, walk: Walk, rng: Stream) -> None:
+def _advance(
+    plan: RoundPlan, table: ArmTable, tally: Floats, position: Position, gauge: Gauge, rng: Stream
+) -> None:
     """Play the pulls that are left before the checkpoint."""
-    while walk.left:
-        level = int(np.float64(walk.left).view(np.int64) >> 51) - 2 * 1023
-        if walk.state == DRAWN:
-            play_drawn_arm(walk, rng)
-        elif walk.state == NO_ARM and walk.arms == walk.block_end:
-            _start_block(plan.schedule, plan.bands, walk)
-        elif plan.pools[walk.band, level].steps:
-            _step(plan, table, walk, rng)
-        elif walk.state == OPEN:
-            draw_open_arm(walk, rng, table.c)
+    while position.left:
+        level = int(np.float64(position.left).view(np.int64) >> 51) - 2 * 1023
+        if position.state == DRAWN:
+            play_drawn_arm(position, rng)
+        elif position.state == NO_ARM and position.arms == position.block_end:
+            _start_block(plan.schedule, plan.bands, position)
+        elif plan.pools[position.band, level].steps:
+            _step(plan, table, position, rng)
+        elif position.state == OPEN:
+            draw_open_arm(position, rng, table.c)
         else:
-            _play_round(plan, table, level, tally, walk, rng)
+            _play_round(plan, table, level, tally, position, gauge, rng)
 
 
 def fill_paths(plan: RoundPlan, table: ArmTable, batch: Batch) -> None:
     # Allocating here lets the kernel count no references, so that all the macros can be pasted into it.
     tally = np.zeros((plan.longest_tallied + 1, 2))
-    _fill(plan, table, batch, tally, np.zeros(1, WALK), new_stream.py_func())  # type: ignore[attr-defined]
+    _fill(plan, table, batch, tally, np.zeros(1, POSITION), new_stream.py_func())  # type: ignore[attr-defined]
 
 
 @partial(kernel, _nrt=False)
 def _fill(
-    plan: RoundPlan, table: ArmTable, batch: Batch, tally: Floats, walks: np.ndarray, rng: Stream
+    plan: RoundPlan, table: ArmTable, batch: Batch, tally: Floats, positions: np.ndarray, rng: Stream
 ) -> None:
-    walk = walks[0]
+    position = positions[0]
     for row in range(len(batch.paths.successes)):
-        start_replicate(batch, row, walk, rng)
-        walk.first_run, walk.block_end, walk.band = plan.first_run, ENDLESS if plan.first_run else 0.0, 0
-        walk.state, played = NO_ARM, 0
-        _draw_spare(plan, table, walk, rng)
+        start_replicate(batch, row, position, rng)
+        position.first_run, position.block_end, position.band = (
+            plan.first_run,
+            ENDLESS if plan.first_run else 0.0,
+            0,
+        )
+        position.state, position.checkpoint = NO_ARM, 0.0
+        _draw_spare(plan, table, position, rng)
         for column, checkpoint in enumerate(batch.checkpoints):
-            walk.left, played = checkpoint - played, checkpoint
-            _advance(plan, table, tally, walk, rng)
-            record(batch, row, column, walk)
+            position.left, position.checkpoint = checkpoint - position.checkpoint, checkpoint
+            _advance(plan, table, tally, position, batch.gauge, rng)
+            record(batch, row, column, position)

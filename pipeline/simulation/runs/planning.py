@@ -21,13 +21,13 @@ from pipeline.simulation.runs.round_plan import LONGEST_TALLIED_RUN, POOL, SINGL
 _PULL, _STEPPED_ARM, _TYPE, _ROUND, _LENGTH_DRAW = 0.25, 22.0, 25.0, 100.0, 25.0
 _ALWAYS_STEP, _STEP_WHILE_UNPOOLED = 128, 2048
 _LEVEL_STARTS = np.outer(2.0 ** np.arange(51), [1, 1.5]).ravel()
-# A schedule's smaller blocks are played arm by arm, and so are the bands that few runs reach.
+# A schedule's smaller blocks are played arm by arm, and so are the bands that few paths reach.
 _FEWEST_POOLED_ARMS = 400
 _HORIZONS_PLANNED = 30
 _NO_SCHEDULE = StepFunction(0, np.empty(0))
 
 
-class _Band(NamedTuple):
+class _BandPlan(NamedTuple):
     pools: np.ndarray  # by level
     cut: Panels
     least_run: float
@@ -94,7 +94,7 @@ def _cheapest_pools(panels: np.ndarray, pulls: Floats, arms: Floats) -> np.ndarr
     return by_level
 
 
-def _planned_band(prior: Prior, lengths: RunLengths, horizon: int, least_run: float) -> _Band:
+def _planned_band(prior: Prior, lengths: RunLengths, horizon: int, least_run: float) -> _BandPlan:
     pulls, cut = _LEVEL_STARTS[horizon >= _LEVEL_STARTS], cut_into_panels(prior, lengths, horizon)
     arms = _arms_to_cover(cut.panels, pulls)
     panels, nodes = _in_pooling_order(cut, pulls, arms)
@@ -103,17 +103,17 @@ def _planned_band(prior: Prior, lengths: RunLengths, horizon: int, least_run: fl
     for kinds in cut:
         kinds["shortest"] -= lengths.first
         kinds["longest"] -= lengths.first
-    return _Band(pools, cut, least_run, lengths.last)
+    return _BandPlan(pools, cut, least_run, lengths.last)
 
 
-def _unpooled_band(horizon: int) -> _Band:
+def _unpooled_band(horizon: int) -> _BandPlan:
     pulls = _LEVEL_STARTS[horizon >= _LEVEL_STARTS]
     pools = np.zeros(len(pulls), POOL)
     pools["steps"], pools["single_spacing"] = pulls < _STEP_WHILE_UNPOOLED, 1
-    return _Band(pools, Panels(np.empty(0, PANEL), np.empty(0, NODE)), 0, 0)
+    return _BandPlan(pools, Panels(np.empty(0, PANEL), np.empty(0, NODE)), 0, 0)
 
 
-def _plan(bands: list[_Band], schedule: StepFunction, lengths: RunLengths) -> RoundPlan:
+def _plan(bands: list[_BandPlan], schedule: StepFunction, lengths: RunLengths) -> RoundPlan:
     pools = np.stack([band.pools for band in bands])
     panels, nodes = zip(*(band.cut for band in bands), strict=True)
     for name, parts in (("first_panel", panels), ("first_node", nodes)):
