@@ -4,68 +4,31 @@ import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
-from scipy import special
 
 from pipeline.checks import InputError, real_number, whole_number
 from pipeline.policies.base import PAPER, Fidelity, Kind, Policy, ReadsPrior
-from pipeline.policies.long_run_gap import MAX_M, fixed_run_gap, mixed_power_gap, run_law_gap
-from pipeline.policies.m_dist import MDist, Table, Tail
+from pipeline.policies.long_run_gap import MAX_M, fixed_run_gap, run_law_gap
+from pipeline.policies.m_dist import CUT_TAIL, MDist, Scipy, Table, Tail
+from pipeline.policies.run_lengths import MAX_TABULATED_RUN, RunLengths
+from pipeline.policies.run_tails import FINITE_STAY, cut_table_verdict, may_be_cut
 from pipeline.policies.theory import (
     ProvedBy,
     Rate,
     Verdict,
     has_finite_moment,
     has_finite_stay,
-    not_optimal,
     optimal,
+    plateau,
     unknown,
     unknown_moment,
 )
-from pipeline.priors.base import NEGLIGIBLE, Floats, Prior
+from pipeline.priors.base import NEGLIGIBLE, Prior
+from pipeline.priors.families import Uniform
 
-MAX_TABULATED_RUN = 2**19
-# A table of M whose last weight is below this was cut there, and did not end.
-_CUT_TAIL = 1e-20
 _ONE_GOOD_ARM = "One good arm outlasts all the poor ones, by this project's unrefereed argument."
-
-
-class RunLengths(NamedTuple):
-    """A law of N: P(N = first + i) is `pmf[i]`.
-
-    If `tail_shape` is positive, P(N > x) = exp(−x^tail_shape) from the table's end on.
-    """
-
-    first: int
-    pmf: Floats
-    tail_shape: float = 0.0
-
-    @property
-    def last(self) -> int:
-        return self.first + len(self.pmf) - 1
-
-    @property
-    def tail_weight(self) -> float:
-        return math.exp(-(self.last**self.tail_shape)) if self.tail_shape else 0.0
-
-    def checked(self) -> "RunLengths":
-        """Return the law with no zeros at its ends and a sum of exactly 1, or refuse what is no law."""
-        first = whole_number("first", self.first, 1)
-        shape = self.tail_shape and real_number("tail_shape", self.tail_shape, 0.05, 1, "[)")
-        pmf = np.asarray(self.pmf)
-        if pmf.dtype.kind not in "iuf" or pmf.ndim != 1 or not 0 < len(pmf) <= MAX_TABULATED_RUN:
-            raise InputError(f"pmf must be a list of 1 to {MAX_TABULATED_RUN:,} numbers, such as [0.5, 0.5].")
-        if not (pmf >= 0).all():
-            raise InputError(f"pmf holds {pmf[~(pmf >= 0)][0]:g}. Use probabilities, from 0 to 1.")
-        total, wanted = float(pmf.sum()), 1 - self.tail_weight
-        if not abs(total - wanted) <= 1e-5:
-            raise InputError(f"pmf sums to {total:.9g}, and must sum to {wanted:.9g}. Divide it by its sum.")
-        kept = np.flatnonzero(pmf)
-        start, stop = (0, len(pmf)) if shape else (int(kept[0]), int(kept[-1]) + 1)
-        factor = 1.0 if abs(total - wanted) < 1e-13 else wanted / total
-        return RunLengths(first + start, pmf[start:stop] * factor, float(shape))
 
 
 class StationaryRun(Policy, ABC):
@@ -79,43 +42,50 @@ class StationaryRun(Policy, ABC):
         return "Leaves an arm after N failures in a row, with N drawn from a law of the user's own."
 
     @abstractmethod
-    def run_lengths(self, prior: Prior) -> RunLengths:
-        """Return the law of N."""
+    def run_lengths(self, prior: Prior) -> Any:
+        """Return the law of N: `RunLengths`, or a discrete scipy.stats law on 1, 2, …."""
 
     def run_rule(self, prior: Prior) -> RunLengths:
         """Return the law of N, checked."""
-        return _checked_lengths(self, prior)
+        law = _checked_law(self, prior)
+        return law if isinstance(law, RunLengths) else law.run_rule(prior)
 
     def long_run(self, prior: Prior) -> Verdict:
-        law = self.run_rule(prior)
+        law = _checked_law(self, prior)
+        if not isinstance(law, RunLengths):
+            return law.long_run(prior)
         if law.tail_shape:
             return optimal(prior, _ONE_GOOD_ARM)
+        if may_be_cut(law.pmf):
+            return cut_table_verdict(prior, 1.0, law.first, law.pmf)
         finite, moment = has_finite_stay(prior, law.last), f"E[(1 − θ)^−{law.last}]"
         if finite is None:
             return unknown_moment(moment)
         if not finite:
             return optimal(prior, f"Strong law: {moment} is infinite, and so is the mean stay.")
-        gap = run_law_gap(prior, law.first, law.pmf)
-        return _plateau(prior, gap, "Renewal reward theorem: the mean stay is finite.")
+        return plateau(prior, run_law_gap(prior, law.first, law.pmf), FINITE_STAY)
 
     def rate_when_optimal(self, prior: Prior) -> Rate:
-        # So long a tail of N makes the gap fall like exp(−(log n)^s).
-        return Rate("subpower" if self.run_rule(prior).tail_shape else "")
-
-
-def _plateau(prior: Prior, gap: float, reason: str, proved_by: ProvedBy = ProvedBy.PROJECT) -> Verdict:
-    if math.isnan(gap):
-        reason += " The limit hangs on arms too rare to compute."
-    return not_optimal(prior, gap, reason, proved_by)
+        law = _checked_law(self, prior)
+        if not isinstance(law, RunLengths):
+            return law.rate_when_optimal(prior)
+        if not law.tail_shape:
+            return Rate("")
+        if prior.atoms is not None and prior.atoms.theta[1] == 0:  # a poor arm's stay is only N
+            return Rate("power", -1.0) if prior.c == 1 else Rate("")
+        return Rate("subpower")  # like exp(−(log n)^shape)
 
 
 @lru_cache(maxsize=256)
-def _checked_lengths(policy: StationaryRun, prior: Prior) -> RunLengths:
+def _checked_law(policy: StationaryRun, prior: Prior) -> "RunLengths | RandomRun":
+    """Return a table, or for a SciPy law the policy that has it as its M, with c = 1 so that N = M."""
     law = policy.run_lengths(prior)
     try:
-        if not isinstance(law, RunLengths):
-            raise InputError(f"It is a {type(law).__name__}. Return RunLengths(first, pmf).")
-        return law.checked()
+        if isinstance(law, RunLengths):
+            return law.checked()
+        if not hasattr(law, "support"):
+            raise InputError(f"It is a {type(law).__name__}. Return RunLengths(first, pmf), or a SciPy law.")
+        return RandomRun(Scipy(law), assumed=Uniform())
     except InputError as error:
         raise InputError(f"{policy.label} gives no law of N on {prior.label}. {error}") from None
 
@@ -142,7 +112,7 @@ class FixedRun(StationaryRun):
         if not finite:
             return optimal(prior, f"Theorem 3: {moment} is infinite.", ProvedBy.PAPER)
         reason = f"Theorem 2: {moment} is finite{', as c < 1' if prior.c < 1 else ''}."
-        return _plateau(prior, fixed_run_gap(prior, self.k), reason, ProvedBy.PAPER)
+        return plateau(prior, fixed_run_gap(prior, self.k), reason, ProvedBy.PAPER)
 
     def rate_when_optimal(self, prior: Prior) -> Rate:
         if prior.atoms is not None:  # an arm with θ = 1 comes soon and is never left, so regret is bounded
@@ -180,34 +150,26 @@ class RandomRun(ReadsPrior, StationaryRun):
         return None
 
     def run_lengths(self, prior: Prior) -> RunLengths:
-        return _pascal_mixture(self.m_dist, self.believed(prior))
+        return _pascal_lengths(self.m_dist, self.believed(prior))
 
     def long_run(self, prior: Prior) -> Verdict:
         """An arm's mean stay is (ζ(c′/(c′ − θ)) − 1)/θ, where c′ is the believed c."""
         believed = self.believed(prior)
+        if found := self.m_dist.verdict_by_tail(prior, believed):
+            return found
         if believed.c < prior.c:
             reason = "Arms above the assumed c have infinite mean stays, and the best outlast the others."
             return optimal(prior, reason)
         if believed.c > prior.c:
-            reason = "Renewal reward theorem: c is below the assumed c, so the mean stay is finite."
-            return _plateau(prior, self._gap_below_assumed_c(prior, believed), reason)
+            return plateau(prior, self.m_dist.gap_below_assumed_c(prior, believed), FINITE_STAY)
         if believed != prior and self.m_dist.needs_moments:
             return self._long_run_with_other_moments(prior, believed)
         return _theorem_3(prior, self.m_dist)
 
-    def _gap_below_assumed_c(self, prior: Prior, believed: Prior) -> float:
-        pmf = self.m_dist.pmf(believed)
-        m, log_weights = np.flatnonzero(pmf).astype(float) + 1, np.log(pmf[pmf > 0])
-        # A table of M that was cut where it is negligible must still be so when tilted by the best arm.
-        tilted = log_weights - m * math.log1p(-prior.c / believed.c)
-        if pmf[-1] < _CUT_TAIL and tilted[-1] > tilted.max() + math.log(1e-12):
-            return math.nan
-        return mixed_power_gap(prior, believed.c, m, log_weights)
-
     def _long_run_with_other_moments(self, prior: Prior, believed: Prior) -> Verdict:
         if has_finite_moment(believed, MAX_M) is False:  # M ends where the assumed moments do
             pmf = self.m_dist.pmf(believed)
-            if pmf[-1] >= _CUT_TAIL:
+            if pmf[-1] >= CUT_TAIL:
                 return _theorem_3(prior, Table(tuple(pmf)))
         elif has_finite_moment(prior, MAX_M) is False:
             return optimal(prior, "Theorem 3: M is unbounded, and a moment of ξ is infinite.", ProvedBy.PAPER)
@@ -229,7 +191,7 @@ def _theorem_3(prior: Prior, m_dist: MDist) -> Verdict:
         return unknown_moment(mean)
     if not finite:
         return optimal(prior, f"{m_dist.theorem}: {mean} is infinite.", ProvedBy.PAPER)
-    return _plateau(prior, m_dist.long_run_gap(prior), f"Renewal reward theorem: {mean} is finite.")
+    return plateau(prior, m_dist.long_run_gap(prior), f"Renewal reward theorem: {mean} is finite.")
 
 
 @dataclass(frozen=True)
@@ -259,33 +221,8 @@ def _heavy_lengths(shape: float) -> RunLengths:
 
 
 @lru_cache(maxsize=64)
-def _pascal_mixture(m_dist: MDist, prior: Prior) -> RunLengths:
-    m_pmf, c = np.asarray(m_dist.pmf(prior)), prior.c
+def _pascal_lengths(m_dist: MDist, prior: Prior) -> RunLengths:
     try:
-        RunLengths(1, m_pmf).checked()
+        return m_dist.run_lengths(prior)
     except InputError as error:
-        raise InputError(f"{m_dist.label} gives no law of M on {prior.label}. {error}") from None
-    if c == 1:
-        return _trimmed(m_pmf)
-    # N > x needs fewer than M successes in x trials; Chernoff's bound makes that negligible here.
-    depth = -math.log(NEGLIGIBLE)
-    reach = np.ceil((math.sqrt(depth / 2) + np.sqrt(depth / 2 + np.arange(1, len(m_pmf) + 1))) ** 2 / c)
-    if reach[-1] > MAX_TABULATED_RUN:
-        raise InputError(
-            f"random_run with {m_dist.label} on {prior.label} needs runs of {reach[-1]:.3g} failures, and "
-            f"the limit is {MAX_TABULATED_RUN:,}. Use a larger c or a smaller M."
-        )
-    pmf = np.zeros(int(reach[-1]))
-    log_factorial = special.gammaln(np.arange(1.0, len(pmf) + 1))
-    for m in np.flatnonzero(m_pmf > NEGLIGIBLE) + 1:
-        end = int(reach[m - 1])
-        misses = np.arange(end - m + 1)
-        log_ways = log_factorial[m - 1 : end] - log_factorial[m - 1] - log_factorial[misses]
-        pmf[m - 1 : end] += m_pmf[m - 1] * np.exp(log_ways + m * math.log(c) + misses * math.log1p(-c))
-    return _trimmed(pmf / pmf.sum())
-
-
-def _trimmed(pmf: Floats) -> RunLengths:
-    """Drop the negligible ends of a law on 1, 2, …."""
-    kept = np.flatnonzero((np.cumsum(pmf) > NEGLIGIBLE) & (np.cumsum(pmf[::-1])[::-1] > NEGLIGIBLE))
-    return RunLengths(int(kept[0]) + 1, pmf[kept[0] : kept[-1] + 1])
+        raise InputError(f"{m_dist.label} gives no law of N with c={prior.c:g}. {error}") from None

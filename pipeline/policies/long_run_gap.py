@@ -25,6 +25,8 @@ MAX_M = 10_000
 # A moment of order m costs m terms, so higher ones are integrated.
 FEW_MOMENTS = 32
 _NEGLIGIBLE_LOG = 45.0
+# By this t, μ has reached its value at θ = 0.
+_WORST = -600
 _FIRST_POINTS, _MOST_POINTS = 2**8 + 1, 2**16
 _MOST_HALVINGS = 45
 # Of the grid with half the points. The rule converges so fast that the whole grid does far better.
@@ -60,15 +62,21 @@ def run_law_gap(prior: Prior, first: int, pmf: Floats) -> float:
     return mixed_power_gap(prior, 1.0, lengths.astype(float), np.log(pmf[pmf > 0]))
 
 
+def log_ratio(c: float, top: float, t: Floats) -> Floats:
+    """Return log(top/(top − θ)) for top ≥ c, which is log ξ if top = c."""
+    if top == c:
+        return np.logaddexp(0, t)
+    return np.log1p(c * expit(t) / (top - c + c * expit(-t)))
+
+
 def mixed_power_gap(prior: Prior, top: float, powers: Floats, log_weights: Floats) -> float:
     """Return the gap where an arm's mean stay is Σ weight · ((top/(top − θ))^power − 1)/θ, for top ≥ c."""
 
     def log_stay(t: Floats) -> Floats:
-        theta, below_top = np.maximum(prior.c * expit(t), 1e-300), top - prior.c + prior.c * expit(-t)
-        with np.errstate(divide="ignore"):
-            rates = np.where(theta < top / 2, -np.log1p(-theta / top), np.log(top / below_top))
-        sums = [logsumexp(log_weights + x + np.log(-np.expm1(-x))) for x in map(powers.__mul__, rates)]
-        return np.array(sums) - np.log(theta)
+        t = np.maximum(t, _WORST)
+        exponents = (powers * rate for rate in log_ratio(prior.c, top, t).ravel())
+        sums = [logsumexp(log_weights + x + np.log(-np.expm1(-x))) for x in exponents]
+        return np.reshape(sums, t.shape) + np.logaddexp(0, -t)
 
     return _tilted_gap(prior, log_stay)
 
@@ -76,6 +84,16 @@ def mixed_power_gap(prior: Prior, top: float, powers: Floats, log_weights: Float
 def constant_m_gap(prior: Prior, m: int) -> float:
     gap = math.nan if m <= FEW_MOMENTS else generating_gap(prior, lambda t: m * np.logaddexp(0, t))
     return moment_gap(prior, np.append(np.zeros(m - 1), 1)) if math.isnan(gap) and m <= MAX_M else gap
+
+
+def poisson_gap(prior: Prior, top: float, least: int, mean: float) -> float:
+    """Return the gap where M − least is Poisson, and N counts the tosses of a coin with chance top ≥ c."""
+
+    def log_zeta(t: Floats) -> Floats:
+        log_argument = log_ratio(prior.c, top, t)
+        return least * log_argument + mean * np.expm1(log_argument)
+
+    return generating_gap(prior, log_zeta)
 
 
 def moment_gap(prior: Prior, m_pmf: Floats) -> float:
@@ -87,7 +105,7 @@ def moment_gap(prior: Prior, m_pmf: Floats) -> float:
 
 def generating_gap(prior: Prior, log_zeta: LogStay) -> float:
     def log_stay(t: Floats) -> Floats:
-        t = np.maximum(t, -600)  # μ has reached its value at θ = 0
+        t = np.maximum(t, _WORST)
         logs = log_zeta(t)
         return logs + np.log(-np.expm1(-logs)) + np.logaddexp(0, -t)
 

@@ -115,7 +115,12 @@ class GrowingRun(Policy):
         return optimal(prior, "N grows so slowly that recent good arms outlast all the poor ones.")
 
     def rate_when_optimal(self, prior: Prior) -> Rate:
-        return Rate("log" if prior.atoms is None else "")
+        """The first m arms take about exp(N·λ) pulls, and the gap is a power of 1/m if the tail is one."""
+        if self.function or prior.atoms is not None:
+            return Rate("")
+        # With c = 1, λ grows like log m too, so the log schedule has a gap like exp(−√log n).
+        is_log = prior.power_tail is not None and (self.schedule != "log" or prior.c < 1)
+        return Rate("log" if is_log else "subpower")
 
 
 def _check_built_in(schedule: str, settings: dict[str, Setting]) -> None:

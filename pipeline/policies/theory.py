@@ -40,7 +40,10 @@ class Verdict(NamedTuple):
 
 
 class Rate(NamedTuple):
-    """The gap's law, or "" where none is predicted. "subpower" says only that it is slower than any power."""
+    """The gap's law, or "" where none is predicted.
+
+    "log" is a power of log n. "subpower" says only that the gap falls more slowly than any power of n.
+    """
 
     predicted_law: Literal["plateau", "power", "log", "subpower", "zero", ""]
     predicted_exponent: float = math.nan  # the gap's slope on log-log axes: negative, or 0 on a plateau
@@ -63,6 +66,13 @@ def optimal(prior: Prior, reason: str, proved_by: ProvedBy = ProvedBy.PROJECT) -
 def not_optimal(prior: Prior, gap: float, reason: str, proved_by: ProvedBy = ProvedBy.PROJECT) -> Verdict:
     """Return the verdict on a constant limit of c − gap. The gap is NaN if it is not computed."""
     return Verdict(prior.c - gap, "not optimal", reason, LimitKind.CONSTANT, proved_by)
+
+
+def plateau(prior: Prior, gap: float, reason: str, proved_by: ProvedBy = ProvedBy.PROJECT) -> Verdict:
+    """Return the same for a gap that was integrated, and so is NaN only if it is out of reach."""
+    if math.isnan(gap):
+        reason += " The limit hangs on arms too rare to compute."
+    return not_optimal(prior, gap, reason, proved_by)
 
 
 def unknown(reason: str) -> Verdict:

@@ -47,7 +47,12 @@ class Scipy(Prior):
     def __init__(
         self, law: Any, *, tail_alpha: float | None = None, tail_beta: float | None = None, **parameters: Any
     ) -> None:
-        law = _frozen(law, parameters)
+        law, low, high = frozen_law(law, parameters, example="triang")
+        # loc + scale·b can round to just beyond an end.
+        if not (low > -1e-12 and high < 1 + 1e-12):
+            raise InputError(
+                f"The law lies on [{low:g}, {high:g}], and θ must lie in [0, 1]. Scale or truncate it."
+            )
         with np.errstate(all="ignore"):
             content = _finite(law) or tabulated(law)
             self._set(_content=content, _tail=_known_tail(law, content))
@@ -122,31 +127,28 @@ class Scipy(Prior):
         return float(logsumexp(m * log_xi + log_expit(z) + log_expit(-z), b=weights))
 
 
-def _frozen(law: Any, parameters: dict[str, Any]) -> Any:
+def frozen_law(law: Any, parameters: dict[str, Any], example: str) -> tuple[Any, float, float]:
+    """Return a law, or the one of this name, with its parameters filled in, and the ends of its support."""
     from scipy import stats
 
     given = law
     if isinstance(law, str):
         law = getattr(stats, law.removeprefix("scipy.stats."), None)
     if not (hasattr(law, "cdf") and hasattr(law, "support")):
-        raise InputError(f"law={given!r} is no scipy.stats law. Use one, or its name, such as triang.")
+        raise InputError(f"law={given!r} is no scipy.stats law. Use one, or its name, such as {example}.")
     try:
         law = law(**parameters) if callable(law) or parameters else law
         low, high = map(float, law.support())
     except (TypeError, ValueError) as error:
         shapes = getattr(law, "shapes", None)
-        wanted = f"{shapes}, and any loc and scale" if shapes else "the parameters in SciPy's manual"
+        shifts = "loc" if hasattr(law, "pmf") else "loc and scale"
+        wanted = f"{shapes}, and any {shifts}" if shapes else "the parameters in SciPy's manual"
         raise InputError(
             f"law={given!r} does not take {parameters}. Give {wanted}, each one number."
         ) from error
     if math.isnan(low) or math.isnan(high):
         raise InputError("The law's parameters are outside their range. See its page in SciPy's manual.")
-    # loc + scale·b can round to just beyond an end.
-    if not (low > -1e-12 and high < 1 + 1e-12):
-        raise InputError(
-            f"The law lies on [{low:g}, {high:g}], and θ must lie in [0, 1]. Scale or truncate it."
-        )
-    return law
+    return law, low, high
 
 
 def _finite(law: Any) -> Discrete | None:
@@ -162,17 +164,18 @@ def _finite(law: Any) -> Discrete | None:
     return Discrete(values.tolist(), law.pmf(values).tolist())
 
 
-def _named_parameters(law: Any) -> tuple[str, dict[str, float]] | None:
-    """Return the name and parameters of one of SciPy's own continuous families."""
+def named_parameters(law: Any) -> tuple[str, dict[str, float]] | None:
+    """Return the name and parameters of one of SciPy's own families, if each parameter is one number."""
     from scipy import stats
 
     family: Any = getattr(law, "dist", law)
     original = getattr(stats, str(getattr(family, "name", "")), None)
-    is_scipys_own = isinstance(family, stats.rv_continuous) and type(original) is type(family)
-    if not is_scipys_own:
+    is_family = isinstance(family, stats.rv_continuous | stats.rv_discrete)
+    if not is_family or type(original) is not type(family) or family.name == "poisson_binom":
         return None
-    names = [*(family.shapes or "").replace(",", " ").split(), "loc", "scale"]
-    given = {"loc": 0, "scale": 1, **dict(zip(names, law.args, strict=False)), **law.kwds}
+    shifts = {"loc": 0, "scale": 1} if isinstance(family, stats.rv_continuous) else {"loc": 0}
+    names = [*(family.shapes or "").replace(",", " ").split(), *shifts]
+    given = {**shifts, **dict(zip(names, law.args, strict=False)), **law.kwds}
     return family.name, {name: real_number(name, given[name]) for name in names}
 
 
@@ -180,7 +183,7 @@ def _identity(law: Any, content: LawTable | Discrete) -> tuple[str, dict[str, An
     if isinstance(content, Discrete):
         return content.name, content.parameters()
     numbers = np.concatenate([content[:2], content.rank_odds, content.theta_odds]).round(9) + 0.0
-    return _named_parameters(law) or ("tabulated", {"content": content_hash(str(numbers.tolist()))})
+    return named_parameters(law) or ("tabulated", {"content": content_hash(str(numbers.tolist()))})
 
 
 def _known_tail(law: Any, content: LawTable | Discrete) -> PowerTail | None:
@@ -189,7 +192,7 @@ def _known_tail(law: Any, content: LawTable | Discrete) -> PowerTail | None:
     if isinstance(content, LawTable) and type(getattr(law, "dist", law)) is stats.rv_histogram:
         density = float(law.pdf(content.high - 1e-13))
         return PowerTail(density, 1.0) if density > 0 else None
-    name, p = _named_parameters(law) or ("", {})
+    name, p = named_parameters(law) or ("", {})
     if name in ("beta", "arcsine"):
         return beta_tail(p.get("a", 0.5), p.get("b", 0.5), p["scale"])
     if name == "triang" and p["c"] < 1:
