@@ -273,8 +273,14 @@ class Scipy(MDist):
         table = self._law.table
         if table is not None and prior.c == 1:
             return table
-        if table is not None and table.last <= min(MAX_M, prior.c * MAX_TABULATED_RUN / 2):
+        is_endless = math.isinf(self._law.largest) and not self.has_long_tail
+        # An endless law may go on as a curve, and does so well before its table of N would be too long.
+        most = min(MAX_M, prior.c * MAX_TABULATED_RUN / 10) if is_endless else MAX_M
+        if table is not None and table.last <= most:
             return super().run_lengths(prior)
+        if not is_endless:
+            limit = f"{MAX_TABULATED_RUN:,} values" if prior.c == 1 else f"M={MAX_M:,}"
+            raise InputError(f"It reaches past {limit}, the limit for its family. Use a shorter law.")
         return long_pascal_mixture(self._law.least, self._law.pmf, prior.c)
 
     @property
