@@ -19,7 +19,7 @@ def ratios_to_the_bound(policy, findings):
 def summary(findings):
     values = sum(len(found.regrets) for found in findings)
     yield f"{values:,} exact values; below the bound: {below_the_bound(findings) or 'none'}"
-    for policy in (INDEX, *CLOCKS):
+    for policy in (*CLOCKS, INDEX):
         yield from ratios_to_the_bound(policy, findings)
     rated = [found for found in findings if INDEX in found.regrets and found.least > 0]
     for rival in RIVALS:
@@ -31,7 +31,7 @@ def summary(findings):
         ]
         if savings:
             most, label, n = max(savings)
-            yield f"{rival.label} beats horizon_index in {len(savings)}, by at most {most:.2%}, on {label} at n={n:,}"
+            yield f"{rival.label} beats it in {len(savings)}, by at most {most:.2%}, on {label} at n={n:,}"
 
 
 if __name__ == "__main__":

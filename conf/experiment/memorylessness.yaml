@@ -1,38 +1,42 @@
 # @package _global_
-question: What is the price of having no memory?
-# Every family's regret, against the least possible. Rivals whose cost grows like a power of n stop early.
+question: What is the price of having no memory, and of not knowing the horizon?
+# A ladder: each rung may use more than the one before, and has the strongest policies here.
 horizon: 1e12
+checkpoints: 2
 replicates: 200
 
 priors:
+  # c = 1, c < 1, and atoms.
   - prior: uniform
+    high: 1,0.6
   - prior: beta
-    b: 2
+    b: 3
+  - prior: discrete
+    values: [0.25, 0.75]
+    weights: [0.5, 0.5]
 
 policies:
   # The paper's: they know only the current run of failures.
   - policy: fixed_run
-    k: 2,3
+    k: 2,3,4,6,10,20,30
   - policy: growing_run
+    schedule: linear,log
   - policy: random_run
     m_dist: tail
   - policy: heavy_run
-  # They count the current arm's successes and failures.
-  - policy: k_failure
-  - policy: alpha_rate
-    alpha: 0.01
-  - policy: success_run
-  - policy: two_target
-  - policy: cbt
+  # A stationary boundary, the pulls' clock, and the horizon. The exact curves go on past the replicates.
   - policy: horizon_index
-  # They remember every arm.
-  - policy: empirical_cbt
-    max_horizon: 1e8
-  - policy: greedy
-    max_horizon: 1e10
-  - policy: forced_sampling
-    max_horizon: 1e10
-  - policy: ucb_air
+    clock: stay,pulls,null
     max_horizon: 1e6
-  - policy: thompson
-    max_horizon: 1e5
+  # Recall. These have no exact curve, and cost a power of n.
+  - policy: empirical_cbt,greedy
+    max_horizon: 1e6
+
+answer:
+  horizons: 2
+  groups:
+    - {name: The paper's runs, rule_kind: run}
+    - {name: A stationary boundary, rule_kind: boundary, stationary: true, told_horizon: false}
+    - {name: The pulls' clock, rule_kind: boundary, stationary: false, told_horizon: false}
+    - {name: Told the horizon, rule_kind: boundary, told_horizon: true}
+    - {name: With recall, returns_to_arms: true}

@@ -35,3 +35,6 @@ policies:
   - policy: two_target
   - policy: cbt
   - policy: horizon_index
+  # A clock stands in for the horizon.
+  - policy: horizon_index
+    clock: stay,pulls
