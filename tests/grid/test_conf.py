@@ -20,11 +20,19 @@ from pipeline.sweeps import Request
 from tests.grid.test_grammar import only
 
 # What an option needs beside its name.
-REQUIRED = {"prior=empirical": "prior.path=${conf:data/simulated_arms.csv}", "m_dist": "policy=random_run"}
+REQUIRED = {
+    "prior=empirical": "prior.path=${conf:data/simulated_arms.csv}",
+    "m_dist": "policy=random_run",
+    "m_dist=scipy": "policy=random_run m_dist.law=nbinom +m_dist.n=3 +m_dist.p=0.9 +m_dist.loc=1",
+}
 MODELS = [
     (group, name) for group in ("prior", "policy", "m_dist") for name in option_files([BUILT_IN], group)
 ]
 EXPERIMENTS = option_files([BUILT_IN], "experiment")
+
+
+def overrides(group, name):
+    return f"{group}={name} {REQUIRED.get(f'{group}={name}', REQUIRED.get(group, ''))}"
 
 
 def written(path):
@@ -47,7 +55,7 @@ def test_a_file_states_its_classes_name_and_defaults(group, name):
 
 @pytest.mark.parametrize(("group", "name"), MODELS)
 def test_an_option_builds_and_simulates(group, name):
-    request = only(f"{group}={name} {REQUIRED.get(f'{group}={name}', REQUIRED.get(group, ''))}")
+    request = only(overrides(group, name))
     (prior,), (policy,) = request.priors, request.policies
     assert name in f"{prior.label} {policy.label}"
     paths = simulate(prior, policy, horizon=300, replicates=400, checkpoints=[1, 30])
@@ -64,7 +72,7 @@ def policy_lines():
         yield f"policy={name}"
         if "clock" in written(f"policy/{name}.yaml"):
             yield from (f"policy={name} policy.clock={clock}" for clock in CLOCKS)
-    yield from (f"policy=random_run m_dist={name}" for name in option_files([BUILT_IN], "m_dist"))
+    yield from (overrides("m_dist", name) for name in option_files([BUILT_IN], "m_dist"))
 
 
 @pytest.mark.parametrize("line", policy_lines())
