@@ -7,8 +7,6 @@ to n, so the expected regret is at least n(c − λ_n). The argument was made fo
 The solvers load numba, which a plan does not need, so they are imported on first use.
 """
 
-import math
-
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax, xlogy
@@ -16,7 +14,7 @@ from scipy.special import softmax, xlogy
 from pipeline.checks import InputError
 from pipeline.exact.arguments import pull_counts, shaped_like
 from pipeline.priors.base import Floats, Prior, check_prior
-from pipeline.priors.quadrature import quadrature
+from pipeline.stays.nodes import binomial_scale, nodes_of
 
 MAX_NO_RECALL_PULLS = 2_000
 _SECONDS_A_COUNT = 0.01
@@ -54,18 +52,13 @@ def seconds_for_least_regret(n: ArrayLike) -> float:
 
 def _last_posteriors(prior: Prior, pulls: int) -> Floats:
     """Return the posterior means of θ, 1 − θ and c − θ after so many pulls, by successes."""
-
-    def deviations(failure_rate: Floats) -> Floats:
-        return np.arcsin(np.sqrt(-np.expm1(-failure_rate))) * math.sqrt(pulls)
-
-    rule = quadrature(prior, deviations)
-    shortfall = rule.shortfall.ravel()
-    success, failure = np.maximum([rule.theta.ravel(), 1 - prior.c + shortfall], _LEAST_CHANCE)
+    nodes = nodes_of(prior, binomial_scale(pulls, 2))
+    success, failure = np.maximum([nodes.theta, nodes.v], _LEAST_CHANCE)
     means = []
     for successes in np.array_split(np.arange(pulls + 1), pulls * len(success) // _MOST_TERMS_AT_ONCE + 1):
-        logs = xlogy(1, rule.weight.ravel()) + np.outer(successes, np.log(success))
+        logs = xlogy(1, nodes.weight) + np.outer(successes, np.log(success))
         posterior = softmax(logs + np.outer(pulls - successes, np.log(failure)), axis=1)
-        means.append(np.einsum("sn,vn->vs", posterior, [success, failure, shortfall]))
+        means.append(np.einsum("sn,vn->vs", posterior, [success, failure, nodes.shortfall]))
     return np.concatenate(means, axis=1)
 
 

@@ -9,12 +9,10 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from pipeline import InputError, simulate
-from pipeline.policies import AlphaRate, Boundary, Gittins, HorizonIndex, KFailure, SuccessRun
-from pipeline.policies.step_function import from_knots
-from pipeline.priors import Beta, Discrete, LogitNormal, Uniform, WeibullOdds
-from pipeline.simulation.boundaries.outline import outline_of
+from pipeline.policies import Boundary, Gittins, HorizonIndex
+from pipeline.priors import Beta, Discrete, Uniform
+from pipeline.simulation.boundaries.jump_lines import jump_lines_of
 from pipeline.simulation.boundaries.pools import pools_for
-from pipeline.simulation.boundaries.short_stays import extended, no_short_stays
 from tests.simulation.plain_loop import pull_by_pull
 from tests.simulation.test_law import assert_same_law, fast, label, least_pvalue
 from tests.simulation.test_simulate import log_uniform, priors
@@ -32,7 +30,7 @@ def shaped(failures, slope=1.0, dip=0.0, stair=1.0, start=0.0, wall=1e15):
 
 
 def pools_of(prior, policy, horizon):
-    outline = outline_of(policy.needed(prior, policy.tunings(np.array([horizon]))[0]), horizon)
+    outline = jump_lines_of(policy.needed(prior, policy.tunings(np.array([horizon]))[0]), horizon)
     return pools_for(prior, outline, horizon)
 
 
@@ -96,79 +94,6 @@ def test_the_comparisons_reach_the_pooled_rounds(prior, policy, horizon):
 def test_the_comparison_rejects_a_nearby_boundary(prior, policy, wrong):
     plain = pull_by_pull(prior, policy, CHECKPOINTS, 1_000)
     assert least_pvalue(fast(prior, wrong, CHECKPOINTS, 4_000), plain) < FALSE_ALARM
-
-
-def tabulated(prior, policy, size):
-    failures, short = policy.needed(prior, 10**12).first_above(np.arange(size)), no_short_stays(prior)
-    while len(short.failures) < size:
-        short = extended(short, failures[len(short.failures) :][: max(len(short.failures), 1)])
-    return short
-
-
-@pytest.mark.parametrize("policy", [SuccessRun(), KFailure(7), AlphaRate(0.2), AlphaRate(0.6)], ids=label)
-@pytest.mark.parametrize(
-    "prior",
-    [
-        Beta(2, 3.3),
-        Beta(0.05, 0.05),
-        Beta(500, 500),
-        Beta(2, 3, 0.02),
-        Discrete(),
-        Discrete([0, 1], [0.5, 0.5]),
-        LogitNormal(0, 4),
-        WeibullOdds(c=0.8),
-    ],
-    ids=label,
-)
-def test_the_short_and_the_long_stays_have_total_chance_one(prior, policy):
-    short = tabulated(prior, policy, 512)
-
-    assert short.chance.sum() + short.long == pytest.approx(1, rel=1e-10)
-    assert short.long_at_best @ np.diff(short.rank_edges) >= short.long * (1 - 1e-9) - 1e-25
-
-
-@pytest.mark.parametrize("k", [1, 7, 200, 2000])
-def test_the_short_stays_of_k_failure_are_beta_negative_binomial(k):
-    short, s = tabulated(Beta(2, 1.5), KFailure(k), 4096), np.arange(4096)
-
-    np.testing.assert_allclose(short.chance, stats.betanbinom.pmf(s, k, 1.5, 2), rtol=1e-8)
-    np.testing.assert_allclose(short.shortfall, (k + 1.5) / (s + k + 3.5), rtol=1e-8)
-
-
-@pytest.mark.parametrize(("gap", "theta"), [(1, 0.5), (3, 0.2), (5_000, 2e-4), (10**9, 5e-10)])
-def test_the_short_stays_at_a_line_follow_the_hitting_time_theorem(gap, theta):
-    """Each success buys `gap` more failures, so a stay is the first passage of a skip-free walk."""
-    s, prior = np.arange(128), Discrete([theta], [1])
-    pulls = s + gap * (s + 1)
-    short = extended(no_short_stays(prior), gap * (s + 1.0))
-
-    np.testing.assert_allclose(short.chance, gap / pulls * stats.binom.pmf(s, pulls, theta), rtol=1e-9)
-
-
-@pytest.mark.heavy
-def test_deep_tables_keep_their_digits():
-    short = tabulated(LOW, AlphaRate(0.4), 2**14)
-    deep = tabulated(Uniform(), KFailure(2), 2**18)
-
-    assert short.chance.sum() + short.long == pytest.approx(1, rel=1e-11)
-    assert deep.long == pytest.approx(2 / (2**18 + 2), rel=1e-8)
-
-
-rises = st.lists(st.floats(0, 12), min_size=2, max_size=8).map(lambda logs: np.sort(10 ** np.array(logs)))
-
-
-@settings(derandomize=True, deadline=None, max_examples=60, database=None)
-@given(rises, rises, st.sampled_from([1, 7, 1000, 10**6]), st.floats(0, 30))
-def test_the_lines_lie_above_the_boundary(counts, values, stair, dip):
-    size, prior = min(len(counts), len(values)), Uniform()
-    stairs = Boundary(shaped, slope=1.5, dip=0.5 + math.floor(dip), stair=stair + 0.5)
-    for steps in (from_knots(counts[:size], values[:size]), stairs.needed(prior, 1)):
-        lines = outline_of(steps, 10**13).lines
-        shares = np.random.default_rng(0).random(300)
-        for name, ends in (("near", lines["near_end"]), ("far", lines["near_end"][-1:])):
-            start, value, slope = (lines[key][:, None] for key in ("start", f"{name}_value", f"{name}_slope"))
-            failures = np.floor(start * (ends[:, None] / start) ** shares)
-            assert (steps.at(failures) <= value + slope * (failures - start)).all()
 
 
 @pytest.mark.parametrize("examples", [40, pytest.param(400, marks=pytest.mark.heavy)])

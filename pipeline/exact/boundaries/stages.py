@@ -2,7 +2,8 @@
 
 At the end of a *checked* stage, an arm stays if its failures are below an edge. That is exact, and serves
 while corners are sparse. Where they are dense, a *bridged* stage replaces them by a straight edge, which the
-arm's failures may cross at any time, as a Brownian bridge would.
+arm's failures may cross at any time, as a Brownian bridge would. No stage passes over a knot of the
+boundary's outline that lies off its edge.
 """
 
 import math
@@ -11,9 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from pipeline.checks import MAX_HORIZON, InputError
-from pipeline.kernels.jit import helper, kernel
+from pipeline.kernels.jit import helper, inline, kernel
 from pipeline.policies.step_function import StepFunction, first_above, value_at
 from pipeline.priors.base import Floats
+from pipeline.stays.outline import Outline, outline_of
 
 _LAST_COUNT = float(MAX_HORIZON)
 _MOST_STAGES = 2**17
@@ -49,7 +51,7 @@ def stages_of(needed: StepFunction, horizon: float, growth: float) -> Stages | N
     A bridged stage holds at least 1/`growth` corners, so halving `growth` halves every error or better.
     """
     table = np.empty((3, _MOST_STAGES))
-    count = _fill_stages(needed, horizon, growth, Stages(*table))
+    count = _fill_stages(outline_of(needed, horizon), horizon, growth, Stages(*table))
     if count == _FAULTY:
         raise InputError(
             "The boundary raises, gives NaN or falls at some count. Make it rise from 1 to 1e15."
@@ -58,10 +60,11 @@ def stages_of(needed: StepFunction, horizon: float, growth: float) -> Stages | N
 
 
 @kernel
-def _fill_stages(needed: StepFunction, horizon: float, growth: float, stages: Stages) -> int:
+def _fill_stages(outline: Outline, horizon: float, growth: float, stages: Stages) -> int:
     """Return the number of stages, `_FAULTY` or `_TOO_MANY`."""
+    needed = outline.needed
     count, pulls, corner = 0, 0.0, first_above(needed, 0.0, 1.0)
-    next_try = 0
+    next_try = knot = int(np.int64(0))  # a literal would compile the helpers twice
     while pulls < horizon and corner < math.inf:
         longest, shortest = max(np.floor(growth * pulls), 1.0), max(np.floor(growth**2 / 16 * pulls), 1.0)
         due = _due(needed, corner)
@@ -69,17 +72,18 @@ def _fill_stages(needed: StepFunction, horizon: float, growth: float, stages: St
             return _FAULTY
         if count == _MOST_STAGES:
             return _TOO_MANY
+        while knot < len(outline.failures) and outline.failures[knot] < corner - 1:
+            knot += 1
         end, first_edge, last_edge = 0.0, math.inf, corner - 0.5
         if due > pulls + 1.5 * longest:
             end = pulls + longest
         elif count >= next_try:
-            end, first_edge, last_edge = _bridge(needed, corner, pulls, longest, shortest, growth)
+            end, first_edge, last_edge = _bridge(outline, knot, corner, pulls, longest, shortest, growth)
             next_try = 0 if end else count + int(0.5 / growth)
         if not end:
             end, first_edge, last_edge = max(due, pulls + shortest), math.inf, corner - 0.5
-            if end > due:  # corners that close together are checked as one
-                allowed = _first_due_after(needed, end - 1, corner) - 1
-                last_edge = min(np.rint(corner - 1 + (end - due) * corner / due), allowed) + 0.5
+            if end > due:
+                end, last_edge = _check_as_one(outline, knot, corner, due, end)
         if end >= due:
             corner = _next_corner(needed, end, corner)
         stages.ends[count], stages.first_edges[count], stages.last_edges[count] = end, first_edge, last_edge
@@ -125,12 +129,50 @@ def _stretch(needed: StepFunction, corner: float, size: float, slope: float) -> 
     return _Stretch(first_due + later / size, first + further / size, scatter, due - first_due, due)
 
 
+@inline
+def _check_as_one(outline: Outline, knot: int, corner: float, due: float, last: float) -> tuple[float, float]:
+    """Return the end and the edge of one check for the corners due by `last`, or by their hardest knot."""
+    most = _first_due_after(outline.needed, last - 1, corner) - 1
+    most = min(np.rint(corner - 1 + (last - due) * corner / due), most)
+    end, edge = last, most + 0.5
+    for later in range(knot, len(outline.failures)):
+        failures = outline.failures[later]
+        due = failures + outline.successes[later] - 1
+        if due > last:
+            break
+        allowed = np.rint(failures - 1 + (last - due) * failures / due)
+        if failures >= corner and allowed <= most:
+            most, end, edge = allowed, due, failures - 0.5
+    return end, edge
+
+
+@inline
+def _strays(
+    outline: Outline, knot: int, first: _Stretch, last: _Stretch, harder: float, softer: float, growth: float
+) -> bool:
+    """Say whether a knot is more than so many failures to either side of the line through two stretches."""
+    slope = (last.failures - first.failures) / (last.due - first.due)
+    drift = slope * first.due - first.failures
+    # Where the line asks for its highest share of successes, a step would ask for more than any part of it.
+    hardest = first.due if drift > 0 else last.due
+    for later in range(knot, len(outline.failures)):
+        failures = outline.failures[later]
+        due = failures + outline.successes[later] - 1
+        if due > last.last_due:
+            break
+        off = failures - first.failures - slope * (due - first.due)
+        delay = min(growth**2, abs(due - hardest) / last.due)
+        if off < -harder - delay * abs(drift) or off > softer + growth**2 * abs(drift):
+            return True
+    return False
+
+
 @helper
 def _bridge(
-    needed: StepFunction, corner: float, pulls: float, length: float, shortest: float, growth: float
+    outline: Outline, knot: int, corner: float, pulls: float, length: float, shortest: float, growth: float
 ) -> tuple[float, float, float]:
     """Return the end and the edges of the longest straight stage that is dense with corners, or zeros."""
-    size = np.rint(0.5 / growth)
+    needed, size = outline.needed, np.rint(0.5 / growth)
     first = _stretch(needed, corner, size, 0.0)
     while length >= shortest and first.last_due <= pulls + length / 2:
         end = pulls + length
@@ -144,8 +186,13 @@ def _bridge(
             break
         # A bend matters little beside that noise, or if it hardly moves the time of a crossing.
         is_straight = abs(bend) <= _ROUNDING_BEND + growth / 2 * (noise + growth * drift)
-        if is_straight and max(middle.span, last.span) <= length:
-            gap_noise = noise * math.sqrt((first.span + middle.span + last.span) / (3 * (size - 1) * length))
+        gap = (first.span + middle.span + last.span) / (3 * (size - 1))
+        harder = 2 * (_ROUNDING_BEND + growth * noise + math.sqrt(max(middle.scatter, 0.0)))
+        # Between two corners the boundary is level, and so softer than their line.
+        softer = harder + 2 * slope * (1 - slope) * gap
+        is_dense = max(middle.span, last.span) <= length
+        if is_straight and is_dense and not _strays(outline, knot, first, last, harder, softer, growth):
+            gap_noise = noise * math.sqrt(gap / length)
             inward = min(_SCATTER * middle.scatter / gap_noise, _OVERSHOOT * gap_noise)
             # The edge of a single corner lies half a failure below it, and the best line cuts a bend at 2/3.
             shift = _OVERSHOOT * gap_noise + _WHOLE_STEPS - inward - 0.5 + bend * 2 / 3

@@ -5,8 +5,8 @@ from bisect import bisect_right
 
 from pipeline.policies.epochs import CountedIn, Epochs
 from pipeline.priors.base import Prior
+from pipeline.simulation.boundaries.jump_lines import jump_lines_of
 from pipeline.simulation.boundaries.kernel import Epoch, play_epoch, unstarted
-from pipeline.simulation.boundaries.outline import outline_of
 from pipeline.simulation.boundaries.pools import pools_for
 from pipeline.simulation.draws.arm_table import arm_table
 from pipeline.simulation.paths import PULLS, Batch
@@ -33,6 +33,6 @@ class EpochSampler:
     def _build(self, place: int) -> Epoch:
         start, end = (*self._epochs.starts, math.inf)[place : place + 2]
         end_pulls, end_arms = (float(end), math.inf) if self._in_pulls else (math.inf, float(end))
-        outline = outline_of(self._epochs.boundary(int(start)), self._horizon)
+        outline = jump_lines_of(self._epochs.boundary(int(start)), self._horizon)
         pulls, arms = min(end_pulls, self._horizon) - start, min(end_arms - start, self._recall_after)
         return Epoch(outline, pools_for(self._prior, outline, int(pulls), arms), end_pulls, end_arms)

@@ -15,8 +15,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pipeline.kernels.jit import helper, inline, kernel
+from pipeline.simulation.boundaries.jump_lines import JumpLines, last_failure
 from pipeline.simulation.boundaries.levels import Pools
-from pipeline.simulation.boundaries.outline import Outline, last_failure
 from pipeline.simulation.boundaries.stay import pull_to_later_failure, stay
 from pipeline.simulation.draws.arm_table import ArmTable, arm_at, count_at_most
 from pipeline.simulation.draws.distributions import binomial, gamma, geometric, log_reciprocal, poisson
@@ -34,7 +34,7 @@ _BETWEEN_ARMS, _ON_AN_ARM, _ON_THE_BEST = 0, 1, 2
 class Epoch(NamedTuple):
     """One boundary, for the arms that come after fewer than `end_pulls` pulls and `end_arms` arms."""
 
-    outline: Outline
+    outline: JumpLines
     pools: Pools
     end_pulls: float
     end_arms: float
@@ -134,7 +134,7 @@ def _most_pulls(level: Level, arms: float) -> float:
 
 @inline
 def _play_pooled(
-    outline: Outline,
+    outline: JumpLines,
     pools: Pools,
     level: Level,
     table: ArmTable,

@@ -10,6 +10,7 @@ from functools import lru_cache
 import numpy as np
 
 from pipeline.priors.base import Floats, Prior
+from pipeline.simulation.boundaries.jump_lines import JumpLines
 from pipeline.simulation.boundaries.levels import (
     LEVEL,
     MOST_LONG,
@@ -19,10 +20,9 @@ from pipeline.simulation.boundaries.levels import (
     Pools,
     level_of,
 )
-from pipeline.simulation.boundaries.outline import Outline
-from pipeline.simulation.boundaries.path_counts import fill_last_failures
 from pipeline.simulation.boundaries.short_stays import ShortStays, extended, no_short_stays, work_to_extend
 from pipeline.simulation.boundaries.typed_stays import typed_stays
+from pipeline.stays.lattice import last_failures
 
 _WORK_PER_LONG_ARM, _MOST_WORK = 5e4, 2e9
 _MOST_OUTCOMES = 2**18
@@ -48,15 +48,8 @@ def _expected_arms(short: ShortStays, failures: Floats, slopes: Floats, horizon:
     return horizon / (ended + (nodes.weight * short.long_at_nodes * stays.clip(short.span, horizon)).sum())
 
 
-def _last_failures(outline: Outline, first: int, count: int, horizon: int) -> Floats:
-    """Return F(first), F(first + 1), …, for as many of these stays as end within the horizon."""
-    failures = np.empty(count)
-    fill_last_failures(outline.steps, first, failures)
-    return failures[first + np.arange(count) + failures < horizon]
-
-
 def _tables(
-    prior: Prior, outline: Outline, horizon: int, most_arms: float, most_outcomes: int
+    prior: Prior, outline: JumpLines, horizon: int, most_arms: float, most_outcomes: int
 ) -> tuple[list[ShortStays], float]:
     """Return the tables that are worth pooling by, shallowest first, and the expected number of arms."""
     failures = np.append(np.arange(1.0, min(len(outline.first_values), 16)), outline.lines["near_end"])
@@ -65,7 +58,7 @@ def _tables(
     short = no_short_stays(prior)
     while True:
         arms, size = min(_expected_arms(short, failures, slopes, horizon), most_arms), len(short.failures)
-        added = _last_failures(outline, size, min(max(size, 1), most_outcomes - size), horizon)
+        added = last_failures(outline.steps, size, min(max(size, 1), most_outcomes - size), horizon)
         affordable = min(_WORK_PER_LONG_ARM * arms * short.long, _MOST_WORK)
         if not len(added) or work_to_extend(short, added) > affordable:
             return tables, arms
@@ -123,8 +116,8 @@ def _with_types(pools: Pools, prior: Prior, wall: float, height: float, arms: fl
     return pools._replace(levels=np.append(pools.levels, levels), types=types)
 
 
-def pools_for(prior: Prior, outline: Outline, horizon: int, most_arms: float = math.inf) -> Pools:
-    walls = _last_failures(outline, 0, 1, horizon)
+def pools_for(prior: Prior, outline: JumpLines, horizon: int, most_arms: float = math.inf) -> Pools:
+    walls = last_failures(outline.steps, 0, 1, horizon)
     if not len(walls):
         return _packed(())
     height = float(outline.steps.at(walls)[0])

@@ -11,18 +11,12 @@ from functools import lru_cache
 
 import numpy as np
 
-from pipeline.priors.base import Arms, Floats, Prior
+from pipeline.priors.base import Floats, Prior
 from pipeline.priors.quadrature import quadrature
-from pipeline.simulation.boundaries.path_counts import (
-    MOST_SINGLE_STEPS,
-    Nodes,
-    count_orders,
-    most_successes,
-    weigh,
-)
+from pipeline.stays.lattice import MOST_SINGLE_STEPS, Survivors, end_stays, most_successes, weigh
+from pipeline.stays.nodes import ARMS, REGRET, Nodes, as_nodes, binomial_scale, from_quadrature
 
-_LOG_ZERO = -1e250
-_MOST_LONG_STATES = 4096
+_LEAST_LOG_CHANCE = -100.0
 # Weighing one state by the prior, in the time that it takes to carry one state through one pull.
 _WORK_PER_STATE = 3000
 
@@ -35,10 +29,8 @@ class ShortStays:
     failures: Floats  # F(s)
     chance: Floats  # of being left with s successes
     shortfall: Floats  # the mean, given that
-    # For the long arms with L, L + 1, … successes at pull `span`: the share of the orders of pulls that
-    # survive, and the log of their number.
-    surviving: Floats
-    log_orders: Floats
+    survivors: Survivors
+    log_orders: Floats  # of the long arms with L, L + 1, … successes at pull `span`
     nodes: Nodes
     long_at_nodes: Floats  # P(long | θ)
     rank_edges: Floats  # of the prior's strips
@@ -46,40 +38,24 @@ class ShortStays:
 
     @property
     def span(self) -> float:
-        return _span(self.failures)
+        return self.survivors.pulls
 
     @property
     def long(self) -> float:
         return float((self.long_at_nodes * self.nodes.weight).sum())
 
 
-def _span(failures: Floats) -> float:
-    return len(failures) - 1 + float(failures[-1]) if len(failures) else 0.0
-
-
-def _as_nodes(c: float, theta: Floats, shortfall: Floats, weight: Floats) -> Nodes:
-    failure_rate = Arms(theta, shortfall).failure_rate(c)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        log_success = np.where(theta < 0.5, np.log(theta), np.log1p(-(1 - c + shortfall)))
-    return Nodes(theta, log_success.clip(_LOG_ZERO), (-failure_rate).clip(_LOG_ZERO), weight, shortfall)
-
-
 @lru_cache(maxsize=64)
 def _nodes(prior: Prior, root_pulls: int) -> tuple[Nodes, Nodes, Floats]:
     """Return nodes that resolve the binomial law of root_pulls² pulls, each strip's best θ, and its edges."""
-
-    def deviations(failure_rate: Floats) -> Floats:
-        return 2 * root_pulls * np.arctan(np.sqrt(np.expm1(np.minimum(failure_rate, 100))))
-
-    rule = quadrature(prior, deviations)
+    rule = quadrature(prior, binomial_scale(root_pulls**2, 1))
     ranks = rule.rank_edges[1:-1]
     if prior.atoms is not None:
         theta, shortfall = rule.theta[1:, 0], rule.shortfall[1:, 0]
     else:
         theta, shortfall = prior.quantile(ranks, (1 - ranks).clip(1e-16))
-    best = _as_nodes(prior.c, np.append(prior.c, theta), np.append(0, shortfall), np.diff(rule.rank_edges))
-    columns = (column.flatten() for column in (rule.theta, rule.shortfall, rule.weight))
-    return _as_nodes(prior.c, *columns), best, rule.rank_edges
+    best = np.append(prior.c, theta)[::-1], np.append(0, shortfall)[::-1], np.diff(rule.rank_edges)[::-1]
+    return from_quadrature(rule, prior.c), as_nodes(prior.c, *best), rule.rank_edges
 
 
 @lru_cache(maxsize=16)
@@ -87,27 +63,22 @@ def no_short_stays(prior: Prior) -> ShortStays:
     """Return the table with L = 0, from which the others grow."""
     (nodes, best, edges), none = _nodes(prior, 1), np.empty(0)
     everywhere = np.ones(len(nodes.theta)), edges, np.ones(len(best.theta))
-    return ShortStays(prior, none, none, none, np.ones(1), np.zeros(1), nodes, *everywhere)
+    return ShortStays(prior, none, none, none, Survivors(), np.zeros(1), nodes, *everywhere)
 
 
-def _most_successes(short: ShortStays, pulls: float) -> int:
-    return most_successes.py_func(pulls, no_short_stays(short.prior).nodes.theta[0])  # type: ignore[attr-defined]
+def _best_theta(prior: Prior) -> float:
+    return float(no_short_stays(prior).nodes.theta[-1])
 
 
 def work_to_extend(short: ShortStays, failures: Floats) -> float:
-    """Count the steps that it takes to add the stays with these F, or return infinity if too much is held."""
-    ends = len(short.failures) + np.arange(len(failures)) + failures
-    states = max(_most_successes(short, ends[-1]) - len(short.failures) - len(failures), 0) + 1
-    if states > _MOST_LONG_STATES:
-        return math.inf
+    """Count about the steps that it takes to add the stays with these F."""
+    size = len(short.failures) + len(failures)
+    ends = np.arange(len(short.failures), size) + failures
+    states = max(most_successes(ends[-1], _best_theta(short.prior)) - size, 0) + 1
+    # Only the states near the boundary are carried. They widen with the pulls, or at first with their root.
+    near = len(short.survivors.shares) * ends[-1] / max(short.span, 1) + 10 * math.sqrt(ends[-1])
     steps = np.minimum(np.diff(ends, prepend=short.span), MOST_SINGLE_STEPS).sum()
-    return float(states * steps + _WORK_PER_STATE * (states + len(failures)))
-
-
-def _weighed(log_orders: Floats, first: int, failures: Floats, nodes: Nodes) -> tuple[Floats, Floats]:
-    by_state, by_node = np.zeros((2, len(log_orders))), np.zeros(len(nodes.theta))
-    weigh(log_orders, first, failures, nodes, by_state, by_node)
-    return by_state, by_node
+    return float(min(states, near) * steps + _WORK_PER_STATE * (states + len(failures)))
 
 
 def extended(short: ShortStays, failures: Floats) -> ShortStays:
@@ -117,28 +88,20 @@ def extended(short: ShortStays, failures: Floats) -> ShortStays:
 
 @lru_cache(maxsize=128)
 def _extended(short: ShortStays, packed_failures: bytes) -> ShortStays:
-    added, first = np.frombuffer(packed_failures).copy(), len(short.failures)
-    failures = np.append(short.failures, added)
-    size, span = len(failures), _span(failures)
-    most = max(_most_successes(short, span), size - 1)
-    buffers, log_orders = np.zeros((2, most + 2)), np.empty(most + 1 - first)
-    buffers[0, first + 1 : first + 1 + len(short.surviving)] = short.surviving
-    best_theta = no_short_stays(short.prior).nodes.theta[0]
-    row = count_orders(buffers, short.span, first, added, best_theta, log_orders)
-
-    nodes, best, edges = _nodes(short.prior, 1 << math.isqrt(int(span) - 1).bit_length())
-    ended, surviving = np.split(log_orders, [len(added)])
-    (chance, weighted_shortfall), _ = _weighed(ended, first, added, nodes)
-    long_failures = span - np.arange(size, most + 1, dtype=float)
+    added, best_theta = np.frombuffer(packed_failures).copy(), _best_theta(short.prior)
+    ended, survivors = end_stays(short.survivors, added, best_theta)
+    nodes, best, edges = _nodes(short.prior, 1 << math.isqrt(int(survivors.pulls) - 1).bit_length())
+    left, long_states = weigh(ended, nodes, _LEAST_LOG_CHANCE).by_state, survivors.states(best_theta)
+    long = weigh(long_states, nodes, _LEAST_LOG_CHANCE)
     return ShortStays(
         prior=short.prior,
-        failures=failures,
-        chance=np.append(short.chance, chance),
-        shortfall=np.append(short.shortfall, weighted_shortfall / chance.clip(1e-300)),
-        surviving=buffers[row, size + 1 :].copy(),
-        log_orders=surviving,
+        failures=np.append(short.failures, added),
+        chance=np.append(short.chance, left[:, ARMS]),
+        shortfall=np.append(short.shortfall, left[:, REGRET] / left[:, ARMS].clip(1e-300)),
+        survivors=survivors,
+        log_orders=long.log_orders,
         nodes=nodes,
-        long_at_nodes=_weighed(surviving, size, long_failures, nodes)[1],
+        long_at_nodes=long.by_node,
         rank_edges=edges,
-        long_at_best=_weighed(surviving, size, long_failures, best)[1],
+        long_at_best=weigh(long_states, best, _LEAST_LOG_CHANCE).by_node[::-1],
     )

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from pipeline.kernels.jit import helper, inline
-from pipeline.simulation.boundaries.outline import Outline, last_failure, needed
+from pipeline.simulation.boundaries.jump_lines import JumpLines, last_failure, needed
 from pipeline.simulation.draws.arm_table import count_at_most
 from pipeline.simulation.draws.distributions import binomial, gamma, poisson
 from pipeline.simulation.draws.pull_bits import WORD
@@ -40,7 +40,7 @@ def _failures_above_line(arm: Arm, start: float, value: float, slope: float) -> 
 
 
 @inline
-def _failures_to_jump(arm: Arm, outline: Outline, covered: float, spare: float) -> float:
+def _failures_to_jump(arm: Arm, outline: JumpLines, covered: float, spare: float) -> float:
     """Count the failures up to one at which the arm could be left, and before which it surely is not.
 
     Its successes cover the next `covered` failures, with `spare` of them over.
@@ -86,7 +86,7 @@ def pull_to_later_failure(arm: Arm, count: float, totals: Totals, room: float, r
 
 
 @inline
-def _falls_short(outline: Outline, successes: float, failures: float) -> bool:
+def _falls_short(outline: JumpLines, successes: float, failures: float) -> bool:
     return successes < needed(outline, failures)
 
 
@@ -94,7 +94,7 @@ _play_word = word_player(_falls_short)
 
 
 @helper
-def stay(arm: Arm, outline: Outline, totals: Totals, end: float, rng: Stream) -> bool:
+def stay(arm: Arm, outline: JumpLines, totals: Totals, end: float, rng: Stream) -> bool:
     """Pull the arm until it is left, and say so, or until the path has made `end` pulls."""
     worth_a_jump = max(float(_STREAKS_PER_JUMP), np.floor(_WORDS_PER_JUMP * WORD * arm.failure_chance))
     while totals.pulls < end:

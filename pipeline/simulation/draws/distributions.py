@@ -12,6 +12,7 @@ import numpy as np
 
 from pipeline.kernels.jit import helper, inline
 from pipeline.simulation.draws.stream import Stream, random_bits, uniform, unit_interval
+from pipeline.stays.log_chances import log_poisson_pmf
 
 _LAYERS = 256
 _NORMAL_TAIL = 3.6541528853610088
@@ -20,7 +21,6 @@ _EXPONENTIAL_TAIL = 7.69711747013105
 _SMALL_MEAN = 10.0
 LARGE_MEAN = 1200.0
 _RARE_FAILURE = 1 / 32
-_LOG_FACTORIAL = np.array([math.lgamma(k + 1) for k in range(64)])
 _RECIPROCAL = 1 / np.arange(1.0, 129)
 
 
@@ -105,15 +105,6 @@ def gamma(rng: Stream, shape: float) -> float:
             return d + d * growth
 
 
-@helper
-def log_poisson_pmf(k: float, mean: float) -> float:
-    if k < len(_LOG_FACTORIAL):
-        return k * math.log(mean) - mean - _LOG_FACTORIAL[int(k)]
-    excess, r = k - mean, 1 / k
-    stirling = r * (1 / 12 - r * r * (1 / 360 - r * r / 1260))
-    return excess - k * math.log1p(excess / mean) - math.log(2 * math.pi * k) / 2 - stirling
-
-
 @inline
 def _invert(rng: Stream, first: float, ratio: float, shrink: float) -> float:
     """Invert the law with P(0) = first and P(k + 1)/P(k) = (ratio − shrink·k)/(k + 1)."""
@@ -168,14 +159,14 @@ def _exact_poisson(rng: Stream, mean: float) -> float:
         if k < 0 or (inset < 0.013 and v > inset):
             continue
         hat = (1.1239 + 1.1328 / (b - 3.4)) / (a / (inset * inset) + b)
-        if math.log(v * hat) <= log_poisson_pmf(k, mean):
+        if math.log(v * hat) <= log_poisson_pmf(k, mean, k - mean):
             return k
 
 
 @inline
 def _log_binomial_weight(k: float, n: float, mean: float) -> float:
     """A binomial is two Poissons conditioned on their sum, so this is its log-pmf up to a constant."""
-    return log_poisson_pmf(k, mean) + log_poisson_pmf(n - k, n - mean)
+    return log_poisson_pmf(k, mean, k - mean) + log_poisson_pmf(n - k, n - mean, mean - k)
 
 
 @helper

@@ -10,7 +10,7 @@ from scipy import stats
 from pipeline import simulate
 from pipeline.checks import InputError
 from pipeline.exact import exact_curves, least_regret
-from pipeline.exact.boundaries import boundary_totals, long_run_gap, walk
+from pipeline.exact.boundaries import boundary_totals, long_run_gap, staged_walk
 from pipeline.exact.boundaries.lattice import lattice_totals
 from pipeline.exact.boundaries.totals import GROWTHS, staged_totals
 from pipeline.policies import CBT, AlphaRate, Boundary, Gittins, HorizonIndex, KFailure, SuccessRun, TwoTarget
@@ -122,7 +122,7 @@ def test_one_far_corner_keeps_the_arms_above_its_share():
 
 
 def test_a_boundary_that_takes_too_much_work_has_no_value(monkeypatch):
-    monkeypatch.setattr(walk, "_walk", lambda *arguments: -1)
+    monkeypatch.setattr(staged_walk, "_walk", lambda *arguments: -1)
     curves = exact_curves(Uniform(), AlphaRate(0.3), [100, 10**6])
     assert np.isfinite(curves).tolist() == [[True, False]] * 4
 

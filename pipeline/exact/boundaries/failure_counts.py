@@ -1,4 +1,4 @@
-"""The law of an arm's failures, kept on a band of evenly spaced counts, and one stage's effect on it.
+"""The law of an arm's failures, kept on a grid of evenly spaced counts, and one stage's effect on it.
 
 Once a stage adds many failures, the law is smooth, and every 2ᵏ-th count is enough. The counts then need not
 be whole numbers, and are laid so that the stage's edge falls midway between two of them.
@@ -11,6 +11,7 @@ import numpy as np
 
 from pipeline.kernels.jit import helper, inline
 from pipeline.priors.base import Floats
+from pipeline.stays.log_chances import log_poisson_pmf
 
 # A bridge crosses the edge with chance exp(−x), which is taken as 0 past this x.
 _NEVER_CROSSES = 25.0
@@ -22,7 +23,7 @@ class Coin(NamedTuple):
     v: float
 
 
-class Band(NamedTuple):
+class CountGrid(NamedTuple):
     """The counts `first` + i·`spacing`, for i below `size`, after so many pulls."""
 
     pulls: float
@@ -59,45 +60,27 @@ def spacing_for(best: Coin, worst: Coin, pulls: float) -> float:
 
 
 @helper
-def _log_factorial_excess(count: float) -> float:
-    """Return log count! − count·log count + count, less log(2π·count)/2 from 16 on."""
-    if count >= 16:
-        inverse = 1 / count
-        return inverse * (1 / 12 - inverse**2 * (1 / 360 - inverse**2 / 1260))
-    return math.lgamma(count + 1) - count * math.log(count) + count if count > 0 else 0.0
-
-
-@helper
-def _poisson(count: float, mean: float, excess: float) -> float:
-    """Return the log of the Poisson chance of `count` = `mean` + `excess`, with no cancellation."""
-    if count <= 0:
-        return excess
-    log_ratio = math.log1p(excess / mean) if abs(excess) < mean / 2 else math.log(count / mean)
-    stirling = math.log(2 * math.pi * count) / 2 if count >= 16 else 0.0
-    return excess - count * log_ratio - stirling - _log_factorial_excess(count)
-
-
-@helper
-def fill_added(coin: Coin, added: Band, chances: Floats, weight: float) -> None:
-    """Fill the binomial chances of the band's counts, times `weight`."""
-    pulls, whole = added.pulls, _poisson(added.pulls, added.pulls, 0.0)
+def fill_added(coin: Coin, added: CountGrid, chances: Floats, weight: float) -> None:
+    """Fill the binomial chances of the grid's counts, times `weight`."""
+    pulls, whole = added.pulls, log_poisson_pmf(added.pulls, added.pulls, 0.0)
     for i in range(added.size):
         failures = added.first + i * added.spacing
         successes = pulls - failures
         excess = failures - pulls * coin.v if coin.v < 0.5 else pulls * coin.theta - successes
-        both = _poisson(failures, pulls * coin.v, excess) + _poisson(successes, pulls * coin.theta, -excess)
+        both = log_poisson_pmf(failures, pulls * coin.v, excess)
+        both += log_poisson_pmf(successes, pulls * coin.theta, -excess)
         chances[i] = weight * math.exp(both - whole)
 
 
 @inline
-def _place(old: Band, added: Band, new: Band) -> tuple[int, int, int]:
+def _place(old: CountGrid, added: CountGrid, new: CountGrid) -> tuple[int, int, int]:
     """Return (a, b, c): from the old count i to the new count j, the added count is number a + b·j − c·i."""
     offset = np.rint((new.first - old.first - added.first) / added.spacing)
     return int(offset), int(new.spacing / added.spacing), int(old.spacing / added.spacing)
 
 
 @helper
-def convolve(chances: Floats, old: Band, added: Band, new: Band, buffers: Buffers) -> None:
+def convolve(chances: Floats, old: CountGrid, added: CountGrid, new: CountGrid, buffers: Buffers) -> None:
     """Fill `staying` with the law at the stage's end, as if no arm were left."""
     offset, per_new, per_old = _place(old, added, new)
     for j in range(new.size):
@@ -122,7 +105,13 @@ def _mills_ratio(x: float) -> float:
 
 @helper
 def apply_edge(
-    chances: Floats, old: Band, added: Band, new: Band, first_edge: float, last_edge: float, buffers: Buffers
+    chances: Floats,
+    old: CountGrid,
+    added: CountGrid,
+    new: CountGrid,
+    first_edge: float,
+    last_edge: float,
+    buffers: Buffers,
 ) -> int:
     """Move the arms that are left from `staying` to `left`, and return the first count that lost any."""
     offset, per_new, per_old = _place(old, added, new)
