@@ -14,6 +14,7 @@ from benchmarks.harness import Row, time_call, time_command
 from pipeline import gittins, simulate
 from pipeline.policies import Gittins
 from pipeline.priors import Beta, Discrete, Uniform
+from tests.simulation.plain_loop import pull_by_pull
 
 FEATURE = "gittins"
 
@@ -45,20 +46,6 @@ def newton_table(discount, max_pulls, depth):
         for f in range(max_pulls + 1 - s):
             table[s, f] = guess = newton_index(1.0 + s, 1.0 + f, discount, depth, guess)
     return table
-
-
-@numba.njit
-def pull_by_pull(leave_at, horizon, replicates):
-    successes = np.zeros(replicates)
-    for row in range(replicates):
-        theta, pulls, wins, total = np.random.random(), 0, 0, 0  # noqa: NPY002
-        for _ in range(horizon):
-            success = np.random.random() < theta  # noqa: NPY002
-            pulls, wins, total = pulls + 1, wins + success, total + success
-            if pulls >= leave_at[wins]:
-                theta, pulls, wins = np.random.random(), 0, 0  # noqa: NPY002
-        successes[row] = total
-    return successes
 
 
 def timed(call, repeats=3):
@@ -173,9 +160,9 @@ def policy_rows(rng, quick):
     if quick:
         return
     for horizon, looped, target in ((10**3, 2_000, 2), (10**6, 100, 5)):
-        leave_at = gittins.stopping_boundary(Uniform(), 0.99).leave_at(np.arange(horizon + 1))
         paths, ours = timed(partial(simulate, Uniform(), policy, horizon, replicates))
-        slow, theirs = timed(partial(pull_by_pull, leave_at, horizon, looped), 1)
+        plain, theirs = timed(partial(pull_by_pull, Uniform(), policy, [horizon], looped), 1)
+        slow = plain.successes[:, -1]
         assert abs(paths.successes[:, -1].mean() - slow.mean()) < 8 * slow.std() / looped**0.5
         case = f"policy on the uniform prior, n={horizon:.0e}, a replicate"
         yield Row(

@@ -161,16 +161,16 @@ def _write_indices(states: Sequence[str], indices: Any, out: Path | None) -> Non
 
 
 def _chain(discount: float, chain: str, out: Path | None = None) -> None:
-    from analysis.chain_file import read_chain
     from pipeline.gittins import chain_indices
+    from pipeline.gittins.chains.files import read_chain
 
     states, transitions, rewards = read_chain(chain)
     _write_indices(states, chain_indices(transitions, rewards, discount), out)
 
 
 def _whittle(whittle: Sequence[str], discount: float = 1, out: Path | None = None) -> None:
-    from analysis.chain_file import read_restless_arm
     from pipeline.gittins import whittle_indices
+    from pipeline.gittins.chains.files import read_restless_arm
 
     passive, active = read_restless_arm(*whittle)
     arm = passive.transitions, active.transitions, passive.rewards, active.rewards

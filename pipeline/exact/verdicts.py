@@ -22,10 +22,12 @@ def verdict(prior: Prior, policy: Policy) -> Verdict:
     lacks_limit = found.limit_kind is LimitKind.CONSTANT and math.isnan(found.limit)
     if not (lacks_limit and policy.kind is Kind.BOUNDARY and policy.single_path):
         return found
+    boundary = cast(BoundaryPolicy, policy)
+    if boundary.counted_in is not None:  # one epoch's stay does not give the limit
+        return found
     from pipeline.exact.boundaries import long_run_gap  # loads numba, which most verdicts do not need
 
-    steps = cast(BoundaryPolicy, policy).only_boundary(prior)
-    return found._replace(limit=prior.c - long_run_gap(prior, steps))
+    return found._replace(limit=prior.c - long_run_gap(prior, boundary.only_boundary(prior)))
 
 
 def limit(prior: Prior, policy: Policy) -> float:

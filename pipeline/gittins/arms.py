@@ -11,8 +11,8 @@ from scipy import sparse
 
 from pipeline.checks import InputError, real_number, whole_number
 from pipeline.gittins.accuracy import Floats
-from pipeline.gittins.bernoulli import PARAMETER_RANGE, bernoulli_index
-from pipeline.gittins.chains import chain_indices, checked_chain
+from pipeline.gittins.beta.index import PARAMETER_RANGE, bernoulli_index
+from pipeline.gittins.chains.index import chain_indices, checked_chain
 
 MAX_UNFOLDED_STATES = 5_000_000
 # The accuracy of the indices that an index policy compares, as a share of the range of the rewards.

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from pipeline.checks import InputError
-from pipeline.gittins import Belief, belief_bounds, chain_indices
+from pipeline.gittins import Belief, chain_indices
+from pipeline.gittins.beliefs import bounds
 from tests.gittins.twins import mixture_index
 
 COIN = Belief.bernoulli([0.25, 0.75], [0.5, 0.5])
@@ -71,7 +72,7 @@ def test_rewards_that_only_rule_types_out_make_a_finite_chain():
 
 
 def test_past_the_limit_it_names_a_tolerance_that_works(monkeypatch):
-    monkeypatch.setattr(belief_bounds, "MAX_MOVES", 20_000)
+    monkeypatch.setattr(bounds, "MAX_MOVES", 20_000)
     close = Belief.bernoulli([0.5, 0.55], [0.5, 0.5])
     with pytest.raises(InputError, match="limit") as error:
         close.index(0.99)

@@ -66,7 +66,7 @@ def test_single_precision_rows_pass():
     ("transitions", "rewards", "discount", "message"),
     [
         ([[1, 0], [0.5, 0.4]], [1, 2], 0.9, "Row 1 of transitions sums to 0.9"),
-        ([[1, 0], [0.5, 0.500001]], [1, 2], 0.9, "sums to 1.000001"),
+        ([[1, 0], [0.5, 0.50002]], [1, 2], 0.9, "sums to 1.00002"),
         ([[1, 0], [1.5, -0.5]], [1, 2], 0.9, r"transitions\[1, 1\]=-0.5 is negative"),
         ([[1, 0], [np.nan, 1]], [1, 2], 0.9, r"transitions\[1, 0\]=nan"),
         (np.eye(2), [1, np.inf], 0.9, r"rewards\[1\]=inf"),

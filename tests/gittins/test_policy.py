@@ -6,10 +6,11 @@ from pipeline import simulate
 from pipeline.checks import InputError
 from pipeline.gittins import bernoulli_index, prior_index, stopping_boundary
 from pipeline.gittins.accuracy import TIE
-from pipeline.gittins.boundary import _pass
+from pipeline.gittins.any_prior.boundary import _pass
 from pipeline.policies import Gittins
 from pipeline.priors import Beta, Discrete, LogitNormal, Uniform, WeibullOdds
 from tests.gittins.twins import mixture_index
+from tests.simulation.plain_loop import pull_by_pull
 
 FALSE_ALARM = 1e-5
 COIN = Discrete([0.25, 0.75], [0.5, 0.5])
@@ -27,21 +28,6 @@ PRIORS = [
     Discrete([0, 0.3, 0.31, 1], [0.3, 0.3, 0.39, 0.01]),
     Discrete(np.linspace(0, 0.9, 1_000), np.full(1_000, 1e-3)),
 ]
-
-
-def pull_by_pull(prior, discount, horizon, replicates):
-    rng = np.random.default_rng(1)
-    leave_at = stopping_boundary(prior, discount).leave_at(np.arange(horizon + 1))
-    total, arms, pulls, wins = np.zeros((4, replicates), int)
-    theta, regret = np.zeros((2, replicates))
-    for _ in range(horizon):
-        rank = rng.random((pulls == 0).sum())
-        theta[pulls == 0] = prior.quantile(rank, 1 - rank).theta
-        success = rng.random(replicates) < theta
-        total, arms, regret = total + success, arms + (pulls == 0), regret + prior.c - theta
-        stays = pulls + 1 < leave_at[wins + success]
-        pulls, wins = (pulls + 1) * stays, (wins + success) * stays
-    return {"successes": total, "arms": arms, "pseudo_regret": regret}
 
 
 @pytest.mark.parametrize(("a", "b"), [(1, 1), (0.05, 0.05), (500, 500), (0.5, 40), (30, 0.5)])
@@ -118,7 +104,10 @@ def test_jumps_have_the_law_of_the_plain_loop(prior):
     fast = simulate(prior, Gittins(0.95), 1_500, 8_000, checkpoints=1).sel(n=1_500)
     other = simulate(prior, Gittins(0), 1_500, 8_000, checkpoints=1).sel(n=1_500)
 
-    for name, slow in pull_by_pull(prior, 0.95, 1_500, 8_000).items():
+    plain = pull_by_pull(prior, Gittins(0.95), [1_500], 8_000, seed=1)
+
+    for name in ("successes", "arms", "pseudo_regret"):
+        slow = getattr(plain, name)[:, 0]
         assert stats.ks_2samp(fast[name].round(6), slow.round(6)).pvalue > FALSE_ALARM
         # On the coin every discount gives the same rule.
         assert prior == COIN or stats.ks_2samp(other[name], slow).pvalue < FALSE_ALARM

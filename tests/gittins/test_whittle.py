@@ -1,5 +1,6 @@
 import itertools
 import pickle
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -65,6 +66,73 @@ def test_each_index_is_a_tie_under_the_policy_that_it_implies(discount):
         a, b = advantage_lines(*arm, indices >= indices[state])
         assert a[state] / b[state] == pytest.approx(indices[state], abs=1e-10)
         assert ((a - indices[state] * b) * (indices - indices[state]) > -1e-12).all()
+
+
+# A job with one step of slack: it pays 0.5 if it is done now or next, and costs 0.2 if it is missed.
+DEADLINE = [[0, 1, 0], [1, 0, 0], [1, 0, 0]], [[0, 0, 1], [1, 0, 0], [1, 0, 0]], [0, -0.2, 0], [0.5, 0.5, 0]
+
+
+@pytest.mark.parametrize("discount", [0.5, 0.9999, 1 - 1e-11, 1])
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
+def test_a_tie_over_a_range_of_charges_is_broken_as_a_discount_breaks_it(order, discount):
+    passive, active, low, high = map(np.array, DEADLINE)
+    rows, square = list(order), np.ix_(order, order)
+    found = whittle_indices(passive[square], active[square], low[rows], high[rows], discount)
+    np.testing.assert_allclose(found, np.array([0.5, 0.7, 0])[rows], atol=1e-10)
+
+
+def rational_indices(passive, active, low, high, discount):
+    """Raise the charge in exact fractions. Return None if a passive state turns active again."""
+    size = len(low)
+    moves, pays = (
+        np.vectorize(Fraction)(np.array(pair, object)) for pair in ([passive, active], [low, high])
+    )
+    is_active, indices = np.ones(size, int), np.zeros(size)
+    while is_active.any():
+        each = is_active, np.arange(size)
+        system = np.column_stack(
+            [np.eye(size, dtype=int) - discount * moves[each], pays[each], is_active.tolist()]
+        )
+        for i in range(size):
+            system[i] /= system[i, i]
+            system -= np.outer(system[:, i] * (np.arange(size) != i), system[i])
+        a, b = discount * (moves[1] - moves[0]).dot(system[:, size:]).T + [pays[1] - pays[0], [1] * size]
+        changes = [i for i in range(size) if (b[i] > 0 if is_active[i] else b[i] < 0)]
+        state = min(changes, key=lambda i: (a[i] / b[i], -is_active[i]))
+        if not is_active[state]:
+            return None
+        is_active[state], indices[state] = 0, a[state] / b[state]
+    return indices
+
+
+def test_at_discount_1_arms_full_of_ties_get_the_limit_of_their_indices_or_no_answer():
+    rng, answered, refused = np.random.default_rng(0), 0, 0
+    for _ in range(400):
+        size = rng.integers(2, 5)
+        moves = rng.multinomial(1, np.full(size, 1 / size), (2, size)).astype(float)
+        arm = *moves, *rng.integers(0, 3, (2, size)).astype(float)
+        limit = rational_indices(*arm, 1 - Fraction(1, 10**20))
+        try:
+            found = whittle_indices(*arm)
+        except NotIndexable:
+            assert limit is None
+        except InputError as error:
+            refused += "actions tie" in str(error)
+        else:
+            np.testing.assert_allclose(found, limit, atol=1e-6)
+            answered += 1
+    assert refused < answered / 20
+
+
+def test_rows_may_be_rounded_as_in_a_file():
+    thirds, rewards = np.full((3, 3), 0.33333), [0, 1, 2]
+    for indices in (
+        lambda p: chain_indices(p, rewards, 0.9),
+        lambda p: whittle_indices(p, p, [0] * 3, rewards),
+    ):
+        np.testing.assert_allclose(indices(thirds), indices(np.full((3, 3), 1 / 3)), atol=1e-12)
+        with pytest.raises(InputError, match=r"sums to 0\.9999,"):
+            indices(np.full((3, 3), 0.3333))
 
 
 STAY = np.eye(4)

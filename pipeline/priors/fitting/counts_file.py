@@ -39,7 +39,7 @@ class CountsFile(NamedTuple):
     total_rows: list[int]  # the numbers of the rows that were left out as totals
 
 
-class _Layout(NamedTuple):
+class _Header(NamedTuple):
     header: list[str]
     places: dict[str, int]  # of each field of `Columns` that the file has
     thousands: str | None = None
@@ -64,7 +64,7 @@ def read_counts(
     if both := totals & arms:
         raise InputError(f"{path}, row {min(both)} is in both total_rows and arm_rows. Keep it in one.")
     rows = [row for row in rows if row[0] not in totals]
-    layout = _with_row_names(_Layout(header, places), rows, path)
+    layout = _with_row_names(_Header(header, places), rows, path)
     layout = layout._replace(
         thousands=_MARKS[thousands] if thousands else thousands_mark(rows, layout.places.values())
     )
@@ -151,14 +151,14 @@ def _chosen(rows: list[Row], setting: str, choice: RowChoice, path: object) -> s
     return chosen
 
 
-def _with_row_names(layout: _Layout, rows: list[Row], path: object) -> _Layout:
+def _with_row_names(layout: _Header, rows: list[Row], path: object) -> _Header:
     """Move the columns one to the right if each row starts with a name that has no header, as R writes."""
     sample = [cells for _, cells in rows[:_ROWS_SAMPLED]]
     names = [cells[0] for cells in sample]
     wide = sum(len(cells) > len(layout.header) for cells in sample)
     if not wide or len(set(names)) < len(names):
         return layout
-    shifted = _Layout(["", *layout.header], {role: place + 1 for role, place in layout.places.items()})
+    shifted = _Header(["", *layout.header], {role: place + 1 for role, place in layout.places.items()})
     if 2 * sum(_is_arm(cells, shifted) for cells in sample) <= len(sample):
         return layout
     numbered = len(names) > 2 and names == [str(i + 1) for i in range(len(names))]
@@ -174,7 +174,7 @@ def _with_row_names(layout: _Layout, rows: list[Row], path: object) -> _Layout:
     )
 
 
-def _is_arm(cells: list[str], layout: _Layout) -> bool:
+def _is_arm(cells: list[str], layout: _Header) -> bool:
     with suppress(InputError):
         return len(cells) > max(layout.places.values()) and bool(
             _outcome(cells, layout._replace(thousands=","), "")
@@ -182,7 +182,7 @@ def _is_arm(cells: list[str], layout: _Layout) -> bool:
     return False
 
 
-def _without_totals(rows: list[Row], layout: _Layout, arms: set[int], path: object) -> CountsFile:
+def _without_totals(rows: list[Row], layout: _Header, arms: set[int], path: object) -> CountsFile:
     """Leave out the totals that are certain, and refuse a row that may be one, unless it is among `arms`."""
     hints, is_grouped = hints_of(rows, layout.places.values()), "arms" in layout.places
     is_settled = np.array([number in arms for number, _ in rows], dtype=bool)
@@ -209,7 +209,7 @@ def _without_totals(rows: list[Row], layout: _Layout, arms: set[int], path: obje
     return CountsFile(tally(*table[~is_total].T), [rows[i][0] for i in np.flatnonzero(is_total)])
 
 
-def _outcome(cells: list[str], layout: _Layout, row: str) -> tuple[int, int, int]:
+def _outcome(cells: list[str], layout: _Header, row: str) -> tuple[int, int, int]:
     """Return one row's successes and trials, and how many arms had them."""
     width = len(layout.header)
     if len(cells) > width and cells[width][:1].isdecimal():
@@ -232,7 +232,7 @@ def _outcome(cells: list[str], layout: _Layout, row: str) -> tuple[int, int, int
     return successes, trials, counts.get("arms", 1)
 
 
-def _count(cells: list[str], layout: _Layout, role: str, row: str) -> int:
+def _count(cells: list[str], layout: _Header, role: str, row: str) -> int:
     place = layout.places[role]
     cell = cells[place] if place < len(cells) else ""
     if cell.isdecimal() and len(cell) < 16:

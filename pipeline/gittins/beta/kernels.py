@@ -39,7 +39,7 @@ class Slab(NamedTuple):
     brackets: NDArray[np.void]
 
 
-class Band(NamedTuple):
+class Worths(NamedTuple):
     """One level's d, and its derivative E γ^τ in λ, by successes."""
 
     worth: Floats
@@ -85,12 +85,12 @@ def _tighten(bracket: np.void, sure: float, gain: float, slope: float, error: fl
 
 
 @inline
-def _give_up(slab: Slab, band: Band, level: int, s: int, sure: float) -> None:
+def _give_up(slab: Slab, band: Worths, level: int, s: int, sure: float) -> None:
     band.worth[s], band.derivative[s] = sure - (slab.a + s) / (slab.a + slab.b + level), 1.0
 
 
 @inline
-def _consult(slab: Slab, band: Band, level: int, s: int, sure: float, error: float) -> None:
+def _consult(slab: Slab, band: Worths, level: int, s: int, sure: float, error: float) -> None:
     """Tighten one state's bracket from its two successors, which are in the band."""
     pulls = slab.a + slab.b + level
     up, down = (slab.a + s) / pulls, (slab.b + (level - s)) / pulls
@@ -111,7 +111,7 @@ def stay_or_leave(
 
 
 @inline
-def _step_back(slab: Slab, band: Band, level: int, low: int, high: int, sure: float) -> None:
+def _step_back(slab: Slab, band: Worths, level: int, low: int, high: int, sure: float) -> None:
     per_pull = 1 / (slab.a + slab.b + level)
     scale = slab.discount * per_pull
     worth, derivative, counts = band.worth[low:], band.derivative[low:], band.counts
@@ -122,7 +122,7 @@ def _step_back(slab: Slab, band: Band, level: int, low: int, high: int, sure: fl
 
 
 @helper
-def _sweep(slab: Slab, band: Band, sure: float, error: float, row: int, column: int) -> int:
+def _sweep(slab: Slab, band: Worths, sure: float, error: float, row: int, column: int) -> int:
     """Make one pass, for the sake of `brackets[row, column]`. Return the number of levels."""
     last = slab.first + len(slab.brackets) - 1
     depth = _depth(slab, sure, error / 2)
@@ -157,7 +157,7 @@ def _sweep(slab: Slab, band: Band, sure: float, error: float, row: int, column: 
 
 
 @kernel
-def refine(slab: Slab, band: Band, width: float, position: int) -> int:
+def refine(slab: Slab, band: Worths, width: float, position: int) -> int:
     """Narrow the brackets to `width`, from flat `position` on. Return where to resume after a short while."""
     levels = 0
     while position < slab.brackets.size and levels < _WORK_PER_CALL * math.sqrt(1 - slab.discount):

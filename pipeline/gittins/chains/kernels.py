@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.gittins.accuracy import Floats
-from pipeline.gittins.panels import Panel, start_line
+from pipeline.gittins.chains.panels import Panel, start_line
 from pipeline.kernels.jit import helper, kernel
 
 # Smaller chances are dropped: they cannot matter, and their products would be slow subnormals.

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pipeline.gittins.accuracy import MAX_POLICY_DISCOUNT, TIE, Floats, checked_discount
-from pipeline.gittins.boundary_kernels import Band, Nodes, break_even, sweep
+from pipeline.gittins.any_prior.kernels import BandStates, Likelihoods, break_even, sweep
 from pipeline.priors.base import Prior, check_prior
 from pipeline.priors.quadrature import quadrature
 
@@ -26,7 +26,7 @@ _LAST_ANCHOR = 2.0**52
 _ANCHORS_PER_OCTAVE = 4
 
 
-class Boundary(NamedTuple):
+class StoppingBoundary(NamedTuple):
     """An arm with s successes is left after `table[s]` pulls, or else on the line through the anchors."""
 
     fresh_index: float
@@ -50,7 +50,7 @@ def _log_ratio(values: Floats, difference: Floats, reference: float) -> Floats:
     return np.where(near, np.log1p(np.where(near, difference, 0) / reference), np.log(values / reference))
 
 
-def _nodes(prior: Prior, sure: float, pulls: float) -> Nodes:
+def _nodes(prior: Prior, sure: float, pulls: float) -> Likelihoods:
     """Return nodes that resolve every posterior near `sure`, for up to so many pulls."""
     centre = min(max(sure, _LEAST_CHANCE), 1 - 1e-15)
 
@@ -62,7 +62,7 @@ def _nodes(prior: Prior, sure: float, pulls: float) -> Nodes:
     success, failure = np.maximum([theta, 1 - prior.c + shortfall], _LEAST_CHANCE)
     per_success = _log_ratio(success, theta - centre, centre)
     per_failure = _log_ratio(failure, centre - theta, 1 - centre)
-    return Nodes(success, failure, np.log(weight), per_success, per_failure, np.empty(len(theta)))
+    return Likelihoods(success, failure, np.log(weight), per_success, per_failure, np.empty(len(theta)))
 
 
 def _pass(
@@ -72,7 +72,7 @@ def _pass(
     discount = max(discount, _LEAST_CHANCE)
     error = tol * (1 - discount)
     levels = pulls + max(math.ceil(math.log(error / sure) / math.log(discount)), 1) + 1
-    nodes, band = _nodes(prior, sure, levels), Band(*np.zeros((4, levels + 2)))
+    nodes, band = _nodes(prior, sure, levels), BandStates(*np.zeros((4, levels + 2)))
     needed = np.zeros(pulls + 1, np.int64)
     sweep(nodes, band, discount, sure, error, needed)
     outcomes = np.array([band.failure[1], band.success[0]]) / (band.failure[1] + band.success[0])
@@ -102,13 +102,13 @@ def _prior_index(prior: Prior, discount: float) -> float:
         accuracy = max(min(accuracy, step**2), TIE / 10)
 
 
-def stopping_boundary(prior: Prior, discount: float) -> Boundary:
+def stopping_boundary(prior: Prior, discount: float) -> StoppingBoundary:
     """Return the Gittins policy's rule for leaving an arm from this prior."""
     return _boundary(prior, prior_index(prior, discount), float(discount))
 
 
 @lru_cache(maxsize=32)
-def _boundary(prior: Prior, fresh_index: float, discount: float) -> Boundary:
+def _boundary(prior: Prior, fresh_index: float, discount: float) -> StoppingBoundary:
     sure = max(fresh_index, _LEAST_CHANCE) * (1 - TIE)
     pulls = max(_FEWEST_TABULATED_PULLS, round(32 / (1 - discount)))
     needed = np.maximum.accumulate(_pass(prior, discount, sure, TIE * sure / 10, pulls)[1])
@@ -126,4 +126,6 @@ def _boundary(prior: Prior, fresh_index: float, discount: float) -> Boundary:
     slope = (curve[-1] - curve[-1 - _ANCHORS_PER_OCTAVE]) / (anchors[-1] - anchors[-1 - _ANCHORS_PER_OCTAVE])
     height = max((needed - slope * np.arange(pulls + 1)).max(), (curve - slope * anchors).max() + 1)
     curve = np.append(curve, curve[-1] + slope * (_LAST_ANCHOR - anchors[-1]))
-    return Boundary(fresh_index, table, curve, np.append(anchors, _LAST_ANCHOR), float(slope), float(height))
+    return StoppingBoundary(
+        fresh_index, table, curve, np.append(anchors, _LAST_ANCHOR), float(slope), float(height)
+    )

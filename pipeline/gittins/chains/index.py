@@ -7,16 +7,16 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from pipeline.checks import InputError
-from pipeline.gittins import panels
 from pipeline.gittins.accuracy import Floats, checked_discount, entry, real_array
-from pipeline.gittins.chain_kernels import States, eliminate, repack
+from pipeline.gittins.chains import panels
+from pipeline.gittins.chains.kernels import States, eliminate, repack
 
 MAX_STATES = 30_000
-_ROW_SUM_SLACK = 1e-9
-_SINGLE_PRECISION_SLACK = 1e-6
+# Chances may have been rounded, as to six places. A row that is exact but for floats is left as it is.
+ROW_SUM_SLACK, _EXACT_ROW = 1.000001e-5, 1e-9
 
 
-class Stages(NamedTuple):
+class Eliminations(NamedTuple):
     """The states in order of elimination.
 
     A stage starts when the arm first reaches its state with only earlier ones behind it, and lasts until the
@@ -38,7 +38,6 @@ def checked_chain(
 ) -> tuple[Floats, Floats]:
     """Return a dense stochastic matrix and one reward for each of its rows. Errors use these `names`."""
     matrix_name, rewards_name = names
-    single = getattr(transitions, "dtype", None) == np.float32
     if sparse.issparse(transitions):
         check_size(max(transitions.shape))
         transitions = transitions.toarray()
@@ -56,12 +55,12 @@ def checked_chain(
         raise InputError(f"{entry(matrix_name, matrix, matrix < 0)} is negative. Use probabilities.")
     totals = matrix.sum(axis=1)
     row = abs(totals - 1).argmax()
-    if abs(totals[row] - 1) > (_SINGLE_PRECISION_SLACK if single else _ROW_SUM_SLACK):
+    if abs(totals[row] - 1) > ROW_SUM_SLACK:
         raise InputError(
             f"Row {row} of {matrix_name} sums to {totals[row]:.12g}, and must sum to 1. "
             "Put the chances of leaving state i in row i, and divide each row by its sum."
         )
-    return matrix, values
+    return (matrix / totals[:, None] if abs(totals[row] - 1) > _EXACT_ROW else matrix), values
 
 
 def _eliminate_all(states: States, cells: Floats) -> None:
@@ -75,7 +74,9 @@ def _eliminate_all(states: States, cells: Floats) -> None:
             width = live
 
 
-def stages(transitions: Floats, rewards: Floats, discount: float, priority: Floats | None = None) -> Stages:
+def stages(
+    transitions: Floats, rewards: Floats, discount: float, priority: Floats | None = None
+) -> Eliminations:
     """Eliminate a checked chain's states in order of `priority`, or else of their Gittins indices."""
     size, scale = len(rewards), abs(rewards).max() or 1.0
     states = States(
@@ -87,13 +88,13 @@ def stages(transitions: Floats, rewards: Floats, discount: float, priority: Floa
     )
     _eliminate_all(states, np.multiply(transitions, discount, order="C").ravel())
     rate = np.clip(states.reward / states.ending, -1, 1) * scale
-    return Stages(states.number[::-1], rate[::-1], (states.arrival * states.ending)[::-1])
+    return Eliminations(states.number[::-1], rate[::-1], (states.arrival * states.ending)[::-1])
 
 
 def chain_indices(transitions: Any, rewards: ArrayLike, discount: float) -> Floats:
     """Return each state's index on the per-pull scale. `transitions` is dense or scipy-sparse.
 
-    Each diagonal entry is taken as 1 minus the rest of its row.
+    A row may miss 1 by 1e-5, and is then divided by its sum.
 
     >>> chain_indices([[0, 1], [0, 1]], [0, 10], 0.9).round(9).tolist()
     [9.0, 10.0]

@@ -1,4 +1,4 @@
-"""The banded pass of `beta_kernels`, for a prior that is given by nodes and weights.
+"""The banded pass of `beta.kernels`, for a prior that is given by nodes and weights.
 
 A state's chances of success and failure follow from those of its two successors, with no subtraction, so the
 nodes are needed only for the one state or so that enters the band at each level.
@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.gittins.accuracy import Floats
-from pipeline.gittins.beta_kernels import stay_or_leave
+from pipeline.gittins.beta.kernels import stay_or_leave
 from pipeline.kernels.jit import helper, inline, kernel
 
 _NEGLIGIBLE_LOG_WEIGHT = -40.0
 
 
-class Nodes(NamedTuple):
+class Likelihoods(NamedTuple):
     """The likelihoods are logarithms, relative to an arm near the boundary, which keeps their digits."""
 
     success: Floats
@@ -28,7 +28,7 @@ class Nodes(NamedTuple):
     scratch: Floats
 
 
-class Band(NamedTuple):
+class BandStates(NamedTuple):
     """One level, by successes."""
 
     worth: Floats
@@ -38,7 +38,7 @@ class Band(NamedTuple):
 
 
 @helper
-def _chances(nodes: Nodes, successes: float, failures: float) -> tuple[float, float]:
+def _chances(nodes: Likelihoods, successes: float, failures: float) -> tuple[float, float]:
     """Return the posterior chances that the next pull succeeds, and that it fails."""
     logs, best, largest = nodes.scratch, 0, -np.inf
     for j in range(len(logs)):
@@ -58,7 +58,7 @@ def _chances(nodes: Nodes, successes: float, failures: float) -> tuple[float, fl
 
 
 @kernel
-def break_even(nodes: Nodes, pulls: float, sure: float) -> float:
+def break_even(nodes: Likelihoods, pulls: float, sure: float) -> float:
     """Return the real number of successes, from 0 to `pulls`, at which the posterior mean is `sure`."""
     low, high = 0.0, pulls
     for _ in range(60):
@@ -68,7 +68,7 @@ def break_even(nodes: Nodes, pulls: float, sure: float) -> float:
 
 
 @inline
-def _step_back(band: Band, low: int, high: int, discount: float, sure: float) -> None:
+def _step_back(band: BandStates, low: int, high: int, discount: float, sure: float) -> None:
     worth, derivative = band.worth[low:], band.derivative[low:]
     success, failure = band.success[low:], band.failure[low:]
     for i in range(high - low):
@@ -80,7 +80,12 @@ def _step_back(band: Band, low: int, high: int, discount: float, sure: float) ->
 
 @kernel
 def sweep(
-    nodes: Nodes, band: Band, discount: float, sure: float, error: float, needed: NDArray[np.int64]
+    nodes: Likelihoods,
+    band: BandStates,
+    discount: float,
+    sure: float,
+    error: float,
+    needed: NDArray[np.int64],
 ) -> None:
     """Pass from the band's last level, which starts as zeros, back to the first pull's two outcomes.
 

@@ -1,6 +1,6 @@
 """Brackets the index of an arm that is one of finitely many types.
 
-The calibration is that of `beta_kernels`, on the lattice of how often each reward has been seen. The lattice
+The calibration is that of `beta.kernels`, on the lattice of how often each reward has been seen. The lattice
 is grown only where it matters. At a leaf, ceasing to learn bounds the right to give up from below, and being
 told the type after one more pull bounds it from above.
 """
@@ -17,7 +17,7 @@ MAX_MOVES = 30_000_000
 MAX_DEPTH = 50_000
 
 
-class Level(NamedTuple):
+class Beliefs(NamedTuple):
     """The beliefs after one number of pulls."""
 
     counts: NDArray[np.int32]  # (belief, reward)
@@ -35,11 +35,11 @@ class _TooLargeError(Exception):
     pass
 
 
-def first_level(weights: Floats, laws: Floats) -> Level:
-    return Level(np.zeros((1, laws.shape[1]), np.int32), weights[None])
+def first_level(weights: Floats, laws: Floats) -> Beliefs:
+    return Beliefs(np.zeros((1, laws.shape[1]), np.int32), weights[None])
 
 
-def next_level(level: Level, laws: Floats) -> tuple[Moves, Level]:
+def next_level(level: Beliefs, laws: Floats) -> tuple[Moves, Beliefs]:
     """Apply Bayes' rule for every reward, and merge the beliefs that have seen the same rewards."""
     chance = level.weights @ laws
     belief, reward = np.nonzero(chance)
@@ -51,7 +51,7 @@ def next_level(level: Level, laws: Floats) -> tuple[Moves, Level]:
     target = np.zeros(chance.shape, np.int32)
     target[belief, reward] = is_new.cumsum() - 1
     weights = level.weights[belief[is_new]] * laws.T[reward[is_new]]
-    return Moves(chance, target), Level(counts[is_new], weights / weights.sum(axis=1, keepdims=True))
+    return Moves(chance, target), Beliefs(counts[is_new], weights / weights.sum(axis=1, keepdims=True))
 
 
 def _advantage(
@@ -79,7 +79,7 @@ def _advantage(
             raise _TooLargeError
         if not len(inner):
             break
-        moves, level = next_level(Level(level.counts[inner], level.weights[inner]), laws)
+        moves, level = next_level(Beliefs(level.counts[inner], level.weights[inner]), laws)
         steps.append((leaves, inner, leave[inner], moves))
         reach = np.bincount(moves.target.ravel(), (discount * reach[inner, None] * moves.chance).ravel())
 

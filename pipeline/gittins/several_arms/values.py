@@ -13,8 +13,13 @@ import numpy as np
 from pipeline.checks import InputError, real_number, whole_number
 from pipeline.gittins.accuracy import Floats, checked_discount
 from pipeline.gittins.arms import Arm, Unfolded
-from pipeline.gittins.chains import stages
-from pipeline.gittins.joint import MAX_SOLVED_STATES, check_joint_size, horizon_value, stationary_optimum
+from pipeline.gittins.chains.index import stages
+from pipeline.gittins.several_arms.joint import (
+    MAX_SOLVED_STATES,
+    check_joint_size,
+    horizon_value,
+    stationary_optimum,
+)
 
 # An endless sum that has no closed form is cut where the discount has fallen this far.
 _NEGLIGIBLE_WEIGHT = 1e-12

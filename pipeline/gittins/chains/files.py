@@ -9,6 +9,7 @@ import numpy as np
 
 from pipeline.checks import InputError, probabilities
 from pipeline.gittins.accuracy import Floats
+from pipeline.gittins.chains.index import ROW_SUM_SLACK
 from pipeline.tables import Row, read_rows, to_number
 
 
@@ -100,10 +101,10 @@ def read_chain(path: str | os.PathLike[str]) -> ChainFile:
     names, columns = _layout(path, header, rows)
     table = np.array([_numbers(path, row, columns) for row in rows])
     _check_marks(path, rows, columns)
-    chances, totals = table[:, :-1], table[:, :-1].sum(axis=1, keepdims=True)
-    for i in np.flatnonzero((chances < 0).any(axis=1) | (abs(totals[:, 0] - 1) > 1e-9)):
+    chances = table[:, :-1]
+    for i in np.flatnonzero((chances < 0).any(axis=1) | (abs(chances.sum(axis=1) - 1) > ROW_SUM_SLACK)):
         probabilities(f"{path}, row {rows[i][0]}: the chances", chances[i].tolist())
-    return ChainFile(names, chances / totals, table[:, -1])
+    return ChainFile(names, chances, table[:, -1])
 
 
 def read_restless_arm(

@@ -9,8 +9,8 @@ from scipy import sparse
 from pipeline.checks import InputError, probabilities, real_number
 from pipeline.gittins.accuracy import Floats, checked_discount, real_array
 from pipeline.gittins.arms import POLICY_TOL, Arm, Unfolded, check_unfolded_size, one_layer
-from pipeline.gittins.belief_bounds import MAX_DEPTH, belief_bounds, first_level, next_level
-from pipeline.gittins.chains import check_size
+from pipeline.gittins.beliefs.bounds import MAX_DEPTH, belief_bounds, first_level, next_level
+from pipeline.gittins.chains.index import check_size
 
 MAX_INDEXED_BELIEFS = 3_000
 _FEW_TYPES = 8

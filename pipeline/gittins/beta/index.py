@@ -1,6 +1,6 @@
 """Certified Gittins indices of Bernoulli arms with Beta(a, b) beliefs, on the per-pull scale.
 
-`beta_kernels` has the method. Its passes add only positive terms, so rounding acts like a change of under
+`beta.kernels` has the method. Its passes add only positive terms, so rounding acts like a change of under
 10 ulps in the discount and in the sure reward. That moves an index by less than `_margin`, and the bounds
 are widened by as much.
 """
@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from pipeline.checks import InputError, real_number, whole_number
 from pipeline.gittins.accuracy import ROUNDING, Floats, checked_discount, checked_tolerance, entry, real_array
-from pipeline.gittins.beta_kernels import BRACKET, Band, Slab, refine
+from pipeline.gittins.beta.kernels import BRACKET, Slab, Worths, refine
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -71,12 +71,12 @@ def _first_brackets(a: NDArray[np.floating], b: NDArray[np.floating], discount: 
     return brackets
 
 
-def _new_band(levels: int, discount: float, tol: float) -> Band:
+def _new_band(levels: int, discount: float, tol: float) -> Worths:
     size = levels + _most_depth(discount, tol) + 2
-    return Band(np.zeros(size), np.zeros(size), np.arange(float(size)))
+    return Worths(np.zeros(size), np.zeros(size), np.arange(float(size)))
 
 
-def _narrow(slab: Slab, band: Band, tol: float) -> None:
+def _narrow(slab: Slab, band: Worths, tol: float) -> None:
     position = 0
     while position < slab.brackets.size:
         position = refine(slab, band, tol - 3 * _margin(slab.discount), position)

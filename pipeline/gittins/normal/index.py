@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from pipeline.checks import MAX_HORIZON, InputError, whole_number
 from pipeline.console.interrupts import interruptibly
 from pipeline.gittins.accuracy import Floats, checked_discount, entry, real_array
-from pipeline.gittins.normal_kernels import fill_bonuses
+from pipeline.gittins.normal.kernels import fill_bonuses
 
 if TYPE_CHECKING:
     import xarray as xr

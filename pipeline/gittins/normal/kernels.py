@@ -1,4 +1,4 @@
-"""The backward pass that gives a Normal arm's index for every number of pulls. See `normal`."""
+"""The backward pass that gives a Normal arm's index for every number of pulls. See `index`."""
 
 import math
 from typing import NamedTuple

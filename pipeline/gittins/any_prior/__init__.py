@@ -1,0 +1,1 @@
+"""Bernoulli arms from any prior, with a fresh one always on offer."""

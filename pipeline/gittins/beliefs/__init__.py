@@ -1,0 +1,1 @@
+"""Arms that are one of finitely many types."""

@@ -1,0 +1,1 @@
+"""Bernoulli arms with Beta beliefs."""

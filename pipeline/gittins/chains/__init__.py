@@ -1,0 +1,1 @@
+"""Arms that are finite Markov chains, and the files that hold them."""

@@ -1,0 +1,1 @@
+"""Arms with Normal rewards of known variance."""

@@ -1,0 +1,1 @@
+"""Chains that also move while they rest: Whittle indices."""

@@ -1,0 +1,1 @@
+"""Bandits with finitely many arms: which to pull, and what each policy is worth."""
