@@ -10,7 +10,6 @@ from pipeline.console import progress
 def clock(monkeypatch):
     now = [0.0]
     monkeypatch.setattr(progress.time, "monotonic", lambda: now[0])
-    monkeypatch.setattr(progress, "_clock", progress._Clock())
     return now
 
 
@@ -18,10 +17,10 @@ def clock(monkeypatch):
 def test_the_time_left_leaves_out_compiling(terminal, clock, monkeypatch, capsys):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
     with progress.Progress(100) as shown:
-        with progress.warming_up(), progress.warming_up():
-            clock[0] += 30
-        clock[0] += 20
-        shown.advance(25)
+        clock[0] += 34
+        shown.advance(5)
+        clock[0] += 16
+        shown.advance(20)
         clock[0] += 5
         shown.refresh()
 
@@ -31,7 +30,8 @@ def test_the_time_left_leaves_out_compiling(terminal, clock, monkeypatch, capsys
 
 
 def test_a_forecast_that_has_run_out_is_not_shown(clock, capsys):
-    with progress.Progress(2) as shown:
+    with progress.Progress(4) as shown:
+        shown.advance(1)
         clock[0] += 1
         shown.advance(1)
         clock[0] += 60

@@ -21,7 +21,6 @@ from pipeline.checks import whole_number
 from pipeline.clusters.base import Inline, SweepFailed, Workload
 from pipeline.clusters.on_dask import WORKER_ENVIRONMENT, OnDask, checked_port
 from pipeline.console.interrupts import Computation, uninterrupted
-from pipeline.console.progress import working_time
 from pipeline.store.lease import Lease
 
 MAX_WORKERS = 1024
@@ -33,7 +32,7 @@ _PROGRAM = Path(__file__).with_name("local_worker.py")
 
 @dataclass
 class Local(OnDask):
-    """Runs tasks in this process until their measured pace shows that workers will pay."""
+    """Runs tasks in this process until their measured cost shows that workers will pay."""
 
     workers: int | None = None
     dashboard_port: int | None = None
@@ -46,7 +45,6 @@ class Local(OnDask):
         self._processes: list[subprocess.Popen[str]] = []
         self._false_starts = 0
         self._here = Inline()
-        self._task_began = working_time()
 
     @property
     def _release(self) -> None:
@@ -71,7 +69,6 @@ class Local(OnDask):
     def submit(self, task: Callable[[], Any], lease: Lease) -> Future[Any]:
         if self._client:
             return super().submit(task, lease)
-        self._task_began = working_time()
         return self._here.submit(task, lease)
 
     def result(self, future: Future[Any]) -> Any:
@@ -110,9 +107,6 @@ class Local(OnDask):
     def tend(self, seconds_waiting: float) -> str:
         wanted = self.workers or _workers_for(seconds_waiting)
         if not self._client:
-            # A task that takes this long, whatever its estimate, should not hold up the others.
-            if seconds_waiting and working_time() - self._task_began > _SECONDS_WORTH_A_WORKER:
-                wanted = max(wanted, min(2, _cores()))
             if wanted == 1:
                 return ""
             self._start_workers(wanted)

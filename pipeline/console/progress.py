@@ -3,48 +3,14 @@
 import sys
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import nullcontext
 from typing import Any, Self
 
 from pipeline.console.terminal import remark
 
 _SECONDS_BEFORE_A_BAR = 1
 _SECONDS_BETWEEN_LINES = 10
-
-
-class _Clock:
-    """A clock that stands still while anything in this process warms up."""
-
-    def __init__(self) -> None:
-        self.lock = threading.RLock()
-        self.pauses = 0
-        self.lost = self.stopped_at = 0.0
-
-
-_clock = _Clock()
-# Set once this process has had to compile a built-in kernel, so that more warming up is to be expected.
-cache_is_cold = threading.Event()
-
-
-def working_time() -> float:
-    """Read the clock for measuring pace, in seconds. It leaves out the time spent `warming_up`."""
-    with _clock.lock:
-        return _clock.stopped_at if _clock.pauses else time.monotonic() - _clock.lost
-
-
-@contextmanager
-def warming_up() -> Iterator[None]:
-    """Mark what a process does only once, such as compiling a kernel, and so says nothing of its pace."""
-    with _clock.lock:
-        _clock.stopped_at = working_time()
-        _clock.pauses += 1
-    try:
-        yield
-    finally:
-        with _clock.lock:
-            _clock.pauses -= 1
-            _clock.lost = time.monotonic() - _clock.stopped_at
+warming_up, cache_is_cold = nullcontext, threading.Event()  # until kernels/compiling.py stops importing them
 
 
 def duration(seconds: float) -> str:
@@ -111,15 +77,18 @@ class Progress(Display):
 
     def __init__(self, steps: float, shown: bool = True) -> None:
         super().__init__(shown)
-        self._steps, self._done = steps, 0.0
-        self._working_since = self._last_step = working_time()
+        self._steps = steps
+        # The time and the steps done, at the first step and the latest. Compiling comes before the first.
+        self._first = self._latest = (0.0, 0.0)
 
     def advance(self, steps: float) -> None:
         """Count steps as done."""
-        self._done, self._last_step = self._done + steps, working_time()
+        self._latest = time.monotonic(), self._latest[1] + steps
+        if not self._first[1]:
+            self._first = self._latest
 
     def refresh(self) -> None:
-        share, left = self._done / (self._steps or 1), 0.0
-        if share:
-            left = (self._last_step - self._working_since) / share - (working_time() - self._working_since)
-        self.show(share, left if left > 0 else None)
+        (began, done_then), (latest, done), left = self._first, self._latest, 0.0
+        if done > done_then > 0:
+            left = (self._steps - done) * (latest - began) / (done - done_then) - (time.monotonic() - latest)
+        self.show(done / (self._steps or 1), left if left > 0 else None)

@@ -4,17 +4,15 @@ import time
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
-from pipeline.clusters.base import Cluster, WorkerDied
+from pipeline.clusters.base import Cluster, SweepFailed, WorkerDied
 from pipeline.console.interrupts import uninterrupted
-from pipeline.console.progress import Display, working_time
-from pipeline.sweeps.pace import Forecast, job_of
-from pipeline.sweeps.pieces import Failed, Piece, Report
+from pipeline.console.progress import Display
+from pipeline.sweeps.budget import budget_seconds, over_budget, total_seconds
+from pipeline.sweeps.pieces import Failed, Piece, Report, job_of
 from pipeline.sweeps.schedule import Schedule
-from pipeline.sweeps.work import Task
 
 # Long tasks spare the scheduler. Short ones lose less to a kill, and let the workers finish together.
 LONGEST_TASK_SECONDS = 5.0
@@ -22,27 +20,18 @@ _SHORTEST_TASK_SECONDS = 0.2
 # A new worker should not wait for work, and busy ones should not share their cores with the driver.
 _EAGER_POLL_SECONDS, _POLL_SECONDS = 0.1, 0.5
 _SHARE_OF_TIME_FORECASTING = 0.01
-# The plan's estimates can be so many times too high.
-_ROUGHNESS = 100
+# A sweep that was accepted is stopped only for a clear overrun, which starting its workers cannot explain.
+_OVERRUN, _SECONDS_TO_START = 1.5, 60.0
+
+
+class OverBudget(SweepFailed):
+    """The work turned out to cost more than its measured sample did."""
 
 
 class _Batch(NamedTuple):
     schedule: Schedule
     pieces: list[Piece]
     deaths: int = 0
-
-
-@dataclass(frozen=True, repr=False)
-class _Timed:
-    """A task whose report spreads the time that it spent on the store over its pieces."""
-
-    task: Task
-
-    def __call__(self) -> Report:
-        began = working_time()
-        report = self.task()
-        overhead = max(0.0, working_time() - began - sum(report.seconds)) / len(report.seconds)
-        return report._replace(seconds=[seconds + overhead for seconds in report.seconds])
 
 
 class Dispatcher:
@@ -53,9 +42,12 @@ class Dispatcher:
         self._running: dict[Future[Report], _Batch] = {}
         self._retries: deque[_Batch] = deque()
         self._suspects: deque[_Batch] = deque()
-        self._seconds_done = self._share_timed = 0.0
-        self._left = Forecast(0.0, 0.0)
-        self._last_result = self._next_forecast = time.monotonic()
+        self._bills = [schedule.bill for schedule in schedules]
+        self._seconds_left = self._least_seconds_left = 0.0
+        self._seconds_busy = 0.0  # of all threads, on finished tasks and on those under way
+        self._seconds_newly_done = self._share_done = 0.0
+        self._most_threads = 1
+        self._last_result = self._last_look = self._next_forecast = time.monotonic()
 
     def run(self) -> None:
         self._forecast()
@@ -71,38 +63,52 @@ class Dispatcher:
                 for schedule in self._schedules:
                     schedule.writer.save_if_due()
             self._forecast()
-            self._show(self._cluster.tend(self._seconds_waiting()), min(tasks, self._cluster.threads))
+            standing, threads = self._cluster.tend(self._seconds_waiting()), min(tasks, self._cluster.threads)
+            self._check_budget(threads)
+            self._show(standing, threads)
 
     def _forecast(self) -> None:
-        if (began := time.monotonic()) >= self._next_forecast:
-            paces = [schedule.pace for schedule in self._schedules]
-            self._left = Forecast(*map(sum, zip(*(pace.forecast() for pace in paces), strict=True)))
-            self._share_timed = min(pace.share_of_families_timed for pace in paces)
-            self._next_forecast = began + (time.monotonic() - began) / _SHARE_OF_TIME_FORECASTING
+        if (began := time.monotonic()) < self._next_forecast:
+            return
+        for schedule in self._schedules:
+            schedule.read_costs()
+        self._seconds_left = total_seconds(self._bills)
+        self._least_seconds_left = total_seconds(self._bills, at_least=True)
+        # New work counts against what is left of the bar, so a worse forecast only slows it.
+        if newly_done := self._seconds_newly_done:
+            self._share_done += (1 - self._share_done) * newly_done / (newly_done + self._seconds_left)
+        self._seconds_newly_done = 0.0
+        self._next_forecast = began + (time.monotonic() - began) / _SHARE_OF_TIME_FORECASTING
 
     def _seconds_waiting(self) -> float:
         """Return the least work that more workers could take on."""
-        if not any(schedule.has_more for schedule in self._schedules):
-            return 0.0
-        return self._left.measured + self._left.guessed / _ROUGHNESS
+        return self._least_seconds_left if any(schedule.has_more for schedule in self._schedules) else 0.0
+
+    def _check_budget(self, threads: int) -> None:
+        earlier, self._last_look = self._last_look, time.monotonic()
+        self._seconds_busy += threads * (self._last_look - earlier)
+        self._most_threads = max(self._most_threads, threads)
+        needed = (
+            max(0.0, self._seconds_busy - _SECONDS_TO_START * self._most_threads) + self._least_seconds_left
+        )
+        if needed > _OVERRUN * budget_seconds(self._bills) and (self._running or self._seconds_waiting()):
+            raise OverBudget(over_budget(self._bills, self._seconds_busy + self._least_seconds_left))
 
     def _show(self, standing: str, threads: int) -> None:
-        """Claim no more than is known: a forecast that has run out, or has gaps, gives no time left."""
-        silence = time.monotonic() - self._last_result
-        left = self._left.measured / threads - silence if threads and not self._left.guessed else 0.0
-        whole = self._seconds_done + max(sum(self._left), silence * bool(threads))
-        share = min(self._seconds_done / (whole or 1), self._share_timed)
-        self._display.show(share, left if left > 0 else None, standing)
+        """Claim no more than is known: a forecast that has run out, or is a guess, gives no time left."""
+        is_known = threads and self._least_seconds_left > self._seconds_left / 2
+        left = self._seconds_left / threads - (time.monotonic() - self._last_result) if is_known else 0.0
+        self._display.show(self._share_done, left if left > 0 else None, standing)
 
     def _fill_window(self) -> None:
         while len(self._running) < self._cluster.window and (batch := self._next_batch()):
             task = batch.schedule.task(batch.pieces, self._cluster.packed)
-            self._running[self._cluster.submit(_Timed(task), task.lease)] = batch
+            self._running[self._cluster.submit(task, task.lease)] = batch
 
     def _next_batch(self) -> _Batch | None:
         if self._retries:
             return self._retries.popleft()
-        share = sum(self._left) / (4 * self._cluster.window)
+        share = self._seconds_left / (4 * self._cluster.window)
         for schedule in self._schedules:
             if pieces := schedule.take(min(max(share, _SHORTEST_TASK_SECONDS), LONGEST_TASK_SECONDS)):
                 return _Batch(schedule, pieces)
@@ -119,9 +125,9 @@ class Dispatcher:
             report = self._after_death(batch)
         else:
             batch.schedule.give_back(batch.pieces[len(report.outcomes) :])
-        for piece, outcome, seconds in zip(batch.pieces, report.outcomes, report.seconds, strict=False):
-            batch.schedule.record(piece, outcome, seconds)
-        self._seconds_done += sum(report.seconds)
+        for outcome, seconds in zip(*report, strict=True):
+            batch.schedule.record(outcome, seconds)
+        self._seconds_newly_done += sum(report.seconds)
         self._last_result = time.monotonic()
 
     def _after_death(self, batch: _Batch) -> Report:

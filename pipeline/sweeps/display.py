@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pipeline.console.formatting import counted, in_short
 from pipeline.console.progress import duration
 from pipeline.store.request import MOST_CHECKPOINTS_WITH_OPTIMUM, MOST_PRIORS_WITH_OPTIMUM
-from pipeline.sweeps.pieces import ALL_POLICIES
+from pipeline.sweeps.pieces import ALL_POLICIES, Rows
 from pipeline.sweeps.plan import Plan
 from pipeline.sweeps.writer import Writer
 
@@ -39,7 +39,8 @@ def plan_text(plan: Plan) -> str:
         lines.append(f"Checked the store: {counted(len(plan.stored.damage.lost), 'damaged chunk')}.")
     what = counted(todo, "cell") if todo else "the priors' bounds on regret"
     work = f"{what}, {duration(plan.seconds)} of CPU time, up to {_size(plan.new_bytes)}"
-    lines.append(f"To compute (estimated): {work}" if plan.seconds else "Nothing to compute.")
+    basis = "measured" if plan.costs.timings[Rows].is_measured.any() else "estimated"
+    lines.append(f"To compute ({basis}): {work}" if plan.seconds else "Nothing to compute.")
     if request.optimum is None and not request.wants_optimum:
         lines.append(
             f"least_regret is left out above {MOST_PRIORS_WITH_OPTIMUM} priors or "

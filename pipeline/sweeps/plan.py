@@ -15,41 +15,27 @@ from pipeline import exact
 from pipeline.checks import InputError
 from pipeline.console.formatting import roughly
 from pipeline.priors.base import Floats
-from pipeline.simulation import SAMPLER_VERSION, sample_paths, seconds_per_replicate
+from pipeline.simulation import SAMPLER_VERSION
 from pipeline.store import schema
 from pipeline.store.commands import command_line, python_call
 from pipeline.store.contents import Stored, read_contents, takes_replicates
 from pipeline.store.location import Location
 from pipeline.store.request import Request
-from pipeline.sweeps.pilot import measured_over_estimated
+from pipeline.sweeps.budget import Bill, budget_seconds, measure, over_budget, total_seconds
+from pipeline.sweeps.costs import Costs, Work, guessed_costs
+from pipeline.sweeps.pieces import PriorCurves, Rows, Theory
 
 Counts = NDArray[np.int64]
 
 MAX_BLOCKS = 20_000_000
 BYTES_PER_POINT = 8 * len(schema.SAMPLES)
 _SMALLEST_FILE = 4096
-# What a piece costs beyond its mathematics.
-SECONDS_PER_BLOCK = 1e-3
-_SECONDS_PER_POINT = 1e-7
-_SECONDS_PER_VERDICT = 1e-3
-_SECONDS_PER_CURVE_POINT = 2e-6
-# An estimate over the budget by less than this factor is checked by the clock before it refuses a sweep.
-ROUGHNESS = 300
 # Bounds on a block of replicates.
 _USUAL_ROWS = 256
 _USUAL_CHUNK_BYTES = 2**17
 _CHUNK_BYTES = 2**21
 _BLOCK_BYTES = 2**26
-_LONGEST_BLOCK_SECONDS = 20
-
-
-@dataclass(frozen=True, eq=False)
-class Costs:
-    """Rough estimates in CPU seconds, by prior and policy."""
-
-    replicate: Floats
-    theory: Floats
-    undefined: dict[tuple[int, int], str]
+_SHORTEST_BLOCK_SECONDS, _LONGEST_BLOCK_SECONDS = 0.02, 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +61,7 @@ class Plan:
 
     @cached_property
     def defined(self) -> NDArray[np.bool_]:
-        defined = np.ones(self.costs.theory.shape, dtype=bool)
+        defined = np.ones((len(self.request.priors), len(self.request.policies)), dtype=bool)
         for cell in self.costs.undefined:
             defined[cell] = False
         return defined
@@ -84,7 +70,8 @@ class Plan:
     def block_rows(self) -> int:
         if self.stored and self.stored.replicates:
             return self.stored.layout.block_rows
-        return _block_rows(self.request, self.costs.replicate)
+        rows = self.costs.timings[Rows]
+        return _block_rows(self.request, np.maximum(rows.each(), np.where(rows.is_measured, 0, rows.guess)))
 
     @property
     def cell_theories(self) -> tuple[schema.TheoryPart, ...]:
@@ -120,12 +107,6 @@ class Plan:
         return [tuple(itertools.compress(wanted, row)) for row in outdated]
 
     @cached_property
-    def prior_seconds(self) -> Floats:
-        each = {"least_regret": exact.seconds_for_least_regret(self.request.grid)}
-        missing = self.prior_curves_missing
-        return np.array([sum(each.get(name, _SECONDS_PER_VERDICT) for name in row) for row in missing], float)
-
-    @cached_property
     def rows_missing(self) -> Counts:
         if not self.stored or not self.request.replicates:
             return self.defined * self.request.replicates
@@ -146,14 +127,13 @@ class Plan:
         return self.needs_theory | (self.rows_missing > 0)
 
     @cached_property
-    def cell_seconds(self) -> Floats:
-        blocks = np.ceil(self.rows_missing / self.block_rows)
-        simulating = self.rows_missing * self.costs.replicate + blocks * SECONDS_PER_BLOCK
-        return simulating + self.needs_theory * self.costs.theory
+    def work(self) -> Work:
+        of_priors = np.array([[bool(names)] for names in self.prior_curves_missing])
+        return {Rows: self.rows_missing, Theory: self.needs_theory, PriorCurves: of_priors}
 
     @property
     def seconds(self) -> float:
-        return float(self.cell_seconds.sum() + self.prior_seconds.sum())
+        return self.costs.seconds(self.work)
 
     @cached_property
     def new_bytes(self) -> float:
@@ -174,10 +154,13 @@ class Plan:
         return _of_one_sampler(replace(self, stored=read_contents(self.location, self.request, damaged)))
 
 
-def make_plans(requests: Sequence[Request], arguments: Sequence[str] | None = None) -> list[Plan]:
+def make_plans(
+    requests: Sequence[Request], arguments: Sequence[str] | None = None, dry_run: bool = False
+) -> list[Plan]:
     """Return a plan for each request, or raise InputError if any of them cannot be run.
 
-    `arguments` are those of the command that made the requests, if one did.
+    `arguments` are those of the command that made the requests, if one did. A `dry_run` measures nothing,
+    unless its guess is over the budget.
     """
     locations = [Location(request.target, request.storage_options) for request in requests]
     seen: set[str] = set()
@@ -188,21 +171,37 @@ def make_plans(requests: Sequence[Request], arguments: Sequence[str] | None = No
                 "'store=results/seed${seed}.zarr'."
             )
         seen.add(url)
-    plans = [
-        _plan(request, location, arguments) for request, location in zip(requests, locations, strict=True)
-    ]
-    if 1 < _hours(plans) / requests[0].max_cpu_hours < ROUGHNESS:
-        plans = _timed(plans)
-    _check_budgets(plans)
+    costs: dict[object, Costs] = {}
+    plans = [_plan(*pair, arguments, costs) for pair in zip(requests, locations, strict=True)]
+    if (cells := sum(request.cells for request in requests)) > requests[0].max_cells:
+        raise InputError(
+            f"{len(plans):,} stores make {cells:,} cells, and the budget is {requests[0].max_cells:,}. "
+            "Narrow the grid, or raise max_cells."
+        )
+    bills = [Bill(plan.request, plan.costs, plan.work) for plan in plans]
+    if not dry_run or total_seconds(bills) > budget_seconds(bills):
+        measure(bills)
+    if (seconds := total_seconds(bills, at_least=True)) > budget_seconds(bills):
+        raise InputError(over_budget(bills, seconds))
+    plans = [replace(plan) for plan in plans]  # their blocks follow the measured costs
+    _check_sizes(plans)
     return plans
 
 
-def _plan(request: Request, location: Location, arguments: Sequence[str] | None) -> Plan:
+def _plan(
+    request: Request, location: Location, arguments: Sequence[str] | None, costs: dict[object, Costs]
+) -> Plan:
     if location.is_read_only:
         raise InputError(f"{location} can only be read. Sweep into a folder, or an s3:// or sftp:// URL.")
     stored = read_contents(location, request)
     command = python_call(request) if arguments is None else command_line(arguments)
-    return _of_one_sampler(Plan(request, location, _estimate(request), stored, command))
+    # Stores that differ in their seeds alone share what is measured.
+    stops = [(policy.label, policy.last_pull(request.horizon)) for policy in request.policies]
+    wanted = request.exact, request.wants_optimum, request.replicates > 0
+    key = (*(prior.label for prior in request.priors), *stops, request.grid_digest, wanted)
+    if key not in costs:
+        costs[key] = guessed_costs(request)
+    return _of_one_sampler(Plan(request, location, costs[key], stored, command))
 
 
 def _of_one_sampler(plan: Plan) -> Plan:
@@ -216,50 +215,6 @@ def _of_one_sampler(plan: Plan) -> Plan:
     return plan
 
 
-def _estimate(request: Request) -> Costs:
-    grid, shape = request.grid, (len(request.priors), len(request.policies))
-    costs = Costs(np.zeros(shape), np.zeros(shape), {})
-    storing_curves, storing_path = _SECONDS_PER_CURVE_POINT * len(grid), _SECONDS_PER_POINT * len(grid)
-    for i, prior in enumerate(request.priors):
-        for j, policy in enumerate(request.policies):
-            if reason := policy.undefined_reason(prior):
-                costs.undefined[i, j] = reason
-                continue
-            costs.theory[i, j] = _SECONDS_PER_VERDICT
-            if request.exact:
-                costs.theory[i, j] += exact.seconds_for_curves(prior, policy, grid) + storing_curves
-            if request.replicates:
-                costs.replicate[i, j] = seconds_per_replicate(prior, policy, grid) + storing_path
-    return costs
-
-
-def _hours(plans: Sequence[Plan]) -> float:
-    return sum(plan.seconds for plan in plans) / 3600
-
-
-def _timed(plans: Sequence[Plan]) -> list[Plan]:
-    """Scale the estimates by the time that a sample of the largest plan's work really takes."""
-    plan = max(plans, key=lambda plan: plan.seconds)
-    priors, policies, grid = plan.request.priors, plan.request.policies, plan.request.grid
-    simulating = measured_over_estimated(
-        plan.rows_missing * plan.costs.replicate,
-        grid,
-        lambda i, j, n, repeats: sample_paths(priors[i], policies[j], n, 0, range(repeats)),
-        lambda i, j, n: seconds_per_replicate(priors[i], policies[j], n),
-    )
-    solving = measured_over_estimated(
-        plan.request.exact * plan.needs_theory * plan.costs.theory,
-        grid,
-        lambda i, j, n, repeats: [exact.exact_curves(priors[i], policies[j], n) for _ in range(repeats)],
-        lambda i, j, n: exact.seconds_for_curves(priors[i], policies[j], n) + _SECONDS_PER_VERDICT,
-    )
-    costs = (
-        replace(p.costs, replicate=p.costs.replicate * simulating, theory=p.costs.theory * solving)
-        for p in plans
-    )
-    return [replace(plan, costs=scaled) for plan, scaled in zip(plans, costs, strict=True)]
-
-
 def _block_rows(request: Request, seconds: Floats) -> int:
     """Choose the replicates in a chunk: few enough to share out the slowest cell, and else as many as fit."""
     points, replicates = len(request.grid), request.replicates
@@ -268,31 +223,15 @@ def _block_rows(request: Request, seconds: Floats) -> int:
     if seconds.any():
         longest = np.clip(seconds.sum() * replicates / 64, 1, _LONGEST_BLOCK_SECONDS)
         # One slow cell must not shred a great many cheap ones into files that cost more than their work.
-        fewest = 20 * SECONDS_PER_BLOCK / seconds.mean()
+        fewest = _SHORTEST_BLOCK_SECONDS / seconds.mean()
         rows = int(min(rows, max(1, longest / seconds.max(), fewest)))
     if rows >= replicates:  # leave room, so that an extension does not make a great many small files
         return min(rows, max(replicates, min(_USUAL_ROWS, _USUAL_CHUNK_BYTES // (8 * width))))
     return math.ceil(replicates / math.ceil(replicates / rows))
 
 
-def _check_budgets(plans: Sequence[Plan]) -> None:
-    first = plans[0].request
-    if (cells := sum(plan.request.cells for plan in plans)) > first.max_cells:
-        raise InputError(
-            f"{len(plans):,} stores make {cells:,} cells, and the budget is {first.max_cells:,}. "
-            "Narrow the grid, or raise max_cells."
-        )
-    if (hours := _hours(plans)) > first.max_cpu_hours:
-        plan = max(plans, key=lambda plan: plan.cell_seconds.max())
-        i, j = divmod(int(plan.cell_seconds.argmax()), len(plan.request.policies))
-        policy = plan.request.policies[j]
-        stop = "policy.max_horizon" if hasattr(policy, "max_horizon") else "a shorter horizon"
-        raise InputError(
-            f"This sweep needs about {roughly(hours)} CPU hours, and the budget is {first.max_cpu_hours:g}. "
-            f"The slowest cell is {policy.label} on {plan.request.priors[i].label}, at "
-            f"{roughly(plan.cell_seconds[i, j] / 3600)}. Use fewer replicates or {stop}, or raise "
-            "max_cpu_hours."
-        )
+def _check_sizes(plans: Sequence[Plan]) -> None:
+    first, cells = plans[0].request, sum(plan.request.cells for plan in plans)
     if (gigabytes := sum(plan.new_bytes for plan in plans) / 1e9) > first.max_gigabytes:
         raise InputError(
             f"{cells:,} cells of {first.replicates:,} replicates at {len(first.grid):,} checkpoints need "

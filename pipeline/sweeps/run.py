@@ -3,7 +3,6 @@
 import contextlib
 import inspect
 import os
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -23,9 +22,9 @@ from pipeline.store.lease import Lease, sole_writer
 from pipeline.store.location import StoreError, note_latest
 from pipeline.store.request import Request
 from pipeline.sweeps.closing_table import closing_text
-from pipeline.sweeps.dispatch import Dispatcher
+from pipeline.sweeps.cross_check import disagreement_text
+from pipeline.sweeps.dispatch import Dispatcher, OverBudget
 from pipeline.sweeps.display import failure_text, plan_text
-from pipeline.sweeps.pace import Family, Tally
 from pipeline.sweeps.plan import Plan, make_plans
 from pipeline.sweeps.schedule import Schedule
 from pipeline.sweeps.writer import Writer
@@ -50,7 +49,7 @@ def run_requests(
     `arguments` are the command's, which the stores keep without their secrets.
     """
     chosen = choose_cluster(cluster)
-    plans = interruptibly(lambda: make_plans(requests, arguments))
+    plans = interruptibly(lambda: make_plans(requests, arguments, dry_run))
     say("\n".join(map(plan_text, plans)))
     if dry_run:
         return 0
@@ -64,6 +63,7 @@ def run_requests(
         return exit_status(interruption)
     for writer in writers:
         say(f"\n{interruptibly(partial(closing_text, writer))}\n\nStore: {writer.plan.location}")
+    _cross_check(writers)
     if failures := _failures(writers):
         remark(failures)
     return 1 if failures else 0
@@ -103,13 +103,21 @@ def sweep(
         raise InputError(f"dry_run={dry_run!r} is not allowed. Use True or False.")
     request = Request(priors, policies, horizon, replicates, seed, checkpoints, store=store, **options)  # type: ignore[arg-type]
     chosen = choose_cluster({"name": cluster} if isinstance(cluster, str) else cluster, client)
-    plans = interruptibly(lambda: make_plans([request]))
+    plans = interruptibly(lambda: make_plans([request], dry_run=dry_run))
     if dry_run:
         say(plan_text(plans[0]))
         return xr.Dataset()
-    if failures := _failures(_execute(plans, chosen, progress, is_latest=store is None)):
+    writers = _execute(plans, chosen, progress, is_latest=store is None)
+    _cross_check(writers)
+    if failures := _failures(writers):
         raise SweepFailed(failures)
     return with_derived(with_facts_loaded(open_store(request.target, request.storage_options)))
+
+
+def _cross_check(writers: Sequence[Writer]) -> None:
+    for writer in writers:
+        if warning := interruptibly(partial(disagreement_text, writer)):
+            remark(warning)
 
 
 def _failures(writers: Sequence[Writer]) -> str:
@@ -137,8 +145,7 @@ def _execute(plans: Sequence[Plan], cluster: Cluster, show_progress: bool, is_la
 
 
 def _schedules(plans: Sequence[Plan], leases: Sequence[Lease]) -> list[Schedule]:
-    families: defaultdict[Family, Tally] = defaultdict(Tally)
-    return [Schedule(Writer(plan, lease), families) for plan, lease in zip(plans, leases, strict=True)]
+    return [Schedule(Writer(plan, lease)) for plan, lease in zip(plans, leases, strict=True)]
 
 
 def _work(schedules: Sequence[Schedule], cluster: Cluster, display: Display, is_latest: bool) -> None:
@@ -153,6 +160,8 @@ def _work(schedules: Sequence[Schedule], cluster: Cluster, display: Display, is_
         while begun:
             begun[-1].save()
             begun.pop()
+    except OverBudget as error:
+        raise SweepFailed(f"{error}\nWhat was finished is saved.") from None
     except (StoreError, SweepFailed) as error:
         raise SweepFailed(f"{error}\n{_RESUME}") from None
     finally:

@@ -12,13 +12,13 @@ from threadpoolctl import ThreadpoolController
 from pipeline import exact
 from pipeline.checks import InputError
 from pipeline.clusters.shipping import unpacked
-from pipeline.console.progress import working_time
 from pipeline.policies.base import Policy
 from pipeline.priors.base import Floats, Prior
-from pipeline.simulation import checkpoint_grid, sample_paths
+from pipeline.simulation import OutOfRoom, TooSlow, checkpoint_grid, sample_paths
 from pipeline.store.chunks import Chunked, DamagedStore
 from pipeline.store.lease import Lease
 from pipeline.store.location import StoreError
+from pipeline.sweeps.costs import timed
 from pipeline.sweeps.pieces import (
     Failed,
     Outcome,
@@ -27,15 +27,17 @@ from pipeline.sweeps.pieces import (
     Report,
     Rows,
     RowsDone,
+    SlowRow,
     Theory,
     TheoryDone,
 )
 
 # A block that takes longer is saved as far as it got, so that a short wall time cannot starve it.
 LONGEST_PIECE_SECONDS = 60.0
-# So is one that overruns its estimate, so that its pace is soon known.
+# So is one that overruns its estimate, so that its cost is soon known.
 _SECONDS_OF_GRACE = 3.0
-_SECONDS_PER_STEP = 2.0
+# A replicate is cut short once it has taken so many times as long as expected.
+_PATIENCE = 10
 _BYTES_PER_PUBLICATION = 2**24
 _grid = lru_cache(maxsize=4)(checkpoint_grid)
 
@@ -52,31 +54,34 @@ class Task:
     priors: dict[int, Any]
     policies: dict[int, Any]
     pieces: list[Piece]
+    expected_seconds: list[float]  # of each piece
 
     def __call__(self) -> Report:
         """Do the pieces, or as many as fit in twice their estimate. Only a fault of the store is raised."""
-        deadline = time.monotonic() + 1 + 2 * sum(piece.seconds for piece in self.pieces)
+        deadline = time.monotonic() + 1 + 2 * sum(self.expected_seconds)
         outcomes: list[Outcome] = []
         files: dict[str, bytes] = {}
-        size, seconds = 0, []
+        size, seconds, publishing = 0, list[float](), list[float]()
         # A sum split over threads could differ in its last bit from one machine to the next.
         with _thread_pools().limit(limits=1):
-            for piece in self.pieces:
-                began = working_time()
-                outcome, finished = self._attempt(piece)
-                seconds.append(working_time() - began)
+            for piece, expected in zip(self.pieces, self.expected_seconds, strict=True):
+                with timed(seconds):
+                    outcome, finished = self._attempt(piece, expected)
                 outcomes.append(outcome)
                 files |= finished
                 size += sum(map(len, finished.values()))
                 if size > _BYTES_PER_PUBLICATION:
-                    self.lease.publish(files)
+                    with timed(publishing):
+                        self.lease.publish(files)
                     files, size = {}, 0
                 if time.monotonic() > deadline:
                     break
-        self.lease.publish(files)
-        return Report(outcomes, seconds)
+        with timed(publishing):
+            self.lease.publish(files)
+        share = sum(publishing) / len(seconds)
+        return Report(outcomes, [own + share for own in seconds])
 
-    def _attempt(self, piece: Piece) -> tuple[Outcome, dict[str, bytes]]:
+    def _attempt(self, piece: Piece, expected: float) -> tuple[Outcome, dict[str, bytes]]:
         try:
             prior = unpacked(self.priors[piece.cell.prior])
             if isinstance(piece, PriorCurves):
@@ -84,7 +89,7 @@ class Task:
             policy = unpacked(self.policies[piece.cell.policy])
             if isinstance(piece, Theory):
                 return self._solve(piece, prior, policy), {}
-            return self._simulate(piece, prior, policy)
+            return self._simulate(piece, prior, policy, expected)
         except StoreError:
             raise
         except (Exception, SystemExit) as error:
@@ -101,29 +106,42 @@ class Task:
             facts |= exact.exact_curves(prior, policy, _grid(self.horizon, self.checkpoints))._asdict()
         return TheoryDone(piece, facts)
 
-    def _simulate(self, piece: Rows, prior: Prior, policy: Policy) -> tuple[RowsDone, dict[str, bytes]]:
+    def _simulate(
+        self, piece: Rows, prior: Prior, policy: Policy, expected: float
+    ) -> tuple[Outcome, dict[str, bytes]]:
         grid = _grid(self.horizon, self.checkpoints)
         reach = int(np.searchsorted(grid, policy.last_pull(self.horizon), side="right"))
         block, row = self._stored_block(piece, len(grid))
         first = piece.block[2] * block.shape[1]
-        step = 1
-        deadline = working_time() + min(LONGEST_PIECE_SECONDS, _SECONDS_OF_GRACE + 2 * piece.seconds)
-        while row < piece.stop:
-            end, began = min(row + step, piece.stop), working_time()
-            paths = sample_paths(prior, policy, grid, self.seed, range(first + row, first + end))
-            for values, array in zip(block, self.samples, strict=True):
-                values[row:end, :reach] = getattr(paths, array.variable.name)[:, :reach]
-            step = max(1, int(_SECONDS_PER_STEP * (end - row) / (working_time() - began + 1e-6)))
-            row = end
-            if working_time() > deadline:
-                break
+        seconds = min(LONGEST_PIECE_SECONDS, _SECONDS_OF_GRACE + 2 * expected)
+        patience = (
+            seconds
+            + _SECONDS_OF_GRACE
+            + _PATIENCE * max(expected / (piece.stop - piece.start), piece.slowest_row)
+        )
+        kept, why_short = min(reach, piece.stored_reach) if row else reach, ""
+        try:
+            replicates = range(first + row, first + piece.stop)
+            paths = sample_paths(
+                prior, policy, grid, self.seed, replicates, seconds=seconds, patience=patience
+            )
+        except TooSlow as slow:
+            return SlowRow(piece, slow.seconds), {}
+        except OutOfRoom as error:
+            if not error.reach:
+                raise
+            paths, kept, why_short = error.paths, min(kept, error.reach), str(error)
+        end = row + len(paths.successes)
+        for values, array in zip(block, self.samples, strict=True):
+            values[row:end, :reach] = getattr(paths, array.variable.name)[:, :reach]
+        block[..., kept:reach] = np.nan  # a mean over only the replicates that had room would be biased
         files = {
             array.key(index): array.encode(values[None, None, :, array.region(index)[3]])
             for values, array in zip(block, self.samples, strict=True)
             for index in self._indices(piece, reach)
         }
-        mark = (row, reach)
-        return (RowsDone(piece, mark, {}), files) if row == piece.stop else (RowsDone(piece, mark, files), {})
+        done = RowsDone(piece, (end, kept), {}, why_short)
+        return (done, files) if end == piece.stop else (done._replace(unpublished=files), {})
 
     def _indices(self, piece: Rows, reach: int) -> list[tuple[int, ...]]:
         return [(*piece.block, column) for column in range(-(-reach // self.samples[0].chunk[3]))]

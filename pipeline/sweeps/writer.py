@@ -1,5 +1,6 @@
 """The driver's side of a sweep: marks the cells to compute, and records what the workers finish."""
 
+import math
 import time
 from typing import Any
 
@@ -29,6 +30,7 @@ class Writer:
         self.prior_places, self.policy_places = contents.places(plan.request)
         self.requested = np.ix_(self.prior_places, self.policy_places)
         self.failures: dict[Cell, str] = {}
+        self._least_reach: dict[Cell, int] = {}  # of the cells that ran out of room for arms
         self._store = StoreWriter(lease, plan.stored, contents, plan.request.grid)
         self._rows_left, self._theory_left = plan.rows_missing.copy(), plan.needs_theory.copy()
         self._next_save, self._has_news = 0.0, False
@@ -104,11 +106,15 @@ class Writer:
                 for theory in self.plan.cell_theories:
                     self._store.put(theory, place, values, THEORY_VERSION)
                 self._theory_left[cell] = False
-            case RowsDone(piece, mark, unpublished):
+            case RowsDone(piece, mark, unpublished, why_short):
                 self.lease.publish(unpublished)
                 self.tables[schema.MARKS][piece.block] = mark
                 self._rows_left[cell] -= mark[schema.ROWS] - piece.start
-        if not self._rows_left[cell] and not self._theory_left[cell]:
+                if why_short and mark[schema.REACH] < self._least_reach.get(cell, math.inf):
+                    self._least_reach[cell] = mark[schema.REACH]
+                    self.failures.pop(cell, None)
+                    self.record(Failed(piece, why_short))
+        if not self._rows_left[cell] and not self._theory_left[cell] and cell not in self.failures:
             self.tables["status"][place] = schema.DONE
 
     def save_if_due(self) -> None:

@@ -67,9 +67,10 @@ def count_replicates(monkeypatch):
     """Return a list that gains the cell and the number of each replicate simulated in this process."""
     counted, sample_paths = [], work.sample_paths
 
-    def counting(prior, policy, grid, seed, replicates):
-        counted.extend((prior.label, policy.label, number) for number in replicates)
-        return sample_paths(prior, policy, grid, seed, replicates)
+    def counting(prior, policy, grid, seed, replicates, **limits):
+        paths = sample_paths(prior, policy, grid, seed, replicates, **limits)
+        counted.extend((prior.label, policy.label, number) for number in replicates[: len(paths.successes)])
+        return paths
 
     monkeypatch.setattr(work, "sample_paths", counting)
     return counted

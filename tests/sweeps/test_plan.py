@@ -8,7 +8,7 @@ from pipeline import InputError, exact
 from pipeline.cli import main
 from pipeline.policies import FixedRun
 from pipeline.priors import Beta
-from pipeline.sweeps import Request, SweepFailed, open_store, pilot, plan, run_requests
+from pipeline.sweeps import Request, SweepFailed, open_store, plan, run_requests
 from pipeline.sweeps.display import plan_text
 from tests.sweeps.support import HORIZON, POLICIES, PRIORS, Stoppable, files, run
 
@@ -151,24 +151,3 @@ def test_a_bound_that_fails_is_reported_and_costs_no_cell(monkeypatch):
 
     assert (open_store("s.zarr").status == "done").all()
     assert run(PRIORS[:1], checkpoints=1, optimum=True).least_regret.notnull().all()
-
-
-@pytest.mark.parametrize(("true_seconds", "is_refused"), [(0.01, False), (0.2, True)])
-def test_an_estimate_over_budget_is_checked_by_the_clock(true_seconds, is_refused, monkeypatch):
-    """The estimate is 40 hours, the budget 2, and the work really takes 1 or 20."""
-    clock = [0.0]
-
-    def sample_paths(prior, policy, grid, seed, replicates):
-        clock[0] += true_seconds * len(replicates) * grid[-1] / HORIZON
-
-    monkeypatch.setattr(plan, "seconds_per_replicate", lambda prior, policy, grid: 0.4 * grid[-1] / HORIZON)
-    monkeypatch.setattr(plan, "sample_paths", sample_paths)
-    monkeypatch.setattr(pilot, "working_time", lambda: clock[0])
-    monkeypatch.setattr(pilot.time, "thread_time", lambda: clock[0])
-    large = request(replicates=90_000, exact=False, max_cpu_hours=2)
-
-    if is_refused:
-        with pytest.raises(InputError, match=r"about 20(\.\d)? CPU hours"):
-            plan.make_plans([large])
-    else:
-        assert plan.make_plans([large])[0].seconds == pytest.approx(3600, rel=0.05)

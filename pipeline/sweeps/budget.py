@@ -1,0 +1,154 @@
+"""Measures a sweep's CPU time before it starts, and says how one that is over its budget could fit."""
+
+import contextlib
+import math
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import wait
+from itertools import chain, zip_longest
+from typing import NamedTuple
+
+import numpy as np
+
+from pipeline.console.formatting import in_short, roughly
+from pipeline.console.interrupts import Computation
+from pipeline.policies.base import Policy
+from pipeline.priors.base import Floats
+from pipeline.simulation import TooSlow, sample_paths, seconds_per_replicate
+from pipeline.store.request import Request
+from pipeline.sweeps.costs import SECONDS_PER_POINT, Costs, Work, timed
+from pipeline.sweeps.pieces import Cell, Rows, Theory
+
+# The measuring takes a share of the time that the sweep will, within these limits, and apart from compiling.
+_SHARE_OF_TIME, _SHORTEST_SECONDS, _LONGEST_SECONDS = 0.02, 0.2, 20.0
+_SECONDS_TO_GIVE_UP = 40.0
+_SECONDS_A_CELL, _SECONDS_OF_PATIENCE = 0.02, 2.0
+_MOST_POINTS_TIMED = 2**18
+# So many pulls take about a second even if they are made one by one, and are not worth measuring.
+_FEW_PULLS = 10**6
+# A stop is named only if it leaves room for the measurement's noise.
+_SHARE_OF_BUDGET_TO_FIT = 0.5
+
+
+class Bill(NamedTuple):
+    """The work that one store still needs, and what that costs."""
+
+    request: Request
+    costs: Costs
+    work: Work
+
+
+def total_seconds(bills: Sequence[Bill], at_least: bool = False) -> float:
+    return sum(bill.costs.seconds(bill.work, at_least) for bill in bills)
+
+
+def budget_seconds(bills: Sequence[Bill]) -> float:
+    return 3600 * bills[0].request.max_cpu_hours
+
+
+def measure(bills: Sequence[Bill]) -> None:
+    """Time the replicates of a random sample of the cells. The workers time the rest as they come to them."""
+    if sum(map(_pulls, bills)) < _FEW_PULLS * min(1, budget_seconds(bills)):
+        return
+    # A rule may never return, so it gets a thread that can be left behind.
+    is_over = threading.Event()
+    measuring = Computation(lambda: _time_cells(bills, is_over))
+    try:
+        measuring.start()
+        deadline = time.monotonic() + _SECONDS_TO_GIVE_UP
+        while time.monotonic() < deadline:
+            if wait([measuring], 0.1).done:
+                return measuring.result()
+    finally:
+        is_over.set()
+
+
+def _pulls(bill: Bill) -> float:
+    grid = bill.request.grid.astype(float)
+    each = [grid[-1] if policy.single_path else grid.sum() for policy in bill.request.policies]
+    return float(bill.work[Rows].sum(axis=0) @ each)
+
+
+def _time_cells(bills: Sequence[Bill], is_over: threading.Event) -> None:
+    spent: list[float] = []
+    distinct = {id(bill.costs): bill for bill in bills}.values()
+    for bill, cell in filter(None, chain.from_iterable(zip_longest(*map(_in_random_order, distinct)))):
+        with timed(spent), contextlib.suppress(Exception, SystemExit):  # the sweep reports a cell that fails
+            _time_replicates(bill, cell)
+        needed = total_seconds(bills, at_least=True)
+        allowed = math.inf if needed > budget_seconds(bills) else _SHARE_OF_TIME * needed
+        # The first cell's time is mostly imports.
+        if is_over.is_set() or sum(spent[1:]) > np.clip(allowed, _SHORTEST_SECONDS, _LONGEST_SECONDS):
+            return
+
+
+def _in_random_order(bill: Bill) -> Iterator[tuple[Bill, Cell]]:
+    for cell in np.random.default_rng(0).permutation(np.argwhere(bill.work[Rows])):
+        yield bill, Cell(*cell.tolist())
+
+
+def _time_replicates(bill: Bill, cell: Cell) -> None:
+    request, seconds = bill.request, list[float]()
+    given = request.priors[cell.prior], request.policies[cell.policy], request.grid, request.seed
+    wanted = range(min(request.replicates, math.ceil(_MOST_POINTS_TIMED / len(request.grid))))
+    try:
+        sample_paths(*given, range(1), patience=_SECONDS_OF_PATIENCE)  # builds the tables
+        with timed(seconds):
+            paths = sample_paths(*given, wanted, seconds=_SECONDS_A_CELL, patience=_SECONDS_OF_PATIENCE)
+    except TooSlow as slow:
+        bill.costs.add_slow_replicate(cell, slow.seconds)
+    else:
+        storing = SECONDS_PER_POINT * paths.successes.size
+        bill.costs.timings[Rows].add(cell, seconds[0] + storing, len(paths.successes))
+
+
+def over_budget(bills: Sequence[Bill], seconds: float) -> str:
+    """Say that the sweep needs so long, which cell is the slowest, and what would fit."""
+    by_cell = [
+        sum(bill.work[sort] * bill.costs.timings[sort].each(at_least=True) for sort in (Rows, Theory))
+        for bill in bills
+    ]
+    slowest, bill = max(zip(by_cell, bills, strict=True), key=lambda pair: np.max(pair[0]))
+    i, j = divmod(int(np.argmax(slowest)), len(bill.request.policies))
+    return (
+        f"This sweep needs about {roughly(seconds / 3600)} CPU hours, and the budget is "
+        f"{bill.request.max_cpu_hours:g}. The slowest cell is {bill.request.policies[j].label} on "
+        f"{bill.request.priors[i].label}. Use {_stop_that_fits(bills)}fewer replicates, or raise "
+        "max_cpu_hours."
+    )
+
+
+def _stop_that_fits(bills: Sequence[Bill]) -> str:
+    settings: dict[str, Callable[[Policy], bool]] = {
+        "policy.max_horizon": lambda policy: hasattr(policy, "max_horizon"),
+        "horizon": lambda policy: True,
+    }
+    first, last = max(bill.request.grid[0] for bill in bills), max(bill.request.horizon for bill in bills)
+    stops = [10**power for power in range(len(str(last)), 0, -1) if first <= 10**power < last]
+    for setting, stops_it in settings.items():
+        for stop in stops:
+            seconds = sum(_seconds_if_stopped(bill, stop, stops_it) for bill in bills)
+            if seconds <= _SHARE_OF_BUDGET_TO_FIT * budget_seconds(bills):
+                typed = in_short(stop).replace(",", "")
+                return f"{setting}={typed}, which needs about {roughly(seconds / 3600)} hours, or "
+    return ""
+
+
+def _seconds_if_stopped(bill: Bill, stop: int, stops_it: Callable[[Policy], bool]) -> float:
+    request, costs, work = bill
+    reach = int(np.searchsorted(request.grid, stop, side="right"))
+
+    def guessed_share(policy: Policy) -> float:
+        short, whole = (
+            seconds_per_replicate(request.priors[0], policy, request.grid[:k]) for k in (reach, None)
+        )
+        return short / whole
+
+    by_policy = [guessed_share(policy) if stops_it(policy) else 1.0 for policy in request.policies]
+    shares: Floats = np.tile(by_policy, (len(request.priors), 1))
+    for cell, measured in list(costs.shares_by_checkpoint.items()):
+        if stops_it(request.policies[cell.policy]):
+            shares[cell] = measured[reach - 1]
+    others = costs.seconds({sort: units for sort, units in work.items() if sort is not Rows}, at_least=True)
+    return others + float((work[Rows] * costs.timings[Rows].each(at_least=True, scale=shares)).sum())
