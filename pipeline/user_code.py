@@ -64,17 +64,26 @@ def _release(package: str) -> str:
 _distributions = cache(metadata.packages_distributions)
 
 
-def _nested(code: CodeType) -> Iterator[CodeType]:
-    yield code
+def instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    """Return a function's instructions, and those of the functions inside it."""
+    yield from dis.get_instructions(code)
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _nested(constant)
+            yield from instructions(constant)
 
 
 def loaded_names(code: CodeType, *loads: str) -> list[str]:
     """Return the names, or the strings, that these instructions take."""
-    found = (op.argval for part in _nested(code) for op in dis.get_instructions(part) if op.opname in loads)
+    found = (op.argval for op in instructions(code) if op.opname in loads)
     return sorted({name for name in found if isinstance(name, str)})
+
+
+def outer_values(function: FunctionType) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return, by name, the globals that a function reads, and the variables of the functions around it."""
+    code, scope = function.__code__, function.__globals__
+    enclosed = (cell.cell_contents for cell in function.__closure__ or ())
+    read = {name: scope[name] for name in loaded_names(code, "LOAD_GLOBAL") if name in scope}
+    return read, dict(zip(code.co_freevars, enclosed, strict=True))
 
 
 def _describe_code(constant: Any) -> str:
@@ -167,15 +176,12 @@ class _Walk:
         code, scope = function.__code__, function.__globals__
         self._write(_describe_code(code))
         self._attributes.update(loaded_names(code, "LOAD_ATTR", "LOAD_METHOD", "IMPORT_FROM", "LOAD_CONST"))
-        named = [(name, scope[name]) for name in loaded_names(code, "LOAD_GLOBAL") if name in scope]
         if dynamic := {"globals", "eval", "exec"} & set(loaded_names(code, "LOAD_GLOBAL")) - scope.keys():
             raise _refusal(f"{min(dynamic)}()", f"in {function.__name__}")
         imported = [import_module(name) for name in loaded_names(code, "IMPORT_NAME") if _is_importable(name)]
-        closed = zip(
-            code.co_freevars, (cell.cell_contents for cell in function.__closure__ or ()), strict=True
-        )
+        read, enclosed = outer_values(function)
         others = (function.__defaults__, function.__kwdefaults__ or {}, vars(function), imported)
-        return [*named, *closed, ("<others>", others)]
+        return [*read.items(), *enclosed.items(), ("<others>", others)]
 
 
 def _is_importable(module: str) -> bool:

@@ -15,16 +15,17 @@ from hydra.utils import instantiate
 from pipeline.checks import InputError
 from pipeline.grid.folders import BUILT_IN
 from pipeline.grid.tree import Tree
-from pipeline.policies import Boundary, Custom, GrowingRun
+from pipeline.policies import Boundary, Custom, GrowingRun, Index
 
 _HYDRA_KEYS = {"_partial_", "_args_", "_recursive_", "_convert_"}
-# The policies that take a function of the user's: its key, and the counts that the function starts with.
-_RULES: dict[Any, tuple[str, tuple[str, ...]]] = {
-    Custom: ("stay", ("successes", "failures", "run", "arm")),
-    Boundary: ("needed", ("failures",)),
-    GrowingRun: ("schedule", ("arm",)),
+# The policies that take functions of the user's: each one's key, and the counts that it starts with.
+_RULES: dict[Any, dict[str, tuple[str, ...]]] = {
+    Custom: {"stay": ("successes", "failures", "run", "arm")},
+    Boundary: {"needed": ("failures",)},
+    GrowingRun: {"schedule": ("arm",)},
+    Index: {"score": ("successes", "failures"), "fresh": ("time", "arms", "total_successes")},
 }
-RULE_KEYS = {key for key, _ in _RULES.values()}
+RULE_KEYS = {key for functions in _RULES.values() for key in functions}
 
 
 @contextlib.contextmanager
@@ -66,8 +67,14 @@ def _target(node: Tree) -> Any:
     target = _located(str(node["_target_"]))
     if not inspect.isclass(target):
         named = inspect.signature(target).parameters
-        for policy, (_, (count, *_)) in _RULES.items():
-            if count in named and count not in node and named[count].default is inspect.Parameter.empty:
+        for policy, functions in _RULES.items():
+            (count, *_), *others = functions.values()
+            if (
+                not others
+                and count in named
+                and count not in node
+                and named[count].default is inspect.Parameter.empty
+            ):
                 return partial(policy, target)
     return target
 
@@ -86,15 +93,16 @@ def _parameters(node: Tree) -> list[inspect.Parameter]:
     policy = getattr(target, "func", target)
     if policy not in _RULES:
         return parameters
-    key, counts = _RULES[policy]
     named = [parameter for parameter in parameters if parameter.kind is not parameter.VAR_KEYWORD]
-    if policy is target and "." not in str(node.get(key)):
-        return named
-    try:
-        rule = _located(node[key]) if policy is target else target.args[0]
-    except InputError:  # the policy has its own words for a rule that it cannot load
-        return parameters
-    return named + [*inspect.signature(rule).parameters.values()][len(counts) :]
+    for key, counts in _RULES[policy].items():
+        if policy is target and "." not in str(node.get(key)):
+            continue
+        try:
+            rule = _located(node[key]) if policy is target else target.args[0]
+        except InputError:  # the policy has its own words for a rule that it cannot load
+            return parameters
+        named += [*inspect.signature(rule).parameters.values()][len(counts) :]
+    return named
 
 
 def keywords(node: Tree) -> list[str]:

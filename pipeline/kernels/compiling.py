@@ -1,8 +1,6 @@
-"""What happens around numba's compiler: the cache is consulted, the pause is explained and is not timed."""
+"""What happens around numba's compiler: the cache is consulted, and the pause is explained."""
 
-import threading
 from collections.abc import Callable
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +8,6 @@ import numba
 from numba.core import event
 from numba.core.compiler_lock import global_compiler_lock
 
-from pipeline.console.progress import cache_is_cold, warming_up
 from pipeline.console.terminal import remark
 from pipeline.kernels.cache import KernelCache, source_of
 
@@ -38,21 +35,6 @@ def uncached(function: Callable[..., Any], **options: Any) -> Any:
     return numba.njit(**options)(function)
 
 
-class _Pause(event.Listener, threading.local):
-    """Keeps compiling, and loading from the cache, out of the measured pace."""
-
-    def __init__(self) -> None:
-        self._nested: list[ExitStack] = []
-
-    def on_start(self, started: event.Event) -> None:
-        self._nested.append(ExitStack())
-        self._nested[-1].enter_context(warming_up())
-
-    def on_end(self, ended: event.Event) -> None:
-        if self._nested:
-            self._nested.pop().close()
-
-
 class _Notice(event.Listener):
     """Explains the pause of a first run, once."""
 
@@ -60,8 +42,6 @@ class _Notice(event.Listener):
 
     def on_start(self, started: event.Event) -> None:
         dispatcher = started.data["dispatcher"]
-        if isinstance(dispatcher._cache, KernelCache):
-            cache_is_cold.set()
         if not self.given and str(dispatcher.py_func.__module__).startswith("pipeline."):
             self.given = True
             remark("Compiling kernels. The built-in ones are kept for later runs.")
@@ -70,5 +50,4 @@ class _Notice(event.Listener):
         pass
 
 
-event.register("numba:compiler_lock", _Pause())
 event.register("numba:compile", _Notice())

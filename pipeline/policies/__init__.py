@@ -6,6 +6,7 @@ from pipeline.policies.custom import Custom
 from pipeline.policies.failure_runs import FixedRun, HeavyRun, RandomRun
 from pipeline.policies.gittins import Gittins
 from pipeline.policies.horizon_index import HorizonIndex
+from pipeline.policies.index import Index
 from pipeline.policies.recalling import EmpiricalCBT, ForcedSampling, Greedy, Thompson, UCBAir
 from pipeline.policies.rival_boundaries import CBT, AlphaRate, KFailure, SuccessRun, TwoTarget
 from pipeline.policies.schedules import GrowingRun
@@ -24,6 +25,7 @@ __all__ = [
     "GrowingRun",
     "HeavyRun",
     "HorizonIndex",
+    "Index",
     "KFailure",
     "Policy",
     "RandomRun",

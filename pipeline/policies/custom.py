@@ -5,10 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from pipeline.checks import InputError
+import numpy as np
+
 from pipeline.policies.base import Kind
-from pipeline.policies.user_rules.tuned_rule import TunedRule
-from pipeline.policies.user_rules.user_function import Setting
+from pipeline.policies.user_rules.tuned_rule import TunedRule, trial_horizons
+from pipeline.policies.user_rules.user_function import MEMORY_SIZE, Setting
 
 _COUNTS = ("successes", "failures", "run", "arm")
 _TRIAL_ARMS, _TRIAL_PULLS = 20, 150
@@ -19,8 +20,12 @@ class Custom(TunedRule):
     """Stay on an arm while `stay(successes, failures, run, arm, **settings)` is true, then leave for good.
 
     It is asked after each pull. `run` is the current run of failures, and `arm` counts from 1. `stay` is a
-    function or its dotted name; its further arguments are settings, which a sweep can vary. If one is
-    `horizon`, with no default and no value, the rule is tuned to each checkpoint, or once to `tuned_for`.
+    function or its dotted name; its further arguments are settings, which a sweep can vary. These are filled
+    in, if they have no default and no value:
+
+    - `horizon`. The rule is tuned to each checkpoint, or once to `tuned_for`.
+    - `time`: the pulls so far, with the latest.
+    - `memory`: an array of 16 floats, zero at the start of a path, which the function may write.
     """
 
     name = "custom"
@@ -35,46 +40,34 @@ class Custom(TunedRule):
         max_horizon: int | None = None,
         **settings: Setting | None,
     ) -> None:
-        self._adopt("stay", stay, _COUNTS, tuned_for, max_horizon, settings)
-        compiled = self.compiled()
-        for horizon in self._trial_horizons():
+        self._adopt("stay", stay, _COUNTS, tuned_for, max_horizon, settings, ("time", "memory", "horizon"))
+        compiled = self.function.compiled(bool)
+        for horizon in () if self.is_random else trial_horizons(self):
             self._try_out(compiled, horizon)
 
     @property
     def is_random(self) -> bool:
-        return self.function.is_random
+        return self.function.frozen.is_random
 
-    def setting_values(self, horizon: float) -> tuple[Setting, ...]:
-        """Return the arguments that follow the counts, for one of `tunings`."""
-        return self.function.arguments(int(horizon))
+    @property
+    def stationary(self) -> bool:
+        return not (self.function.reads("arm") or self.remembers_discarded)
 
-    def compiled(self) -> Any:
-        """Return the rule as numba compiles it, once a process. It takes the counts, then the settings.
-
-        It raises OverflowError where 64-bit integers would change its answer.
-        """
-        rule, answer = self.function.compiled()
-        if answer != "bool":
-            raise InputError(f"{self.rule} returns {answer}. Return True or False on every branch.")
-        return rule
+    @property
+    def remembers_discarded(self) -> bool:
+        """The time holds the lengths of the discarded arms' stays."""
+        return self.function.reads("memory") or self.function.reads("time")
 
     def _try_out(self, compiled: Any, horizon: int) -> None:
         """Play a few arms, to catch a rule that raises, or that compiling changes."""
-        coin = random.Random(0)
-        for arm in range(1, 1 if self.is_random else _TRIAL_ARMS + 1):
+        coin, time, memory = random.Random(0), 0, np.zeros(MEMORY_SIZE)
+        for arm in range(1, _TRIAL_ARMS + 1):
             successes = failures = run = 0
             for _ in range(_TRIAL_PULLS):
                 failed = coin.random() > (arm * 7 % _TRIAL_ARMS + 1) / _TRIAL_ARMS
                 successes, failures, run = successes + (not failed), failures + failed, (run + 1) * failed
-                if not self._agreed_answer(compiled, (successes, failures, run, arm), horizon):
+                counts, time = (successes, failures, run, arm), time + 1
+                if not self.function.agreed_answer(
+                    compiled, counts, horizon=horizon, time=time, memory=memory
+                ):
                     break
-
-    def _agreed_answer(self, compiled: Any, counts: tuple[int, ...], horizon: int) -> bool:
-        answer = self.function.in_python(counts, horizon)
-        try:
-            if answer == compiled(*counts, *self.setting_values(horizon)):
-                return bool(answer)
-            fault = "answers differently once compiled. Write it with plain numbers."
-        except (ArithmeticError, ValueError) as error:
-            fault = f"cannot be compiled to give Python's answer: {error}."
-        raise InputError(f"{self.function.call_text(counts, horizon)} {fault}")

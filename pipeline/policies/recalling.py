@@ -60,6 +60,10 @@ class Subsampled(Tuned, RecallPolicy):
         return self.arms is None
 
     @property
+    def returns_to_arms(self) -> bool:
+        return self.arms != 1
+
+    @property
     def _subsample(self) -> str:
         return "⌊√n⌋ arms" if self.told_horizon else "a fixed number of arms"
 

@@ -5,7 +5,7 @@ Kernels call it through its address, so one cached kernel serves every rule, bui
 
 import math
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +21,7 @@ Floats = NDArray[np.float64]
 Formula = Callable[[float, Floats], float]
 
 _ARGUMENTS = (types.float64, types.float64[::1])
+_ROUNDING = 1e-12
 _LAST_COUNT = float(MAX_HORIZON)
 
 
@@ -104,23 +105,48 @@ def _fill_first_above(steps: StepFunction, levels: Floats) -> None:
         levels[i] = first_above(steps, levels[i], 1.0)
 
 
-def address_of(compiled: Any) -> int:
-    """Return where a numba function's code for (count, parameters) is. The caller keeps it alive."""
+@cache
+def _address_of(compiled: Any) -> int:
+    """Return where a numba function's code for (count, parameters) is. The cache keeps it alive."""
     compiled.compile(_ARGUMENTS)
     result = compiled.overloads[_ARGUMENTS]
     assert result.signature.return_type == types.float64, "a formula returns a float"
     return int(result.library.get_pointer_to_function(result.fndesc.llvm_func_name))
 
 
+def from_compiled(compiled: Any, parameters: ArrayLike) -> StepFunction:
+    """Return the rule of a numba function of (count, parameters), with no check."""
+    return StepFunction(_address_of(compiled), np.array(parameters, float).reshape(-1))
+
+
 @cache
-def _compiled(formula: Formula) -> tuple[Any, int]:
-    compiled = kernel(formula, _nrt=False)
-    return compiled, address_of(compiled)
+def _built_in(formula: Formula) -> Any:
+    return kernel(formula, _nrt=False)
 
 
 def from_formula(formula: Formula, parameters: ArrayLike) -> StepFunction:
-    """Return a built-in rule, from a plain module-level function that numba can compile."""
-    return StepFunction(_compiled(formula)[1], np.array(parameters, float).reshape(-1))
+    """Return the rule of a plain function of (count, parameters), which numba can compile.
+
+    A user's formula is compiled and checked as a `Boundary`'s function is. It is never cached on disk, where
+    an entry could outlive a change to what the formula uses.
+    """
+    if str(formula.__module__).startswith("pipeline."):
+        return from_compiled(_built_in(formula), parameters)
+    # Imported here, these are no part of the kernels' cache keys.
+    from pipeline.policies.user_rules import compiling, frozen_code, step_checks
+
+    code = frozen_code.FrozenCode.of(formula)
+    code.refuse_randomness()
+    steps = from_compiled(compiling.formula_of_parameters(code), parameters)
+
+    def call_text(count: int) -> str:
+        return f"{code.name}({count}, {np.array2string(steps.parameters, separator=', ', threshold=6)})"
+
+    def in_python(count: int) -> float:
+        return code.in_python((float(count), steps.parameters.copy()), partial(call_text, count))
+
+    step_checks.check_steps(steps.unchecked_at, in_python, call_text)
+    return steps
 
 
 def from_knots(counts: ArrayLike, values: ArrayLike) -> StepFunction:
@@ -132,7 +158,14 @@ def from_knots(counts: ArrayLike, values: ArrayLike) -> StepFunction:
     >>> from_knots([1, 3, 3, 10], [0, 4, 7, 8]).at([1, 2, 3, 4, 99]).tolist()
     [0.0, 2.0, 4.0, 8.0, 8.0]
     """
-    return from_formula(_broken_line, np.stack([np.asarray(counts), np.asarray(values)]))
+    knots = np.array([counts, values], float)
+    for name, row in zip(("counts", "values"), np.ceil(knots.clip(0)), strict=True):
+        if (falls := row[1:] < row[:-1] * (1 - _ROUNDING)).any():
+            higher, lower = row[falls.argmax() :][:2]
+            raise InputError(
+                f"The list of {name} falls from {higher:,.0f} to {lower:,.0f}. It must never fall."
+            )
+    return from_formula(_broken_line, knots)
 
 
 def _broken_line(count: float, knots: Floats) -> float:

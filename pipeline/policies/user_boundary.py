@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from pipeline.checks import InputError
 from pipeline.policies.clocks import TunedBoundary
 from pipeline.policies.epochs import EPOCH_STARTS, CountedIn, Epochs
-from pipeline.policies.user_rules.tuned_rule import TunedRule
+from pipeline.policies.user_rules.tuned_rule import TunedRule, trial_horizons
 from pipeline.policies.user_rules.user_function import Setting
 from pipeline.priors.base import Prior
 
@@ -51,7 +51,7 @@ class Boundary(TunedBoundary, TunedRule):
                 f"{self.rule} takes {asked[0]}, and has clock={self.clock} too. Use only one of them."
             )
         # A faulty rule is refused now, before any work starts.
-        for horizon in self.clock_horizons() or self._trial_horizons():
+        for horizon in self.clock_horizons() or trial_horizons(self):
             for start in EPOCH_STARTS if asked else EPOCH_STARTS[:1]:
                 self.function.step_function(horizon, before=start)
 

@@ -154,8 +154,8 @@ def test_a_later_edit_does_not_reach_a_policy_that_exists():
     policy = Custom(namespace["stay"])
     namespace["SCALE"], namespace["tools"].EXTRA, namespace["LIMITS"][0] = 100, 100, 100
 
-    assert not policy.function.frozen(0, 4, 0, 1, 3)
-    assert Custom(namespace["stay"]).function.frozen(0, 4, 0, 1, 3)
+    assert not policy.function.frozen.function(0, 4, 0, 1, 3)
+    assert Custom(namespace["stay"]).function.frozen.function(0, 4, 0, 1, 3)
 
 
 def test_another_process_gives_the_same_label_and_numbers(tmp_path):
@@ -251,3 +251,46 @@ def test_a_rule_and_a_scipy_prior_sweep_from_a_config_folder_on_workers(tmp_path
     expected = simulate(Scipy("triang", c=0.3), policy, horizon=10**6, replicates=5)
     assert stored.policy_k.values.tolist() == [1, 2]
     np.testing.assert_array_equal(stored.successes.sel(policy=policy.label)[0], expected.successes)
+
+
+def counts_its_pulls(successes, failures, run, arm, memory, k=1, *, time):
+    """Arm i gets i pulls, so long as the memory has counted every pull of this path."""
+    memory[15] += k
+    return memory[15] == time and 2 * time < arm * (arm + 1)
+
+
+def test_a_rule_sees_the_time_and_keeps_a_memory_through_one_path():
+    policy = Custom(counts_its_pulls)
+    for prior in (Beta(1, 2), Beta(30, 1)):  # by words, and by streaks
+        assert (simulate(prior, policy, 20_101, 5, checkpoints=[1, 20_100]).arms == [1, 200, 201]).all()
+    assert policy.label.startswith("custom(rule=counts_its_pulls, k=1, code=")
+
+
+def test_a_memory_holds_sixteen_numbers():
+    with pytest.raises(InputError, match=r"time=17\) raises IndexError"):
+        Custom(lambda s, f, run, arm, time, memory: memory[time - 1] == 0)
+
+
+@pytest.mark.parametrize(
+    ("rule", "stationary", "remembers"),
+    [
+        (lambda s, f, run, arm, time, memory: run < 2, True, False),
+        (lambda s, f, run, arm, time=3, memory=1: run < time + memory, True, False),
+        (lambda s, f, r, number: r < number, False, False),
+        (lambda s, f, run, arm, time: run < time, False, True),
+        (lambda s, f, run, arm, memory: max([memory[i] for i in range(2)]) < run, False, True),
+    ],
+)
+def test_a_rules_facts_follow_from_what_it_reads(rule, stationary, remembers):
+    policy = Custom(rule)
+    assert (policy.stationary, policy.remembers_discarded, policy.returns_to_arms) == (
+        stationary,
+        remembers,
+        False,
+    )
+
+
+@pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="bytecode differs by version")
+def test_a_released_label_is_kept():
+    """The digest is the one that version 0.2 printed for this rule."""
+    assert Custom(cell()["stay"]).label == "custom(rule=stay, k=3, code=991db034cafe)"

@@ -4,18 +4,54 @@ The copy is what is digested and what runs, so a later edit to a constant cannot
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from types import CellType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from pipeline.checks import InputError
-from pipeline.user_code import SCALARS, is_library, loaded_names
+from pipeline.user_code import SCALARS, digest, is_library, loaded_names, outer_values
 
-# No module has this name, so cloudpickle sends the copies by value.
-_NO_MODULE = "<the user's code>"
+# No module has this name, so cloudpickle sends the copies by value. It is numba's name for a missing module,
+# and under any other a function that calls itself does not link.
+_NO_MODULE = "<dynamic>"
 
 Convert = Callable[[FunctionType], Any]
+
+
+@dataclass(frozen=True)
+class FrozenCode:
+    """A copy of a user's function, which is known by its digest."""
+
+    function: FunctionType = field(compare=False)
+    name: str
+    digest: str
+    is_random: bool
+
+    @classmethod
+    def of(cls, function: Callable[..., Any]) -> "FrozenCode":
+        copy = Copy(function)
+        return cls(copy.function, function.__name__.strip("<>"), digest(copy.function), copy.is_random)
+
+    def in_python(self, arguments: tuple[Any, ...], call_text: Callable[[], str]) -> Any:
+        """Return plain Python's answer."""
+        try:
+            answer = self.function(*arguments)
+        except Exception as error:  # the user's code can raise anything
+            raise InputError(
+                f"{call_text()} raises {type(error).__name__}: {error}. Make it answer there too."
+            ) from None
+        if isinstance(answer, complex):
+            raise InputError(f"{call_text()} is a complex number. Raise no negative number to a fraction.")
+        return answer
+
+    def refuse_randomness(self) -> None:
+        if self.is_random:
+            raise InputError(
+                f"{self.name} draws random numbers, and must give one answer for each count. "
+                "Use Custom, or a StationaryRun, for a random rule."
+            )
 
 
 class Copy:
@@ -74,11 +110,10 @@ class Copy:
         keywords = (function.__kwdefaults__ or {}).items()
         copy.__kwdefaults__ = {name: self._value(value, name, attributes) for name, value in keywords}
         self._copies[function] = converted = self._convert(copy)
-        for name in loaded_names(code, "LOAD_GLOBAL"):
-            if name in function.__globals__:
-                copy.__globals__[name] = self._value(function.__globals__[name], name, attributes)
-        for name, cell, original in zip(code.co_freevars, cells, function.__closure__ or (), strict=True):
-            cell.cell_contents = self._value(original.cell_contents, name, attributes)
+        read, enclosed = outer_values(function)
+        copy.__globals__.update({name: self._value(value, name, attributes) for name, value in read.items()})
+        for cell, (name, value) in zip(cells, enclosed.items(), strict=True):
+            cell.cell_contents = self._value(value, name, attributes)
         self._modules = outer_modules
         return converted
 

@@ -10,6 +10,11 @@ from pipeline.policies.user_rules.user_function import Setting, UserFunction
 _TRIAL_HORIZONS = (1000, 10**6)
 
 
+def trial_horizons(policy: Tuned) -> tuple[int, ...]:
+    """Return the horizons at which a user's function is tried out when its policy is made."""
+    return (policy.tuned_for or 1,) if policy.single_path else _TRIAL_HORIZONS
+
+
 @dataclass(frozen=True, init=False)
 class TunedRule(Tuned):
     function: UserFunction
@@ -31,9 +36,6 @@ class TunedRule(Tuned):
         self._set(function=adopted, max_horizon=max_horizon)
         self._set(**{name: None if adopted.has_setting(name) else value for name, value in shared.items()})
         self.__post_init__()
-
-    def _trial_horizons(self) -> tuple[int, ...]:
-        return (self.tuned_for or 1,) if self.single_path else _TRIAL_HORIZONS
 
     @property
     def rule(self) -> str:

@@ -1,22 +1,29 @@
 """A user's function with its settings: frozen, checked, and known by a digest of its code."""
 
+import dis
 import inspect
+import math
 import pkgutil
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from copy import copy
+from dataclasses import dataclass
+from functools import lru_cache, partial
 from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pipeline.checks import InputError, real_number
-from pipeline.policies.user_rules.frozen_code import Copy
-from pipeline.user_code import digest
+from pipeline.policies.user_rules.frozen_code import FrozenCode
+from pipeline.policies.user_rules.step_checks import check_steps
 
 if TYPE_CHECKING:
     from pipeline.policies.step_function import StepFunction
 
 Setting = bool | int | float
+MEMORY_SIZE = 16
+# What a compiled function can raise.
+RULE_ERRORS = (ArithmeticError, AssertionError, LookupError, NameError, TypeError, ValueError)
 
 # A store has the coordinate policy_<name> for each of these already.
 _RESERVED = {"name", "rule", "code", "single_path", "last_pull", "max_horizon"}
@@ -29,14 +36,11 @@ _CHANGING |= {"successes", "failures", "run", "total_successes"}
 class UserFunction:
     """A function of some counts, and then of settings. Some may be left open, such as the horizon."""
 
-    frozen: FunctionType = field(compare=False)
-    name: str
-    code: str
+    frozen: FrozenCode
     counts: tuple[str, ...]
     settings: tuple[tuple[str, Setting], ...]
     # The arguments that are left open for the policy to fill in, by their place among the settings.
     open_places: tuple[tuple[int, str], ...]
-    is_random: bool
 
     @classmethod
     def adopt(
@@ -65,9 +69,16 @@ class UserFunction:
             del named[name]
         _check_asked_for(function, counts, may_be_open, named, [name for _, name in open_places])
         checked = tuple((name, _checked(function, role, name, value)) for name, value in named.items())
-        copy = Copy(_without_defaults(function))
-        name = function.__name__.strip("<>")
-        return cls(copy.function, name, digest(copy.function), counts, checked, open_places, copy.is_random)
+        return cls(FrozenCode.of(_without_defaults(function)), counts, checked, open_places)
+
+    @property
+    def name(self) -> str:
+        return self.frozen.name
+
+    @property
+    def code(self) -> str:
+        """The digest of the function and of all that it uses."""
+        return self.frozen.digest
 
     @property
     def takes_horizon(self) -> bool:
@@ -80,41 +91,89 @@ class UserFunction:
     def has_setting(self, name: str) -> bool:
         return name in dict(self.settings)
 
-    def arguments(self, horizon: int, before: int = 0) -> tuple[Setting, ...]:
-        """Return the values that follow the counts."""
-        values = [value for _, value in self.settings]
+    def reads(self, name: str) -> bool:
+        """Say whether the code looks at this count, or at this open argument."""
+        code = self.frozen.function.__code__
+        if name in self.counts:
+            name = code.co_varnames[self.counts.index(name)]
+        elif not self.takes(name):
+            return False
+        # One instruction can load two variables.
+        loads = (step.argval for step in dis.get_instructions(code) if "LOAD_FAST" in step.opname)
+        return name in code.co_cellvars or any(name in np.atleast_1d(names) for names in loads)
+
+    def arguments(self, **open_values: Any) -> tuple[Any, ...]:
+        """Return the values that follow the counts, given one for each argument that may be open."""
+        values: list[Any] = [value for _, value in self.settings]
         for place, name in self.open_places:
-            values.insert(place, horizon if name == "horizon" else before)
+            values.insert(place, open_values[name])
         return tuple(values)
 
-    def call_text(self, counts: tuple[int, ...], horizon: int, before: int = 0) -> str:
-        values = self.arguments(horizon, before)
-        named = [*zip(self.counts, counts, strict=True), *((name, values[i]) for i, name in self.open_places)]
+    def call_text(self, counts: tuple[int, ...], **open_values: Any) -> str:
+        shown = [(name, open_values[name]) for _, name in self.open_places if name != "memory"]
+        named = [*zip(self.counts, counts, strict=True), *shown]
         return f"{self.name}({', '.join(f'{name}={value}' for name, value in named)})"
 
-    def in_python(self, counts: tuple[int, ...], horizon: int, before: int = 0) -> Any:
+    def in_python(self, counts: tuple[int, ...], **open_values: Any) -> Any:
         """Return plain Python's answer."""
+        arguments = (*counts, *self.arguments(**open_values))
+        return self.frozen.in_python(arguments, partial(self.call_text, counts, **open_values))
+
+    def compiled(self, answer: type) -> Any:
+        """Return it compiled, once a process. `answer` is bool, or float for any number."""
+        from pipeline.policies.user_rules.compiling import compiled  # loads numba
+
+        example = self.arguments(horizon=1, time=0, memory=np.zeros(MEMORY_SIZE))
+        return compiled(self.frozen, (*[0] * len(self.counts), *example), answer)
+
+    def agreed_answer(self, compiled: Any, counts: tuple[int, ...], **open_values: Any) -> Any:
+        """Return Python's answer, or refuse a function whose compiled self answers or writes otherwise."""
+        copies = {name: copy(value) for name, value in open_values.items()}
+        answer = self.in_python(counts, **open_values)
         try:
-            return self.frozen(*counts, *self.arguments(horizon, before))
-        except Exception as error:  # the user's code can raise anything
-            raise InputError(
-                f"{self.call_text(counts, horizon, before)} raises {type(error).__name__}: {error}. "
-                "Make it answer there too."
-            ) from None
-
-    def compiled(self) -> tuple[Any, str]:
-        """Return it compiled, with integers that raise on overflow, and the name of its answer's type."""
-        from pipeline.policies.user_rules.compiling import compiled
-
-        return compiled(self)
+            found = compiled(*counts, *self.arguments(**copies))
+            fault = "answers differently once compiled. Write it with plain numbers."
+            if _agree(answer, found) and all(
+                map(_agree, open_values.get("memory", ()), copies.get("memory", ()))
+            ):
+                return answer
+        except RULE_ERRORS as error:
+            fault = f"cannot be compiled to give Python's answer: {error}."
+        raise InputError(f"{self.call_text(counts, **open_values)} {fault}")
 
     def step_function(
         self, horizon: int = 1, scale: float = 1.0, least: float = 0.0, before: int = 0
     ) -> "StepFunction":
         """Return max(least, ⌈scale · function(count)⌉), or refuse a function that falls or raises."""
-        from pipeline.policies.user_rules.compiling import step_function
+        return _step_function(self, scale, least, horizon=horizon, pulls_before=before, arms_before=before)
 
-        return step_function(self, horizon, scale, least, before)
+
+@lru_cache(maxsize=1024)
+def _step_function(function: UserFunction, scale: float, least: float, **open_values: int) -> "StepFunction":
+    from pipeline.policies.step_function import from_compiled  # these load numba
+    from pipeline.policies.user_rules.compiling import formula_of_settings
+
+    function.frozen.refuse_randomness()
+    arguments = function.arguments(**open_values)
+    formula = formula_of_settings(function.frozen, tuple(map(type, arguments)))
+    steps = from_compiled(formula, [scale, least, *arguments])
+    check_steps(
+        steps.unchecked_at,
+        lambda count: max(scale * float(function.in_python((count,), **open_values)), least),
+        lambda count: function.call_text((count,), **open_values),
+    )
+    return steps
+
+
+def _agree(plain: float, compiled: float) -> bool:
+    """Libraries can differ in a float's last digits."""
+    both_nan = math.isnan(plain) and math.isnan(compiled)
+    return both_nan or math.isclose(plain, compiled, rel_tol=1e-9, abs_tol=1e-12)
+
+
+def setting_names(role: str, given: Callable[..., Any] | str, counts: tuple[str, ...]) -> list[str]:
+    """Return the names of the arguments that follow the counts."""
+    return list(_defaults(_resolved(role, given, counts), counts))
 
 
 def _resolved(role: str, function: object, counts: tuple[str, ...]) -> FunctionType:

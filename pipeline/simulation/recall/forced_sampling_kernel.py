@@ -12,11 +12,11 @@ from pipeline.simulation.ledger import (
     Totals,
     open_arm,
     pull_once,
-    start_run,
+    start_path,
 )
-from pipeline.simulation.paths import Batch
+from pipeline.simulation.paths import Batch, Gauge
 from pipeline.simulation.recall.leading import stay
-from pipeline.simulation.recorder import Record, record
+from pipeline.simulation.recorder import Record, record, report
 
 _TURN = np.dtype(
     [
@@ -54,8 +54,10 @@ def _advance(
     totals: Totals,
     end: float,
     rng: Stream,
+    gauge: Gauge,
 ) -> None:
     while totals.pulls < end:
+        report(gauge, totals.pulls)
         before_forced = turn.root**2 - 1
         if totals.pulls < before_forced:
             pulled = turn.leader
@@ -80,8 +82,8 @@ def fill_paths(table: ArmTable, most_arms: int, batch: Batch) -> None:
     kept_totals, turns = np.zeros(1, TOTALS), np.zeros(1, _TURN)
     for row in range(len(batch.paths.successes)):
         totals, turn = kept_totals[0], turns[0]
-        start_run(batch, row, totals, table, rng)
+        start_path(batch, row, totals, table, rng)
         turn.root, turn.round, turn.due, turn.leader, turn.bar = 1.0, 0, 0, 0, 1.0
         for column, checkpoint in enumerate(batch.checkpoints):
-            _advance(table, arms, shares, turn, totals, float(checkpoint), rng)
+            _advance(table, arms, shares, turn, totals, float(checkpoint), rng, batch.gauge)
             record(batch, row, column, totals)

@@ -5,18 +5,18 @@ from functools import partial
 from pipeline.policies.horizons import given_or_root
 from pipeline.policies.recalling import Greedy
 from pipeline.priors.base import Prior
-from pipeline.simulation.paths import Run, Sampler
+from pipeline.simulation.paths import PathSpec, Sampler
 
 TIME_POWER = 0.5
 
 
-def open_arms(policy: Greedy, run: Run) -> int:
-    return min(int(given_or_root(policy.arms, run.tuning)), run.last_pull)
+def open_arms(policy: Greedy, path: PathSpec) -> int:
+    return min(int(given_or_root(policy.arms, path.tuning)), path.last_pull)
 
 
-def sampler(prior: Prior, policy: Greedy, run: Run) -> Sampler:
+def sampler(prior: Prior, policy: Greedy, path: PathSpec) -> Sampler:
     from pipeline.simulation.draws.arm_table import arm_table
     from pipeline.simulation.recall.least_bound_kernel import Rule, fill_paths
 
-    arms = open_arms(policy, run)
+    arms = open_arms(policy, path)
     return partial(fill_paths, Rule(subsample=float(arms), width=1.0, n=0.0), arm_table(prior), arms + 1)

@@ -1,6 +1,6 @@
 """Plays the leading arm until a failure lifts its bound L above a bar, without visiting its pulls.
 
-With failure share x after t pulls, L = max(x/width, x − width·√(x(1 − x)/t)). A width of 1 makes L = x.
+L is that of `cbt_bound`, and a width of 1 makes it the share x of failures.
 Near the bar the arm goes by words of pulls, or from failure to failure if those are rare. Far from it, one
 binomial draw covers a block of pulls in which, by Freedman's bound, it crosses with probability below 1e-20.
 """
@@ -10,38 +10,21 @@ import math
 import numpy as np
 
 from pipeline.kernels.jit import helper, inline
+from pipeline.policies.cbt_bound import failure_bound
 from pipeline.simulation.draws.distributions import binomial
-from pipeline.simulation.draws.pull_bits import (
-    WORD,
-    low_bits,
-    next_successes,
-    ones,
-    spend,
-    trailing_zeros,
-    without_first,
-)
+from pipeline.simulation.draws.pull_bits import WORD
 from pipeline.simulation.draws.stream import Stream
 from pipeline.simulation.draws.tail_bounds import safe_count
-from pipeline.simulation.ledger import Arm, Totals, credit, pull_to_failure
+from pipeline.simulation.ledger import Arm, Totals, credit, pull_to_failure, word_player
 
 _FAILURES_BETWEEN_BLOCKS = 6.0
 _SHORTEST_BLOCK = 3 * WORD
 
 
 @inline
-def failure_bound(successes: float, failures: float, width: float) -> float:
-    """Return L."""
-    pulls = successes + failures
-    share = failures / pulls
-    if width == 1:
-        return share
-    return max(share / width, share - width * math.sqrt(share * (1 - share) / pulls))
-
-
-@inline
-def _exceeds(successes: float, failures: float, bar: float, width: float) -> bool:
+def _exceeds(rule: tuple[float, float], successes: float, failures: float) -> bool:
     """Say whether L > bar. As x/width ≤ L ≤ x, that seldom needs the square root."""
-    share = failures / (successes + failures)
+    (bar, width), share = rule, failures / (successes + failures)
     return share > bar and (share / width > bar or failure_bound(successes, failures, width) > bar)
 
 
@@ -60,26 +43,12 @@ def _safe_pulls(arm: Arm, bar: float, width: float) -> float:
     return max(slack, safe_count(slack, drift, arm.theta * arm.failure_chance, 1.0))
 
 
-@inline
-def _play_word(arm: Arm, bar: float, width: float, totals: Totals, room: float, rng: Stream) -> bool:
-    """Play up to a word of pulls, and say whether L passed the bar."""
-    pulls = int(min(room, WORD))
-    failed = ~next_successes(rng, arm.theta) & low_bits(pulls)
-    failures, passed = ones(failed), False
-    if _exceeds(arm.successes, arm.failures + failures, bar, width):
-        for count in range(1, failures + 1):
-            played, failed = trailing_zeros(failed) + 1, without_first(failed)
-            if _exceeds(arm.successes + (played - count), arm.failures + count, bar, width):
-                pulls, failures, passed = played, count, True
-                break
-    spend(rng, pulls)
-    credit(arm, totals, pulls - failures, failures)
-    return passed
+_play_word = word_player(_exceeds)
 
 
 @helper
 def stay(arm: Arm, bar: float, width: float, totals: Totals, end: float, rng: Stream) -> bool:
-    """Pull the arm until its L passes the bar, and say so, or until the run has made `end` pulls."""
+    """Pull the arm until its L passes the bar, and say so, or until the path has made `end` pulls."""
     block_from = _FAILURES_BETWEEN_BLOCKS
     while totals.pulls < end:
         room = end - totals.pulls
@@ -91,8 +60,10 @@ def stay(arm: Arm, bar: float, width: float, totals: Totals, end: float, rng: St
                 continue
             block_from = arm.failures + _FAILURES_BETWEEN_BLOCKS
         if arm.streak_rate < math.inf:
-            if pull_to_failure(arm, totals, room, rng) and _exceeds(arm.successes, arm.failures, bar, width):
+            if pull_to_failure(arm, totals, room, rng) and _exceeds(
+                (bar, width), arm.successes, arm.failures
+            ):
                 return True
-        elif _play_word(arm, bar, width, totals, room, rng):
+        elif _play_word(arm, (bar, width), totals, room, rng):
             return True
     return False

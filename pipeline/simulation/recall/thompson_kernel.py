@@ -24,10 +24,10 @@ from pipeline.simulation.ledger import (
     Totals,
     open_arm,
     pull_once,
-    start_run,
+    start_path,
 )
-from pipeline.simulation.paths import Batch
-from pipeline.simulation.recorder import Record, record
+from pipeline.simulation.paths import Batch, Gauge
+from pipeline.simulation.recorder import Record, record, report
 
 _HOT = -1.0
 _NONE = -1
@@ -150,8 +150,11 @@ def _choose(field: Field, epoch: Epoch, rng: Stream) -> int:
 
 
 @helper
-def _advance(table: ArmTable, field: Field, epoch: Epoch, totals: Totals, end: float, rng: Stream) -> None:
+def _advance(
+    table: ArmTable, field: Field, epoch: Epoch, totals: Totals, end: float, rng: Stream, gauge: Gauge
+) -> None:
     while totals.pulls < end:
+        report(gauge, totals.pulls)
         if epoch.now == epoch.length:
             _start_epoch(field, epoch, rng)
         winner = _choose(field, epoch, rng)
@@ -172,11 +175,11 @@ def fill_paths(table: ArmTable, arms: int, batch: Batch) -> None:
     rng, kept_totals, epochs = new_stream(), np.zeros(1, TOTALS), np.zeros(1, _EPOCH)
     for row in range(len(batch.paths.successes)):
         totals, epoch = kept_totals[0], epochs[0]
-        start_run(batch, row, totals, table, rng)
+        start_path(batch, row, totals, table, rng)
         for arm in field.arms:
             arm.successes = arm.failures = 0.0
         epoch.arms, epoch.highest_winner = arms, math.log(arms + 1) / arms
         epoch.now = epoch.length = _epoch_length(arms)
         for column, checkpoint in enumerate(batch.checkpoints):
-            _advance(table, field, epoch, totals, float(checkpoint), rng)
+            _advance(table, field, epoch, totals, float(checkpoint), rng, batch.gauge)
             record(batch, row, column, totals)

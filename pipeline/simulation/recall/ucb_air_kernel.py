@@ -23,15 +23,15 @@ from pipeline.simulation.ledger import (
     credit,
     open_arm,
     pull_once,
-    start_run,
+    start_path,
 )
-from pipeline.simulation.paths import Batch
+from pipeline.simulation.paths import Batch, Gauge
 from pipeline.simulation.recall.leading import stay
-from pipeline.simulation.recall.ucb_air import MOST_SCANNED
-from pipeline.simulation.recorder import Record, record
+from pipeline.simulation.recorder import Record, record, report
 
 _NODE = np.dtype([("mean", "f8"), ("linear", "f8"), ("square", "f8"), ("until", "f8"), ("arm", "i8")])
 Node = Record
+MOST_SCANNED = 256  # a power of two
 _SHORTEST_BLOCK = 12
 _LANES = 32  # the scan goes in whole vectors, as a remainder is slow
 _AHEAD = np.dtype([(name, "f8") for name in ("success", "mean", "linear", "square")])
@@ -194,10 +194,12 @@ def _advance(
     totals: Totals,
     end: float,
     rng: Stream,
+    gauge: Gauge,
 ) -> int:
     """Play to the checkpoint by the tree, and return its root."""
     before_next = _before_next_arm(totals.arms, beta)
     while totals.pulls < end:
+        report(gauge, totals.pulls)
         t = max(totals.pulls + 1, 2.0)
         log_t, e = math.log(t), _e_at(t)
         if totals.pulls >= before_next:
@@ -225,11 +227,11 @@ def fill_paths(table: ArmTable, beta: float, leaves: int, scanned: int, batch: B
         scan.e[pulls] = _e_at(pulls + 1.0)
     for row in range(len(batch.paths.successes)):
         totals = kept_totals[0]
-        start_run(batch, row, totals, table, rng)
+        start_path(batch, row, totals, table, rng)
         terms[:], root = 0.0, 0
         for column, checkpoint in enumerate(batch.checkpoints):
             _scan(table, beta, arms, scan, checkpoint, totals, rng)
             if checkpoint > scanned:
                 root = root or _plant(tree, arms, totals)
-                root = _advance(table, beta, arms, tree, root, totals, float(checkpoint), rng)
+                root = _advance(table, beta, arms, tree, root, totals, float(checkpoint), rng, batch.gauge)
             record(batch, row, column, totals)
