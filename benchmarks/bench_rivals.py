@@ -7,6 +7,7 @@ its end.
 import math
 import tempfile
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import stats
@@ -203,5 +204,7 @@ def rows(quick):
         yield beside_the_loop(prior, Greedy(), medium, GOAL, seconds / 2)
     yield Row("cbt", "python", "a single replicate, n=1e+15", timed_simulation(Uniform(), CBT(), far, 1)[0])
     with tempfile.TemporaryDirectory() as folder:
-        timing = time_command("longrun-sweep", "experiment=memorylessness", "replicates=20", cwd=folder)
-    yield Row("experiment=memorylessness", "command", "30 cells, all of 20 replicates", timing)
+        sweep = partial(time_command, "longrun-sweep", "experiment=memorylessness", cwd=folder)
+        sweep("replicates=2", "store=compiling.zarr")
+        timing = sweep()
+    yield Row("experiment=memorylessness", "command", "once compiled", timing, max_seconds=60)

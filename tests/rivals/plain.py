@@ -10,6 +10,7 @@ import numpy as np
 
 from pipeline import policies
 from pipeline.kernels.jit import kernel
+from tests.simulation.plain_loop import draw_thetas
 
 K_FAILURE, ALPHA_RATE, SUCCESS_RUN, TWO_TARGET, CBT, EMPIRICAL_CBT, GREEDY, THOMPSON, UCB_AIR, FORCED = range(
     10
@@ -144,13 +145,3 @@ def pull_by_pull(prior, policy, checkpoints, replicates):
         for _ in range(replicates)
     ]
     return np.stack(runs, axis=1)
-
-
-def draw_thetas(prior, size, rng):
-    match prior.name:
-        case "uniform":
-            return rng.uniform(prior.low, prior.high, size)
-        case "beta" if prior.a == 1:
-            return prior.c * (1 - rng.random(size) ** (1 / prior.b))
-        case "discrete":
-            return np.array(prior.values)[np.searchsorted(np.cumsum(prior.weights)[:-1], rng.random(size))]

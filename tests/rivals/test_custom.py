@@ -292,5 +292,5 @@ def test_a_rules_facts_follow_from_what_it_reads(rule, stationary, remembers):
 
 @pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="bytecode differs by version")
 def test_a_released_label_is_kept():
-    """The digest is the one that version 0.2 printed for this rule."""
+    """The digest is the one that the released version printed for this rule."""
     assert Custom(cell()["stay"]).label == "custom(rule=stay, k=3, code=991db034cafe)"

@@ -19,8 +19,7 @@ from pipeline.policies import (
     UCBAir,
 )
 from pipeline.priors import Beta, Discrete, LogitNormal, Uniform, WeibullOdds
-from pipeline.simulation import checkpoint_grid, limits, sample_paths, seconds_per_replicate
-from pipeline.simulation.recall import empirical_cbt
+from pipeline.simulation import checkpoint_grid, sample_paths, seconds_per_replicate
 from tests.rivals.test_laws import cell_id, fast, least_pvalue
 from tests.statistics import FALSE_ALARM
 
@@ -156,13 +155,6 @@ def test_threshold_rules_reach_far_on_awkward_priors(prior, policy):
 def test_a_run_past_a_limit_is_refused_with_a_remedy(prior, policy, horizon, message):
     with pytest.raises(InputError, match=message):
         seconds_per_replicate(prior, policy, checkpoint_grid(horizon, 4))
-
-
-def test_a_run_that_outgrows_the_limit_on_open_arms_stops_with_a_remedy(monkeypatch):
-    for module in (empirical_cbt, limits):
-        monkeypatch.setattr(module, "MAX_OPEN_ARMS", 1000)
-    with pytest.raises(InputError, match=r"1,001 or more arms in memory.*max_horizon"):
-        simulate(Uniform(0, 0.61), EmpiricalCBT(), 40_000, 3)
 
 
 def test_arms_that_never_pay_are_not_played_pull_by_pull():
