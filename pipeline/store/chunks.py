@@ -7,6 +7,7 @@ Readers go through zarr. Writers call its codecs directly, as zarr's own writer 
 import itertools
 import math
 import re
+import zlib
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -23,22 +24,24 @@ Index = tuple[int, ...]
 _DTYPES = {"float64": "<f8", "int64": "<i8", "bool": "?", "string": "O"}
 _CHECKSUM = CRC32C(location="end")
 _BLOSC = numcodecs.Blosc("zstd", clevel=1, shuffle=numcodecs.Blosc.SHUFFLE)
-# The metadata tells other writers to shuffle bits, where a sweep shuffles bytes. Readers go by a chunk's own
-# header, and so does `is_from_a_sweep`.
-COMPRESSORS: list[dict[str, Any]] = [
+# A store's metadata asks other writers to shuffle bits, where a sweep shuffles bytes. Readers go by a chunk's
+# own header, which therefore tells who wrote it. A list of checksums could not change in the same step as the
+# chunk, and would take a killed sweep's chunks for another program's.
+OTHER_WRITERS_CODECS: list[dict[str, Any]] = [
     {
         "name": "blosc",
         "configuration": {"cname": "zstd", "clevel": 1, "shuffle": "bitshuffle", "blocksize": 0},
     },
     {"name": "crc32c"},
 ]
+_FILES_PER_ROUND = 64
 _HEADER_FLAGS, _BYTES_SHUFFLED = 2, 0x1
 _TEXT = numcodecs.VLenUTF8()
 numcodecs.blosc.use_threads = False  # a worker has one core
 
 
 class DamagedStore(StoreError):
-    """A chunk that should be there is missing, or fails its checksum."""
+    """A chunk that should be there is missing, fails its checksum, or holds what another program wrote."""
 
     @classmethod
     def at(cls, location: Location, key: str) -> "DamagedStore":
@@ -55,9 +58,14 @@ def is_intact(content: bytes | None) -> bool:
         return False
 
 
-def is_from_a_sweep(content: bytes) -> bool:
-    """Tell an intact chunk that a sweep wrote from one that zarr wrote over it."""
-    return bool(content[_HEADER_FLAGS] & _BYTES_SHUFFLED)
+def is_from_a_sweep(content: bytes | None) -> bool:
+    """Say whether a chunk is intact, and is not one that zarr wrote over a sweep's."""
+    return content is not None and is_intact(content) and bool(content[_HEADER_FLAGS] & _BYTES_SHUFFLED)
+
+
+def digest_of_values(content: bytes) -> int:
+    """Return a digest of an intact chunk's values, which is the same however they were compressed."""
+    return zlib.crc32(_BLOSC.decode(content[:-4]))
 
 
 def parse_key(key: str) -> tuple[str, Index]:
@@ -114,23 +122,32 @@ class Chunked:
         """Return every chunk of the whole array."""
         return ((self.key(index), self.encode(values[self.region(index)])) for index in self.indices())
 
-    def read(self, location: Location, index: Index) -> NDArray[Any]:
-        """Return a whole chunk, padding included, or raise DamagedStore."""
-        content = location.read(self.key(index))
-        if content is None or not is_intact(content):
-            raise DamagedStore.at(location, self.key(index))
+    def decode(self, content: bytes | None) -> NDArray[Any]:
+        """Return the values of an intact chunk, padding included. A missing chunk is blank."""
+        if content is None:
+            return blank(self.variable, self.chunk)
         plain = _BLOSC.decode(content[:-4])
         if self.variable.dtype == "string":
             return _TEXT.decode(plain).reshape(self.chunk)
         return np.frombuffer(plain, _DTYPES[self.variable.dtype]).reshape(self.chunk).copy()
 
+    def read(self, location: Location, index: Index) -> NDArray[Any]:
+        """Return a chunk that a sweep wrote, and may build on, or raise DamagedStore."""
+        content = location.read(self.key(index))
+        if not is_from_a_sweep(content):
+            raise DamagedStore.at(location, self.key(index))
+        return self.decode(content)
+
+    def contents(self, location: Location) -> Iterator[tuple[Index, bytes | None]]:
+        indices, at_once = self.indices(), 1 if location.has_folders else _FILES_PER_ROUND
+        while batch := list(itertools.islice(indices, at_once)):
+            yield from zip(batch, location.each(location.read, map(self.key, batch)), strict=True)
+
     def load(self, location: Location, skipped: Container[str] = ()) -> NDArray[Any]:
-        """Return the whole array, with the fill in place of the `skipped` chunks."""
+        """Return the whole array, blank where a chunk is missing, corrupt or `skipped`."""
         values = blank(self.variable, self.shape)
-
-        def place(index: Index) -> None:
-            part = values[self.region(index)]
-            part[...] = self.read(location, index)[tuple(map(slice, part.shape))]
-
-        location.each(place, [index for index in self.indices() if self.key(index) not in skipped])
+        for index, content in self.contents(location):
+            if is_intact(content) and self.key(index) not in skipped:
+                part = values[self.region(index)]
+                part[...] = self.decode(content)[tuple(map(slice, part.shape))]
         return values

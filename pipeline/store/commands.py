@@ -10,6 +10,7 @@ from functools import cache
 from importlib.metadata import version
 
 from pipeline.model import Model
+from pipeline.store.location import without_login
 from pipeline.store.request import Request
 
 HIDDEN = "***"
@@ -35,19 +36,11 @@ def command_line(arguments: Sequence[str]) -> str:
     settings = {word: found for word in arguments if (found := _SETTING.fullmatch(word))}
     private = {word for word, setting in settings.items() if _is_private(setting["key"], setting["value"])}
     for _ in settings:  # so are the settings that a secret is made of
-        secrets = " ".join(word for word in settings if word in private or word != _without_secrets(word))
+        secrets = " ".join(word for word in settings if word in private or word != without_login(word))
         used = set(re.findall(r"\$\{([\w.]+)\}", secrets)) - {"seed", "horizon", "replicates"}
         private |= {word for word, setting in settings.items() if setting["key"] in used}
     words = (word.partition("=")[0] + f"={HIDDEN}" if word in private else word for word in arguments)
-    return shlex.join(["longrun-sweep", *map(_without_secrets, words)])
-
-
-def _without_secrets(text: str) -> str:
-    """Cut a URL's login and its query. If they overlap, so that either could be the secret, all goes."""
-    scheme, mark, rest = text.partition("://")
-    kept = rest[rest.rfind("@") + 1 : rest.find("?") if "?" in rest else None]
-    closing_quote = rest[-1] if "?" in rest and rest[-1] in "'\"" else ""
-    return scheme + mark + kept + closing_quote
+    return shlex.join(["longrun-sweep", *map(without_login, words)])
 
 
 def _is_private(key: str, value: str) -> bool:
@@ -62,7 +55,7 @@ def python_call(request: Request) -> str:
     settings = {name: getattr(request, name) for name in names}
     is_listed = isinstance(request.checkpoints, tuple)
     settings["checkpoints"] = request.grid_text if is_listed else repr(request.checkpoints)
-    settings["store"] = repr(_without_secrets(request.target))
+    settings["store"] = repr(without_login(request.target))
     listed = ", ".join(f"{name}={value}" for name, value in settings.items())
     return f"pipeline.sweep({_labels(request.priors)}, {_labels(request.policies)}, {listed})"
 

@@ -1,6 +1,6 @@
 """What a store holds, as far as the driver keeps it in memory: its layout and its small tables."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,9 @@ from pipeline.simulation import SAMPLER_VERSION
 from pipeline.store import schema
 from pipeline.store.additions import Additions
 from pipeline.store.chunks import parse_key
-from pipeline.store.integrity import Damage, find_damage, load_table
+from pipeline.store.integrity import Damage, Inspector
 from pipeline.store.layout import Layout
 from pipeline.store.location import Location
-from pipeline.store.migration import FIRST_THEORY
 from pipeline.store.request import Request
 from pipeline.store.survey import Survey, survey
 
@@ -60,13 +59,24 @@ def read_contents(location: Location, request: Request, known: frozenset[str] | 
     if found is None:
         return None
     _refuse_other_settings(location, found.layout.settings, request)
-    additions = found.additions(thorough=True)
-    damage = find_damage(found, bool(additions.order), thorough=request.repair and known is None)
-    damage = Damage(damage.lost | (known or frozenset()), damage.blank)
-    tables = {name: load_table(found, name, damage.lost | damage.blank) for name in found.layout.tables}
+    damage = Inspector(found).damage(thorough=request.repair and known is None)
+    damage = replace(damage, lost=damage.lost | (known or frozenset()))
+    _refuse_to_lose_replicates(found, damage, request)
+    tables = {name: found.table(name, damage.lost) for name in found.layout.tables}
     for key in damage.lost:
         _write_off(tables, found.layout, key)
-    return Stored(found.layout, tables, found, additions, damage, _reopen_incomplete_work(tables, found))
+    unsampled = _reopen_incomplete_work(tables, found)
+    return Stored(found.layout, tables, found, found.additions(thorough=True), damage, unsampled)
+
+
+def _refuse_to_lose_replicates(found: Survey, damage: Damage, request: Request) -> None:
+    names = sorted(damage.overwritten & {variable.name for variable in schema.SAMPLES})
+    if names and not (takes_replicates(found.layout) or request.repair):
+        raise InputError(
+            f"Another program has saved over `{names[0]}` in {found.location}, and this release's sampler "
+            "cannot draw those replicates again. Discard them with repair=true replicates=0, or choose "
+            "another store."
+        )
 
 
 def _refuse_other_settings(location: Location, stored: dict[str, Any], request: Request) -> None:
@@ -99,7 +109,7 @@ def _reopen_incomplete_work(tables: dict[str, NDArray[Any]], found: Survey) -> f
     """Mark for doing again the work that lacks a variable. Return the variables that cannot be had."""
     for name in found.absent & schema.THEORY_OF.keys():
         versions = tables[schema.THEORY_OF[name].versions]
-        versions[versions > FIRST_THEORY] = schema.INCOMPLETE
+        versions[versions != schema.UNSOLVED] = schema.INCOMPLETE
     unsampled = found.record.unsampled | (found.absent & {variable.name for variable in schema.SAMPLES})
     if not takes_replicates(found.layout):
         return unsampled

@@ -48,7 +48,7 @@ def grown(old: Contents | None, request: Request, block_rows: int, command: str 
         schema.NOT_REQUESTED,
         "no sweep has asked for this pair",
     )
-    return Contents(replace(layout, settings=_settings(old, request, command)), tables)
+    return Contents(replace(layout.with_booleans(tables), settings=_settings(old, request, command)), tables)
 
 
 def _settings(old: Contents | None, request: Request, command: str | None) -> dict[str, Any]:

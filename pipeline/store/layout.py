@@ -1,22 +1,18 @@
-"""A store's settings and each array's shape and chunks, and the Zarr metadata that says so."""
+"""A store's settings and each array's shape and chunks."""
 
 import hashlib
-import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.store import schema
-from pipeline.store.chunks import COMPRESSORS, Chunked, Index, blank, tile_shape
-
-Node = dict[str, Any]  # the contents of a zarr.json
+from pipeline.store.chunks import Chunked, Index, tile_shape
 
 _TABLE_TILE = 4096
 _BULK_TILE = 65_536
-# xarray reads text that has a missing value as objects. Otherwise it cannot reindex, mask or merge it.
-_MISSING_TEXT = "<NA>"
 
 
 @dataclass(frozen=True)
@@ -56,12 +52,14 @@ class Layout:
             arrays[name] = Chunked(variable, shape, chunk)
         return replace(self, arrays=arrays)
 
-    def nodes(self) -> dict[str, Node]:
-        """Return the metadata of each array and subgroup."""
-        nodes = {name: _array_node(array) for name, array in self.arrays.items()}
-        # Saving into a store replaces the root's attributes, but not an array's.
-        nodes["status"]["attributes"]["coordinates"] = self.attributes["coordinates"]
-        return nodes | {schema.BOOKKEEPING: _group_node(self.settings)}
+    def with_booleans(self, tables: dict[str, NDArray[Any]]) -> "Layout":
+        """Make booleans of the columns in `tables` that were held as 1, 0 or NaN, and have no NaN left."""
+        arrays = dict(self.arrays)
+        for name in schema.VARIABLES.keys() & self.columns:
+            variable = schema.VARIABLES[name]
+            if variable.dtype == "bool" and not np.isnan(tables[name]).any():
+                arrays[name], tables[name] = replace(arrays[name], variable=variable), tables[name] == 1
+        return replace(self, arrays=arrays)
 
     @property
     def attributes(self) -> dict[str, Any]:
@@ -73,61 +71,6 @@ class Layout:
 
 def digest_of(grid: NDArray[Any]) -> str:
     return hashlib.sha256(grid.astype("<i8").tobytes()).hexdigest()[:16]
-
-
-def root_node(attributes: Mapping[str, Any], nodes: Mapping[str, Node]) -> Node:
-    """Return the root's metadata with that of all `nodes` consolidated, which is what xarray goes by."""
-    ordered = dict(sorted(nodes.items(), key=lambda item: (item[0].count("/"), item[0].split("/"))))
-    inline = {"kind": "inline", "must_understand": False}
-    for name, node in ordered.items():
-        if node["node_type"] == "group":
-            ordered[name] = node | {"consolidated_metadata": inline | {"metadata": {}}}
-    return _group_node(attributes) | {"consolidated_metadata": inline | {"metadata": ordered}}
-
-
-def consolidated(root: Node) -> dict[str, Node]:
-    return (root.get("consolidated_metadata") or {}).get("metadata") or {}
-
-
-def parse_node(content: bytes | None) -> Node | None:
-    """Return the metadata in a zarr.json, or None if it is missing, empty or garbled."""
-    try:
-        node = json.loads(content or b"")
-    except ValueError:
-        return None
-    return node if isinstance(node, dict) and "node_type" in node else None
-
-
-def node_file(node: Node) -> bytes:
-    return json.dumps(node).encode()
-
-
-def _group_node(attributes: Mapping[str, Any]) -> Node:
-    return {"zarr_format": 3, "node_type": "group", "attributes": dict(attributes)}
-
-
-def _array_node(array: Chunked) -> Node:
-    variable, is_text = array.variable, array.variable.dtype == "string"
-    serializer = ("vlen-utf8", {}) if is_text else ("bytes", {"endian": "little"})
-    blosc, checksum = COMPRESSORS
-    typesize = 1 if is_text else blank(variable, ()).itemsize
-    return {
-        "zarr_format": 3,
-        "node_type": "array",
-        "shape": list(array.shape),
-        "data_type": variable.dtype,
-        "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": list(array.chunk)}},
-        "chunk_key_encoding": {"name": "default", "configuration": {"separator": "."}},
-        "fill_value": "NaN" if variable.dtype == "float64" else variable.fill,
-        "codecs": [
-            {"name": serializer[0], "configuration": serializer[1]},
-            blosc | {"configuration": blosc["configuration"] | {"typesize": typesize}},
-            checksum,
-        ],
-        "dimension_names": list(variable.dims),
-        "attributes": {"description": variable.meaning}
-        | ({"missing_value": _MISSING_TEXT} if is_text else {}),
-    }
 
 
 def _chunk(variable: schema.Variable, shape: Index, block_rows: int) -> Index:

@@ -23,6 +23,7 @@ from dataclasses import dataclass
 
 import psutil
 
+from pipeline.store.digests import with_digests
 from pipeline.store.location import Location, StoreError
 from pipeline.store.schema import BOOKKEEPING
 
@@ -51,7 +52,7 @@ class Lease:
         """Replace these files, each one atomically and in no set order. They are on the disk on return."""
         if not files:
             return
-        location, batch = self.location, uuid.uuid4().hex
+        location, batch, files = self.location, uuid.uuid4().hex, with_digests(files)
         staged = {key: f"{self.staging}/{batch}-{i}" for i, key in enumerate(files)}
         try:
             with location.explaining("write to"):

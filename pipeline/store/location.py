@@ -16,11 +16,17 @@ from pipeline.checks import InputError
 
 RESULTS_FOLDER = "results"
 _LATEST = Path(RESULTS_FOLDER, "latest.txt")
-# A login that has a password. Its user name can be a mail address, with an @ of its own.
-# Over HTTP, a name alone is a token.
-_LOGIN = re.compile(r"(?<=://)([^/@]*:.*|[^/]*:[^/]*|(?:(?<=http://)|(?<=https://))[^/]*)@")
-_PUBLIC_OPTIONS = ("endpoint_url", "region_name", "host")
-_QUERY = re.compile(r"\?(.*)")
+_PUBLIC_OPTIONS = ("endpoint_url", "region_name", "host", "known_hosts")
+_HOST = r"(?:\[[\w:.%]+\]|[\w.-]*|\$\{[^{}]*\})(?::(?:\d+|\$\{[^{}]*\}))?(?:[/?,'\"]|$)"
+_LOGIN = re.compile(
+    rf"""(?<=://)(?:
+        [^/]*:[^/]*@(?={_HOST})  # with a password; the name can be a mail address, with an @ of its own
+        | (?:(?<=http://)|(?<=https://))[^/]*@(?={_HOST})  # over HTTP, a name alone is a token
+        | (?!(?:[^/:]*@)?{_HOST}).*@  # no host comes before the first /, so that is part of a password
+    )""",
+    re.VERBOSE | re.DOTALL,
+)
+_QUERY = re.compile(r"""\?(.*?)(?=['"]?$)""", re.DOTALL)
 _REQUESTS_AT_ONCE = 16
 _ONE_CONNECTION = threading.RLock()
 # What file managers and network file systems leave in any folder.
@@ -32,20 +38,29 @@ class StoreError(InputError):
 
 
 class Location:
-    """A store's files, by keys relative to its root."""
+    """A store's files, by keys relative to its root.
 
-    def __init__(self, target: str | os.PathLike[str], options: Mapping[str, Any] | None = None) -> None:
+    A public bucket answers 403 for a key that it lacks. Only one who is `only_reading` may take that to mean
+    missing, since a writer would replace what it could not read.
+    """
+
+    def __init__(
+        self,
+        target: str | os.PathLike[str],
+        options: Mapping[str, Any] | None = None,
+        only_reading: bool = False,
+    ) -> None:
         given = os.fspath(target).removeprefix("file://")
         self.is_local = "://" not in given
         self.url = os.path.abspath(os.path.expanduser(given)) if self.is_local else given
-        self.options = dict(options or {})
+        self.options, self.only_reading = dict(options or {}), only_reading
         self.shown = given if self.is_local else without_login(given)
 
     def __repr__(self) -> str:
         return self.shown
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Location, (self.url, self.options)
+        return Location, (self.url, self.options, self.only_reading)
 
     @cached_property
     def _opened(self) -> tuple[Any, str]:
@@ -53,6 +68,11 @@ class Location:
 
         if self.is_local:
             return fsspec.filesystem("file"), self.url
+        if protocols := {"sftp", "ssh"} & set(re.findall(r"(\w+):(?://|:)", self.url)):
+            from pipeline.store.sftp import VerifiedSFTP
+
+            for protocol in protocols:  # by name, so that a chained URL gets it too
+                fsspec.register_implementation(protocol, VerifiedSFTP, clobber=True)
         fs, root = fsspec.url_to_fs(self.url, **self.options)
         if fs.async_impl:  # a cached listing would hide another writer's files; SFTP refuses this option
             fs, _ = fsspec.url_to_fs(self.url, **{**self.options, "use_listings_cache": False})
@@ -83,7 +103,7 @@ class Location:
 
     def scrubbed(self, text: str) -> str:
         """Return `text` without the options' values, the URL's login or query, or the environment's keys."""
-        in_url = [] if self.is_local else _LOGIN.findall(self.url) + _QUERY.findall(self.url)
+        in_url = [] if self.is_local else _logins(self.url) + _QUERY.findall(self.url)
         in_url += [unquote(part.partition(":")[2]) for part in in_url]
         in_environment = [v for k, v in os.environ.items() if re.match(r"AWS_.*(KEY|TOKEN)", k)]
         for secret in sorted([*_texts(self.options), *in_url, *in_environment], key=len, reverse=True):
@@ -111,7 +131,12 @@ class Location:
 
     def read(self, key: str) -> bytes | None:
         with self.explaining("read"), contextlib.suppress(FileNotFoundError, NotADirectoryError):
-            return bytes(self._call("cat_file", self.path(key)))
+            try:
+                return bytes(self._call("cat_file", self.path(key)))
+            except Exception as error:
+                is_forbidden = isinstance(error, PermissionError) or getattr(error, "status", None) == 403
+                if self.is_local or not (is_forbidden and self.only_reading):
+                    raise
         return None
 
     def write(self, key: str, content: bytes) -> None:
@@ -186,12 +211,27 @@ class Location:
 
 
 def without_login(text: str) -> str:
-    """Return a URL without its password or query."""
-    return _QUERY.sub("", _LOGIN.sub("", text))
+    """Return text without the password or the query of any URL in it.
+
+    >>> without_login("sftp://ann:secret@host:22/run@2/x.zarr"), without_login("s3://bucket/run@2/x.zarr?sig=1")
+    ('sftp://host:22/run@2/x.zarr', 's3://bucket/run@2/x.zarr')
+    """
+    before, mark, _ = text.partition("://")
+    if any("?" in login for login in _logins(text)):  # what follows the @ could be the end of a query
+        return before + mark
+    before, mark, url = _LOGIN.sub("", text).partition("://")
+    return before + mark + _QUERY.sub("", url, count=1)
+
+
+def _logins(text: str) -> list[str]:
+    return [login.removesuffix("@") for login in _LOGIN.findall(text)]
 
 
 def _flush(path: str) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+    except PermissionError:  # a folder that may be entered and not listed, such as one above the store
+        return
     try:
         os.fsync(descriptor)
     except OSError as error:
@@ -206,7 +246,7 @@ def _texts(options: Mapping[str, Any]) -> Iterator[str]:
         if isinstance(value, Mapping):
             yield from _texts(value)
         elif isinstance(value, str):
-            yield from _LOGIN.findall(value) if name in _PUBLIC_OPTIONS else [value]
+            yield from _logins(value) if name in _PUBLIC_OPTIONS else [value]
 
 
 def note_latest(location: Location) -> None:

@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import zarr
@@ -11,12 +11,11 @@ from zarr.core.buffer import Buffer, cpu
 from zarr.storage import MemoryStore
 
 from pipeline.store import schema
-from pipeline.store.additions import listed_nodes
-from pipeline.store.chunks import Chunked, DamagedStore, parse_key
-from pipeline.store.integrity import Owed
-from pipeline.store.layout import Node, consolidated, node_file, parse_node, root_node
+from pipeline.store.chunks import parse_key
+from pipeline.store.integrity import Inspector
 from pipeline.store.location import Location, StoreError
-from pipeline.store.survey import CopyOfAStore, Survey, survey
+from pipeline.store.metadata import consolidated, hierarchy, listed_nodes, metadata_files, parse_node
+from pipeline.store.survey import CopyOfAStore, survey
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -24,35 +23,34 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class _Files(Mapping[str, Buffer]):
-    """A location's files, under those that the next sweep would mend or add.
+    """A location's files, under the metadata and the tables that the next sweep would write.
 
-    It raises DamagedStore where zarr would fail a checksum, or silently read a lost chunk as NaN.
+    It raises DamagedStore where zarr would fail a checksum, silently read a lost chunk as NaN, or show what
+    another program wrote.
     """
 
     location: Location
-    mended: dict[str, bytes]
-    checked: dict[str, Chunked] = field(default_factory=dict)
-    owed: Owed | None = None
+    rebuilt: dict[str, bytes]
+    inspector: Inspector | None = None
+    checked: frozenset[str] = frozenset()
 
     def __getitem__(self, key: str) -> Buffer:
-        content = self.mended.get(key)
-        if content is None:
-            content, (name, index) = self.location.read(key), parse_key(key)
-            if (
-                self.owed
-                and name in self.checked
-                and self.owed.is_damaged(self.checked[name], index, content)
-            ):
-                raise DamagedStore.at(self.location, key)
+        name, index = parse_key(key)
+        if key in self.rebuilt:
+            content: bytes | None = self.rebuilt[key]
+        elif self.inspector and name in self.checked:
+            content = self.inspector.content(name, index)
+        else:
+            content = self.location.read(key)
         if content is None:
             raise KeyError(key)
         return cpu.Buffer.from_bytes(content)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self.mended)  # zarr lists only to find the arrays
+        return iter(self.rebuilt)  # zarr lists only to find the arrays
 
     def __len__(self) -> int:
-        return len(self.mended)
+        return len(self.rebuilt)
 
 
 class _Store(MemoryStore):
@@ -75,14 +73,17 @@ def open_store(
     """Return a sweep's dataset, lazily and in the store's own order. `options` go to `xarray.open_zarr`.
 
     `store` is a path or an fsspec URL, and `storage_options` go to fsspec. Variables that an older store
-    lacks are worked out from the rest, or else blank. Nothing is written.
+    lacks are worked out from the rest, or else blank. Nothing is written. A store whose results or labels
+    another program has changed is refused until it is repaired.
     """
     import xarray as xr
 
-    location = Location(store, storage_options)
-    files = _Store(_files_at(location))
+    location = Location(store, storage_options, only_reading=True)
+    files = _files_at(location)
+    if files.inspector:
+        files.inspector.refuse_if_overwritten()
     with location.explaining("read"):
-        dataset = xr.open_zarr(files, zarr_format=3, **options)
+        dataset = xr.open_zarr(_Store(files), zarr_format=3, **options)
     dataset.encoding["source"] = location.shown
     return dataset
 
@@ -104,28 +105,13 @@ def _files_at(location: Location) -> _Files:
     try:
         found = survey(location)
     except CopyOfAStore:
-        return _Files(location, _metadata_files(_root_of_copy(location)))
+        root = parse_node(location.read(schema.METADATA)) or {}
+        return _Files(location, hierarchy(root["attributes"], consolidated(root) or listed_nodes(location)))
     if found is None:
         raise StoreError(f"There is no sweep's store at {location}. Check the path, or run longrun-sweep.")
-    return _files_of(found)
-
-
-def _root_of_copy(location: Location) -> Node:
-    root = parse_node(location.read(schema.METADATA)) or {}
-    return root_node(root["attributes"], consolidated(root) or listed_nodes(location))
-
-
-def _metadata_files(root: Node) -> dict[str, bytes]:
-    arrays = {name: node for name, node in consolidated(root).items() if node["node_type"] == "array"}
-    files = {f"{name}/{schema.METADATA}": node_file(node) for name, node in arrays.items()}
-    return files | {schema.METADATA: node_file(root)}
-
-
-def _files_of(found: Survey) -> _Files:
     additions = found.additions(thorough=False)
-    ours = {name: array for name, array in found.layout.arrays.items() if name not in additions.nodes}
-    mended = additions.reordered_files(found.location, found.record)
-    mended |= _metadata_files(additions.root(found.layout))
-    for name in found.known.keys() & ours.keys():
-        mended |= dict(ours[name].files(found.known[name]))
-    return _Files(found.location, mended, ours, Owed.read(found, bool(additions.order)))
+    rebuilt = metadata_files(found.layout, additions.attributes, additions.resized(found.layout))
+    ours = frozenset(found.layout.arrays.keys() - additions.nodes.keys())
+    for name in found.known.keys() & ours:
+        rebuilt |= dict(found.layout.arrays[name].files(found.known[name]))
+    return _Files(location, rebuilt, Inspector(found), ours)

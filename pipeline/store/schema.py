@@ -16,6 +16,7 @@ METADATA = "zarr.json"
 BOOKKEEPING = "bookkeeping"
 CHECKPOINTS_PER_CHUNK = 1024
 MODEL_DIMS = ("prior", "policy")
+DIMS = (*MODEL_DIMS, "replicate", "n")
 
 DONE, PENDING, FAILED, UNDEFINED, NOT_REQUESTED = "done", "pending", "failed", "undefined", "not_requested"
 MARKS, LAST_PULL = f"{BOOKKEEPING}/marks", "policy_last_pull"
@@ -49,9 +50,18 @@ class Variable:
         return "n" not in self.dims and "replicate" not in self.dims
 
     @property
+    def is_bookkeeping(self) -> bool:
+        return self.name.startswith(f"{BOOKKEEPING}/")
+
+    @property
+    def is_result(self) -> bool:
+        """Whether sweeps compute it, so that the record has no copy of it."""
+        return "prior" in self.dims and not (self.is_column or self.is_bookkeeping)
+
+    @property
     def is_column(self) -> bool:
         """Whether it is a table that describes each prior, or each policy."""
-        return self.dims in (_PRIOR, _POLICY) and not self.name.startswith(f"{BOOKKEEPING}/")
+        return self.dims in (_PRIOR, _POLICY) and not self.is_bookkeeping
 
 
 @dataclass(frozen=True)
@@ -145,8 +155,8 @@ PRIOR_THEORIES = {curve.name: TheoryPart(curve.name, (curve,)) for curve in PRIO
 THEORIES = (VERDICTS, CELL_CURVES, *PRIOR_THEORIES.values())
 THEORY_OF = {variable.name: theory for theory in THEORIES for variable in theory.variables}
 
-# In the order in which they are saved. Each vouches for what is saved before it.
-VOUCHERS = (
+# They say what work is done, and are saved after its results, in this order.
+PROGRESS = (
     *(Variable(t.versions, t.dims, "int64", "the theory's version; 0 until computed") for t in THEORIES),
     Variable(
         MARKS,
@@ -160,7 +170,7 @@ VOUCHERS = (
 _REASON = Variable("reason", _CELL, "string", "why the cell has its status")
 VARIABLES = {
     variable.name: variable
-    for variable in (*SAMPLES, *CURVES, *PRIOR_CURVES, *FACTS, *AXES, *_COLUMNS, *VOUCHERS, _REASON)
+    for variable in (*SAMPLES, *CURVES, *PRIOR_CURVES, *FACTS, *AXES, *_COLUMNS, *PROGRESS, _REASON)
 }
 PARAMETER_MEANING = "a parameter; NaN or empty where it does not apply"
 

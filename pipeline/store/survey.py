@@ -1,17 +1,18 @@
 """Finds out what is at a location, and sees any sweep's store as one of today's format. It writes nothing."""
 
+from collections.abc import Container
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 from numpy.typing import NDArray
 
 from pipeline.store import migration, schema
-from pipeline.store.additions import Additions, find_additions, listed_nodes
-from pipeline.store.chunks import Chunked, DamagedStore, blank
-from pipeline.store.layout import Layout, Node, consolidated, parse_node
+from pipeline.store.additions import Additions, find_additions
+from pipeline.store.chunks import Chunked, blank, is_from_a_sweep, is_intact
+from pipeline.store.layout import Layout
 from pipeline.store.lease import WRITERS
 from pipeline.store.location import Location, StoreError
+from pipeline.store.metadata import Node, consolidated, listed_nodes, parse_node
 from pipeline.store.record import RECORD, Record, check_format, read_record
 
 
@@ -31,14 +32,24 @@ class Survey:
     def layout(self) -> Layout:
         return self.record.layout
 
-    @cached_property
+    @property
     def was_saved_into(self) -> bool:
         """Whether xarray has saved into it since the last sweep, which deletes chunks that are blank."""
         return self.root is not None and "coordinates" not in self.root.get("attributes", {})
 
+    @property
+    def is_first_format(self) -> bool:
+        return schema.VERDICTS.versions in self.absent
+
+    def table(self, name: str, skipped: Container[str] = ()) -> NDArray[Any]:
+        if name in self.known:
+            return self.known[name].copy()
+        return self.layout.arrays[name].load(self.location, skipped)
+
     def additions(self, thorough: bool) -> Additions:
         """Return what the user saved here. Unless `thorough`, trust the root to list it."""
-        return find_additions(self.location, self.record, self.absent, self.root, thorough)
+        own = self.layout.arrays.keys() - (self.absent - migration.IN_EVERY_FORMAT)
+        return find_additions(self.location, frozenset(own), self.root, thorough)
 
 
 def survey(location: Location) -> Survey | None:
@@ -75,16 +86,26 @@ def _is_vacant(location: Location) -> bool:
 def _completed(location: Location, record: Record, known: dict[str, Any], root: Node | None) -> Survey:
     """Add the variables that the store lacks, as blanks."""
     old = record.layout
-    layout = old.resized(schema.VARIABLES.values(), old.sizes, old.block_rows)
+    variables = (_as_held(variable, old) for variable in schema.VARIABLES.values())
+    layout = old.resized(variables, old.sizes, old.block_rows)
     absent = frozenset(layout.arrays.keys() - old.arrays.keys())
     blanks = {
         name: blank(layout.arrays[name].variable, layout.arrays[name].shape)
         for name in layout.tables
         if name in absent
     }
-    known = blanks | record.columns | known
+    known = blanks | migration.implied_facts(record.columns) | record.columns | known
+    layout = layout.with_booleans(known)
     columns = {name: known[name] for name in layout.columns}
     return Survey(location, replace(record, layout=layout, columns=columns), known, absent, root)
+
+
+def _as_held(variable: schema.Variable, layout: Layout) -> schema.Variable:
+    """A boolean has no blank, so a store that lacks one gains it as 1, 0 or NaN."""
+    held = layout.arrays.get(variable.name)
+    if variable.dtype == "bool" and not (held and held.variable.dtype == "bool"):
+        return replace(variable, dtype="float64")
+    return variable
 
 
 def _layout_of(nodes: dict[str, Node], settings: dict[str, Any]) -> Layout | None:
@@ -104,6 +125,8 @@ def _variable_of(name: str, node: Node) -> schema.Variable | None:
     is_described = node.get("attributes", {}).get("description") == schema.PARAMETER_MEANING
     if not variable and is_described and len(dims) == 1 and "/" not in name:
         variable = schema.parameter(name, dims[0], str(dtype))
+    if variable and (variable.dtype, dtype) == ("bool", "float64"):
+        variable = replace(variable, dtype="float64")
     matches = (
         variable
         and (dims, dtype) == (variable.dims, variable.dtype)
@@ -115,19 +138,20 @@ def _variable_of(name: str, node: Node) -> schema.Variable | None:
 
 def _rebuilt(location: Location, layout: Layout) -> Record:
     """Return the record of a store that has lost its own, or is older than records."""
-    columns, settings = {}, layout.settings
-    for array in (layout.arrays[name] for name in layout.columns):
-        name = array.variable.name
+    # Format 1 has nothing to check its labels by, once xarray has saved them.
+    is_sound = is_from_a_sweep if schema.VERDICTS.versions in layout.arrays else is_intact
+    for name in layout.columns:
         # xarray deletes a chunk that is blank, which labels never are.
-        deleted = [key for key in map(array.key, array.indices()) if not location.exists(key)]
-        try:
-            columns[name] = array.load(location, () if name in schema.MODEL_DIMS else deleted)
-        except DamagedStore:
+        kept = (
+            c for _, c in layout.arrays[name].contents(location) if c is not None or name in schema.MODEL_DIMS
+        )
+        if not all(map(is_sound, kept)):
             raise StoreError(
                 f"{location} has lost `{name}`, which says which cell is which, and has no copy of it. "
                 "Choose another store."
-            ) from None
-    if not settings:
-        settings = migration.settings_from_arrays(location, layout)
-    unsampled = (v.name for v in schema.SAMPLES[1:] if set(location.names(v.name)) == {schema.METADATA})
+            )
+    columns = {name: layout.arrays[name].load(location) for name in layout.columns}
+    settings = layout.settings or migration.settings_from_arrays(location, layout)
+    later = (v.name for v in schema.SAMPLES if v.name in layout.arrays.keys() - migration.IN_EVERY_FORMAT)
+    unsampled = (name for name in later if location.names(name) == [schema.METADATA])
     return Record(replace(layout, settings=settings), columns, frozenset(unsampled))

@@ -1,6 +1,5 @@
 """Saves a store's tables, exact curves and metadata. Workers write the replicates."""
 
-import contextlib
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -10,17 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.store import migration, schema
-from pipeline.store.additions import JOURNAL, Additions, journal_of, with_record
-from pipeline.store.chunks import Chunked, DamagedStore, Index, blank, is_from_a_sweep, parse_key
+from pipeline.store.additions import Additions
+from pipeline.store.chunks import Chunked, Index, blank, parse_key
 from pipeline.store.contents import Contents, Stored
-from pipeline.store.layout import node_file
+from pipeline.store.layout import Layout
 from pipeline.store.lease import Lease
 from pipeline.store.location import StoreError
-from pipeline.store.record import RECORD_KEY, Record
+from pipeline.store.metadata import metadata_files, parse_node
+from pipeline.store.record import RECORD, RECORD_KEY, Record
 
 _BYTES_PER_PUBLICATION = 2**25
 _FILES_COMPARED_AT_ONCE = 64
-_VOUCHERS = [variable.name for variable in schema.VOUCHERS]
+_PROGRESS = [variable.name for variable in schema.PROGRESS]
 
 Files = Iterator[tuple[str, bytes]]
 
@@ -35,7 +35,7 @@ class StoreWriter:
     def __init__(self, lease: Lease, stored: Stored | None, contents: Contents, grid: NDArray[Any]) -> None:
         self.layout, self.tables = contents.layout, contents.tables
         self._lease, self._location, self._stored, self._grid = lease, lease.location, stored, grid
-        self._additions = stored.additions if stored else Additions({}, {}, {})
+        self._additions = stored.additions if stored else Additions({}, {})
         self._digests: dict[str, str] = {}
         self._saved: dict[str, NDArray[Any]] = {}
         self._curves: dict[str, dict[Index, NDArray[Any]]] = defaultdict(dict)
@@ -46,35 +46,42 @@ class StoreWriter:
             )
 
     def prepare(self) -> None:
-        """Create, mend, migrate or extend the store. It writes only the files that differ."""
+        """Create, repair, migrate or extend the store. It writes only the files that differ."""
         if not self._stored:  # the record comes first, as it tells a store from someone else's folder
             self._location.make_folder(RECORD_KEY.rpartition("/")[0])
             self._lease.publish({RECORD_KEY: self._record()})
-        for name in with_record(self.layout).arrays:
+        for name in (*self.layout.arrays, RECORD.variable.name):
             self._location.make_folder(name)
         self._location.flush(["..", "", schema.BOOKKEEPING])
+        if self._stored:
+            self._publish(self._taken_over(self._stored))
+        if self._stored and self._stored.damage.overwritten:
+            self._set_apart(self._stored)
         columns = self.layout.columns
-        results = [name for name in self.layout.tables if name not in (*_VOUCHERS, *columns)]
-        for names in (["status"], _VOUCHERS, results):
+        results = [name for name in self.layout.tables if name not in (*_PROGRESS, *columns)]
+        for names in (["status"], _PROGRESS, results):
             self._publish_changes(self._whole_files(names))
         if self._stored:
-            self._mend(self._stored)
+            self._location.each(self._location.remove, self._of_large_arrays(self._stored.damage.lost))
         self._publish_changes(self._axis_files())
         self._publish_changes(self._whole_files(columns))
+        self._digests = self._additions.digests(self._location)
         self._publish_changes([(RECORD_KEY, self._record())])
         self._saved = {name: table.copy() for name, table in self.tables.items()}
         if self._stored:
             migration.remove_retired(self._location)
-            migration.withdraw_false_verdicts(self.tables)
-            self._publish_changes(
-                migration.lower_bound_files(self._location, self.layout, self.tables, self._grid)
-            )
 
     def publish_metadata(self) -> None:
         """Show xarray the store as it now is. The root comes last, and changes that view in one step."""
-        nodes = with_record(self.layout).nodes() | self._additions.resized(self.layout)
-        self._publish_changes((f"{name}/{schema.METADATA}", node_file(node)) for name, node in nodes.items())
-        self._publish_changes([(schema.METADATA, node_file(self._additions.root(self.layout)))])
+        self._publish_metadata(self.layout)
+
+    def _publish_metadata(self, layout: Layout) -> None:
+        files = metadata_files(layout, self._additions.attributes, self._additions.resized(layout))
+        root = files.pop(schema.METADATA)
+        held = self._location.each(self._location.read, files) if self._stored else [None] * len(files)
+        changed = zip(files.items(), held, strict=True)
+        self._publish(file for file, old in changed if parse_node(file[1]) != parse_node(old))
+        self._publish_changes([(schema.METADATA, root)])
 
     def put(self, theory: schema.TheoryPart, place: Index, values: Mapping[str, Any], version: int) -> None:
         """Hold the theory of one cell or prior until the next save."""
@@ -91,11 +98,11 @@ class StoreWriter:
         return sum(map(len, self._curves.values())) * len(self._grid)
 
     def save(self) -> None:
-        """Write what has changed. Each mark follows the results that it vouches for."""
+        """Write what has changed. Each mark follows its results."""
         self._publish(file for name in self._curves for file in self._curve_files(name))
         self._curves.clear()
-        self.save_tables([name for name in self.tables if name not in _VOUCHERS])
-        *marks, count, status = _VOUCHERS
+        self.save_tables([name for name in self.tables if name not in _PROGRESS])
+        *marks, count, status = _PROGRESS
         for names in (marks, [count], [status]):
             self.save_tables(names)
 
@@ -110,56 +117,36 @@ class StoreWriter:
     def _record(self) -> bytes:
         columns = {name: self.tables[name] for name in self.layout.columns}
         unsampled = self._stored.unsampled if self._stored else frozenset()
-        return Record(self.layout, columns, unsampled, self._digests).file()
+        lacks_digests = bool(self._stored and self._stored.found.record.lacks_digests)
+        return Record(self.layout, columns, unsampled, self._digests, lacks_digests).file()
 
-    def _mend(self, stored: Stored) -> None:
-        """Clear the damage that has been written off, and undo what xarray did in saving into the store."""
-        location = self._location
-        lost = [
-            key for key in stored.damage.lost if not self.layout.arrays[parse_key(key)[0]].variable.is_table
-        ]
-        location.each(location.remove, lost)
-        self._publish(self._owed_blanks(stored))
-        if stored.found.was_saved_into:
-            self._publish(self._overwritten_files(stored))
-        if reordered := stored.additions.reordered_files(location, stored.found.record):
-            self._lease.publish({JOURNAL: journal_of(reordered)})
-            for folder in {key.rpartition("/")[0] for key in reordered}:
-                location.make_folder(folder)
-            self._publish(reordered.items())
-            location.remove(JOURNAL)
-        self._digests = stored.additions.digests(location, self.layout)
+    def _of_large_arrays(self, keys: Iterable[str]) -> list[str]:
+        """Leave out the chunks of tables, which are written whole."""
+        return [key for key in keys if parse_key(key)[0] not in self.tables]
 
-    def _owed_blanks(self, stored: Stored) -> Files:
-        """Return the chunks of solved curves that xarray deleted as blank, or whose variable is new."""
-        for name, theory in schema.THEORY_OF.items():
+    def _taken_over(self, stored: Stored) -> Files:
+        """Return the chunks that xarray saved back unchanged, as a sweep's own, and new curves' blanks."""
+        for key in self._of_large_arrays(stored.damage.saved_back):
+            array = self.layout.arrays[parse_key(key)[0]]
+            yield key, array.encode(array.decode(self._location.read(key)))
+        for name in stored.found.absent & (schema.THEORY_OF.keys() - self.tables.keys()):
             array = self.layout.arrays[name]
-            if not array.variable.is_table and (stored.found.was_saved_into or name in stored.found.absent):
-                present = {f"{name}/{file}" for file in self._location.names(name)}
-                for index in array.indices():
-                    if (
-                        array.key(index) not in present
-                        and self.tables[theory.versions][array.region(index)[:-1]].any()
-                    ):
-                        yield array.key(index), array.encode(blank(array.variable, array.chunk))
+            yield from zip(
+                map(array.key, array.indices()), itertools.repeat(array.encode(array.decode(None)))
+            )
 
-    def _overwritten_files(self, stored: Stored) -> Files:
-        """Return the chunks that xarray wrote over, as a sweep writes them. A later save can then be told."""
-        for name, array in stored.layout.arrays.items():
-            if "prior" not in array.variable.dims or array.variable.is_table:
-                continue
-            keys = [key for file in self._location.names(name) if parse_key(key := f"{name}/{file}")[0]]
-            if keys and not is_from_a_sweep(self._location.read(keys[0]) or bytes(3)):
-                for key in reversed(keys):
-                    with contextlib.suppress(DamagedStore):
-                        yield key, array.encode(array.read(self._location, parse_key(key)[1]))
+    def _set_apart(self, stored: Stored) -> None:
+        """Before the store's labels are put back, take from under them what the user saved with others."""
+        record, overwritten = stored.found.record, stored.damage.overwritten
+        self._additions, labels = self._additions.set_apart(self._location, record, overwritten)
+        for folder in {key.rpartition("/")[0] for key in labels}:
+            self._location.make_folder(folder)
+        self._publish(labels.items())
+        self._publish_metadata(stored.layout)
 
     def _axis_files(self) -> Files:
         yield from self.layout.arrays["n"].files(self._grid)
-        replicates = self.layout.arrays["replicate"]
-        for index in replicates.indices():
-            (span,) = replicates.region(index)
-            yield replicates.key(index), replicates.encode(np.arange(span.start, span.stop))
+        yield from self.layout.arrays["replicate"].files(np.arange(self.layout.sizes["replicate"]))
 
     def _whole_files(self, names: Sequence[str]) -> Files:
         for name in names:

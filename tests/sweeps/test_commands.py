@@ -6,11 +6,12 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from pipeline.cli import main
 from pipeline.store.commands import command_line
+from pipeline.store.location import Location
 from pipeline.sweeps import open_store
 from tests.sweeps.support import files, run
 
@@ -49,8 +50,6 @@ def test_no_file_holds_a_secret(monkeypatch):
     [
         "+storage_options.client_kwargs.aws_secret_access_key={}",
         "storage_options={{key:'{}'}}",
-        "store=sftp://ann:{}@host/s.zarr",
-        "store=https://{}@host/s.zarr",
         "store='s3://bucket/s.zarr?signature={}'",
         "cluster.address=tls://host:8786/{}",
         "++cluster={{address:'{}'}}",
@@ -71,3 +70,47 @@ def test_a_secret_is_left_out_of_a_command_wherever_it_stands(template, secret):
     assert not set("QXYZ") & set(kept)
     assert kept.startswith("longrun-sweep policy.k=2,3 ")
     assert kept.endswith(" cluster=slurm cluster.jobs=50")
+
+
+@pytest.mark.parametrize(
+    ("url", "shown"),
+    [
+        ("s3://bucket/run@2/x.zarr", None),
+        ("s3://bucket/12:30@home/x.zarr", None),
+        ("sftp://ann@host:22/run@2/x.zarr", None),
+        ("https://[::1]:8000/run@2/x.zarr", None),
+        ("sftp://${oc.env:HOST}/run@2/x.zarr", None),
+        ("results/run@2/why?.zarr", None),
+        ("sftp://ann:secret@host/run@2/x.zarr", "sftp://host/run@2/x.zarr"),
+        ("sftp://ann@uni.example:se/cret@host/x.zarr", "sftp://host/x.zarr"),
+        ("simplecache::sftp://ann:secret@host/x.zarr", "simplecache::sftp://host/x.zarr"),
+        ("sftp://a:secret@one/x.zarr,sftp://b:secret@two/x.zarr", "sftp://one/x.zarr,sftp://two/x.zarr"),
+        ("https://token@host/run@2/x.zarr?signature=a@b", "https://host/run@2/x.zarr"),
+        ("https://host?signature=a@b", "https://"),
+    ],
+)
+def test_a_url_is_kept_and_shown_with_its_whole_path_and_no_secret(url, shown):
+    assert shlex.split(command_line([f"store={url}"]))[1] == f"store={shown or url}"
+    assert str(Location(url)) == (shown or url)
+
+
+@settings(max_examples=200, derandomize=True, deadline=None, database=None)
+@given(
+    st.sampled_from(["sftp://ann:{}", "sftp://ann@uni.example:{}", "https://{}"]),
+    st.text("XYZ019+/=:@%!?", max_size=12),
+    st.text("abc2/@:.", max_size=12),
+)
+def test_any_login_is_left_out_of_a_url(login, secret, path):
+    url = f"{login.format(f'Q{secret}Q')}@host/{path}"
+    # Otherwise a host seems to come before the first /, and the URL reaches no store.
+    assume("/" not in secret or ("@" not in secret and login.startswith("sftp")))
+    kept = command_line([f"store={url}"])
+
+    assert not set("QXYZ") & set(kept)
+    assert set(secret) & set("/?") or kept.endswith(f"://host/{path}")
+
+
+def test_the_answer_is_kept_and_can_be_changed_without_computing():
+    run(answer={"measure": "gap"})
+    assert json.loads(run().answer) == {"measure": "gap"}
+    assert json.loads(run(answer={"measure": "regret"}).answer) == {"measure": "regret"}

@@ -13,7 +13,7 @@ from pipeline.derived import with_derived
 from pipeline.store import lease
 from pipeline.store.chunks import DamagedStore
 from pipeline.store.lease import WRITERS, sole_writer
-from pipeline.store.location import Location, StoreError, without_login
+from pipeline.store.location import Location, StoreError
 from pipeline.store.record import RECORD_KEY
 from pipeline.sweeps import Request, SweepFailed, open_store, run_requests, work
 from tests.sweeps.support import (
@@ -321,11 +321,6 @@ def test_a_writer_cannot_write_to_a_new_store_at_its_path():
         with pytest.raises(StoreError, match="removed"):
             old.publish({"successes/c.0.0.0.0": b"stale"})
     assert_simulated(open_store("s.zarr"), seed=1)
-
-
-def test_a_token_is_not_shown_but_a_user_name_is():
-    assert without_login("https://token@host/s.zarr") == "https://host/s.zarr"
-    assert without_login("sftp://ann@host/s.zarr") == "sftp://ann@host/s.zarr"
 
 
 @pytest.mark.parametrize("user", ["ann", "ann@uni.example"])

@@ -1,7 +1,5 @@
 """Ordinary xarray works on a store, and a store survives ordinary xarray."""
 
-import itertools
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +11,6 @@ from analysis import compare, in_natural_order, open_sweep
 from pipeline import InputError
 from pipeline.policies import FixedRun, GrowingRun
 from pipeline.priors import Beta
-from pipeline.store.chunks import DamagedStore
 from pipeline.sweeps import open_store
 from tests.sweeps.support import (
     HORIZON,
@@ -22,7 +19,6 @@ from tests.sweeps.support import (
     assert_same_cells,
     assert_simulated,
     count_replicates,
-    killed_at_write,
     run,
 )
 
@@ -150,45 +146,6 @@ def test_a_store_survives_a_save_and_keeps_it(how, monkeypatch):
     assert how == "subgroup" or xr.open_zarr("s.zarr").mine.sel(policy="fixed_run(k=1)").isnull().all()
 
 
-def assert_each_mean_has_its_label(ds):
-    assert_simulated(ds, policies=MORE_POLICIES)
-    np.testing.assert_array_equal(ds.mine, means(ds))
-    np.testing.assert_array_equal(ds.earlier.sel(policy="growing_run"), means(ds).sel(policy="growing_run"))
-    assert ds.policy_k.sel(policy="fixed_run(k=1)") == 1
-
-
-def save_in_another_order():
-    ds = run()
-    ds.assign(earlier=means(ds)).load().to_zarr("s.zarr", mode="a")
-    run(policies=MORE_POLICIES)
-    ds = in_natural_order(open_sweep("s.zarr"))
-    assert ds.policy.values.tolist() != open_store("s.zarr").policy.values.tolist()
-    means(ds).to_zarr("s.zarr", mode="a")
-
-
-def test_saving_with_the_labels_in_another_order_mislabels_nothing(monkeypatch):
-    save_in_another_order()
-
-    assert_each_mean_has_its_label(open_sweep("s.zarr"))
-    simulated = count_replicates(monkeypatch)
-    run()
-    assert simulated == []
-    assert_each_mean_has_its_label(xr.open_zarr("s.zarr"))
-
-
-@pytest.mark.heavy
-def test_a_kill_while_a_save_is_put_in_order_mislabels_nothing():
-    save_in_another_order()
-    for number in itertools.count():
-        store = shutil.copytree("s.zarr", f"{number}.zarr")
-        if not killed_at_write(number, lambda: run(store=store)):  # noqa: B023
-            break
-        assert_each_mean_has_its_label(open_store(store))
-        run(store=store)
-        assert_each_mean_has_its_label(xr.open_zarr(store))
-    assert number > 10
-
-
 @pytest.mark.parametrize(
     "saved", [lambda ds: ds, lambda ds: compare(ds)[["mean"]]], ids=["whole", "analysis"]
 )
@@ -203,16 +160,6 @@ def test_an_extended_store_can_be_saved_back_into_itself(saved, monkeypatch):
     simulated = count_replicates(monkeypatch)
     assert_same_cells(run(policies=MORE_POLICIES), whole)
     assert simulated == []
-
-
-def test_results_saved_over_in_another_order_are_recomputed_and_never_shown():
-    run()
-    run(policies=MORE_POLICIES)
-    in_natural_order(open_sweep("s.zarr")).load().to_zarr("s.zarr", mode="a")
-
-    with pytest.raises(DamagedStore):
-        open_store("s.zarr").successes.compute()
-    assert_simulated(run(policies=MORE_POLICIES), policies=MORE_POLICIES)
 
 
 def test_a_sweep_never_takes_the_name_of_a_user_s_array():

@@ -1,6 +1,8 @@
 import json
+import os
 import subprocess
 import sys
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -219,6 +221,24 @@ def test_a_selection_saved_by_xarray_opens_too():
 def test_awkward_paths(name):
     Path("empty").mkdir()
     assert_simulated(run(PRIORS[:1], store=name), PRIORS[:1])
+
+
+def test_a_store_inside_a_folder_that_cannot_be_listed():
+    run(store="warm.zarr").compute()  # so that nothing is left to import or compile as another user
+    user = os.geteuid()
+    with tempfile.TemporaryDirectory() as home:
+        store = Path(home, "s.zarr")
+        store.mkdir()
+        store.chmod(0o777)
+        Path(home).chmod(0o311)  # what 0711 is to everyone but its owner
+        os.seteuid(user or 65534)  # root may list any folder
+        try:
+            with pytest.raises(PermissionError):
+                os.listdir(home)
+            ds = run(store=store).compute()
+        finally:
+            os.seteuid(user)
+    assert_simulated(ds)
 
 
 def test_a_store_on_another_file_system(tmp_path, small_blocks):
