@@ -20,6 +20,7 @@ _MOST_NAMES_SHOWN = 5
 class State(Enum):
     SOUND = auto()  # a sweep wrote it, or it is absent and no finished work needs it
     SAVED_BACK = auto()  # another program wrote the same values, or deleted it as blank
+    UNVERIFIED = auto()  # it was saved with the whole dataset, and its release kept no digests
     OVERWRITTEN = auto()
     LOST = auto()  # corrupt, or missing though finished work needs it
 
@@ -62,13 +63,13 @@ class Inspector:
             if array.variable.is_bookkeeping:
                 for index in array.indices():
                     self.content(name, index)
-        if names := [
-            name
-            for name in self._saved_arrays
-            if any(state is State.OVERWRITTEN for _, state in self._states(self._arrays[name]))
-        ]:
+        states = {
+            name: {state for _, state in self._states(self._arrays[name])} for name in self._saved_arrays
+        }
+        if names := [name for name in states if State.OVERWRITTEN in states[name]]:
             raise self._overwritten(names)
-        if self._is_taken_on_trust or (self._found.is_first_format and self._found.was_saved_into):
+        is_unverified = any(State.UNVERIFIED in found for found in states.values())
+        if is_unverified or (self._found.is_first_format and self._found.was_saved_into):
             warnings.warn(
                 f"xarray has saved into {self._location}, and the release that wrote it kept nothing to "
                 "check that by. If the save changed a result or the labels' order, sweep into a new store.",
@@ -88,7 +89,8 @@ class Inspector:
                 if state is not State.SOUND and not array.variable.is_column:
                     keys[state].add(array.key(index))
         lost = keys[State.LOST] | keys[State.OVERWRITTEN]
-        return Damage(frozenset(lost), frozenset(keys[State.SAVED_BACK]), frozenset(overwritten))
+        saved_back = keys[State.SAVED_BACK] | keys[State.UNVERIFIED]
+        return Damage(frozenset(lost), frozenset(saved_back), frozenset(overwritten))
 
     def _states(self, array: Chunked) -> Iterator[tuple[Index, State]]:
         return (
@@ -109,6 +111,15 @@ class Inspector:
             return State.LOST
         if self._has_the_sweeps_values(array, index, content):
             return State.SAVED_BACK
+        if (
+            array.variable.is_result
+            and self._is_needed(array, index)
+            and array.key(index) not in self._digests
+        ):
+            if content is None and self._found.was_saved_into and not array.variable.is_sample:
+                return State.SAVED_BACK  # xarray deletes a chunk that is blank
+            if content is not None and self._was_saved_whole:
+                return State.UNVERIFIED
         return State.LOST if content is None else State.OVERWRITTEN
 
     def _is_needed(self, array: Chunked, index: Index) -> bool:
@@ -130,12 +141,7 @@ class Inspector:
             return digest == digest_of_values(array.encode(np.arange(region[0].start, region[0].stop)))
         if array.variable.is_column:
             return digest == digest_of_values(array.encode(self._found.known[name][region]))
-        if array.key(index) in self._digests or not (
-            self._found.record.lacks_digests and array.variable.is_result
-        ):
-            return digest == self._digests.get(array.key(index))
-        may_be_blank = self._found.was_saved_into and not (array.variable.is_sample or name == "status")
-        return may_be_blank if content is None else self._is_taken_on_trust
+        return digest == self._digests.get(array.key(index))
 
     @cached_property
     def _digests(self) -> dict[str, int]:
@@ -159,13 +165,13 @@ class Inspector:
         return sorted(name for name, is_it in zip(self._arrays, saved, strict=True) if is_it)
 
     @cached_property
-    def _is_taken_on_trust(self) -> bool:
-        """Whether results with no digest were saved as part of the whole dataset, under the store's labels.
+    def _was_saved_whole(self) -> bool:
+        """Whether the whole dataset was saved back, under the store's labels.
 
-        Their release allowed that, and its replicates may be past drawing again. `status` tells such a save
+        Earlier releases allowed that, and their replicates cannot be drawn again. `status` tells such a save
         from one of a result that was computed on, as no arithmetic yields text.
         """
-        if not (self._found.record.lacks_digests and "status" in self._saved_arrays):
+        if "status" not in self._saved_arrays:
             return False
         labels = (self._arrays[dim] for dim in schema.DIMS)
         return all(state is not State.OVERWRITTEN for array in labels for _, state in self._states(array))

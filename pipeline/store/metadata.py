@@ -34,15 +34,17 @@ def hierarchy(attributes: Mapping[str, Any], nodes: Mapping[str, Node]) -> dict[
     import zarr
     from zarr.core.buffer.cpu import Buffer
 
-    files: dict[str, Any] = {}
-    zarr.create_group(files, attributes=dict(attributes), zarr_format=3)
-    files |= {
-        f"{name}/{schema.METADATA}": Buffer.from_bytes(json.dumps(node).encode())
-        for name, node in nodes.items()
-    }
+    held: dict[str, Any] = {}
+    zarr.create_group(held, attributes=dict(attributes), zarr_format=3)
+    files = {}
+    for name, node in nodes.items():
+        files[key := f"{name}/{schema.METADATA}"] = json.dumps(node).encode()
+        # A subgroup's own list of members can be empty or stale, and zarr would go by it.
+        alone = {field: value for field, value in node.items() if field != "consolidated_metadata"}
+        held[key] = Buffer.from_bytes(json.dumps(alone).encode())
     with warnings.catch_warnings(action="ignore"):  # that consolidation is not yet in Zarr's specification
-        zarr.consolidate_metadata(files, zarr_format=3)
-    return {key: content.to_bytes() for key, content in files.items()}
+        zarr.consolidate_metadata(held, zarr_format=3)
+    return files | {schema.METADATA: held[schema.METADATA].to_bytes()}
 
 
 @lru_cache(maxsize=1024)

@@ -35,8 +35,6 @@ class Record:
     unsampled: frozenset[str] = frozenset()
     # A digest of each of the user's arrays, as the last sweep left it.
     additions: dict[str, str] = field(default_factory=dict)
-    # Whether a release that kept no digests of results has written to the store.
-    lacks_digests: bool = True
 
     def file(self) -> bytes:
         text = {
@@ -45,7 +43,6 @@ class Record:
             "columns": {name: column.tolist() for name, column in self.columns.items()},
             "unsampled": sorted(self.unsampled),
             "additions": self.additions,
-            "lacks_digests": self.lacks_digests,
         }
         return RECORD.encode(np.array([json.dumps(text, sort_keys=True)], dtype=object))
 
@@ -60,7 +57,7 @@ def read_record(location: Location) -> Record | None:
         for name, column in columns.items():
             column[:] = text["columns"][name]
         layout, unsampled = Layout(text["settings"], arrays), frozenset(text["unsampled"])
-        return Record(layout, columns, unsampled, text["additions"], text.get("lacks_digests", True))
+        return Record(layout, columns, unsampled, text["additions"])
     return None
 
 

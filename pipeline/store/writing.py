@@ -117,8 +117,7 @@ class StoreWriter:
     def _record(self) -> bytes:
         columns = {name: self.tables[name] for name in self.layout.columns}
         unsampled = self._stored.unsampled if self._stored else frozenset()
-        lacks_digests = bool(self._stored and self._stored.found.record.lacks_digests)
-        return Record(self.layout, columns, unsampled, self._digests, lacks_digests).file()
+        return Record(self.layout, columns, unsampled, self._digests).file()
 
     def _of_large_arrays(self, keys: Iterable[str]) -> list[str]:
         """Leave out the chunks of tables, which are written whole."""
