@@ -105,7 +105,6 @@ def test_a_policy_can_stop_before_the_first_checkpoint():
 
 def test_a_slow_block_is_saved_as_it_goes(monkeypatch):
     monkeypatch.setattr(work, "LONGEST_PIECE_SECONDS", 0)
-    monkeypatch.setattr(work, "_SECONDS_PER_STEP", 0)
     simulated = count_replicates(monkeypatch)
 
     assert_simulated(run())

@@ -40,10 +40,10 @@ def flip_a_bit(path):
 def test_failing_cells_are_listed_and_stop_no_other(monkeypatch, capsys):
     sample_paths = work.sample_paths
 
-    def failing(prior, policy, *rest):
+    def failing(prior, policy, *rest, **limits):
         if policy == POLICIES[1]:
             raise ArithmeticError("no luck")
-        return sample_paths(prior, policy, *rest)
+        return sample_paths(prior, policy, *rest, **limits)
 
     with monkeypatch.context() as patch:
         patch.setattr(work, "sample_paths", failing)
