@@ -1,4 +1,4 @@
-"""Reads tables as people save them: text with commas, semicolons, tabs, bars or spaces, and .xlsx."""
+"""Reads tables as people keep them: text with any common separator, .xlsx workbooks and DataFrames."""
 
 import csv
 import io
@@ -6,12 +6,17 @@ import json
 import math
 import os
 import re
+import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, Union
 
 from pipeline.checks import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MAX_BYTES = 2**30
 _SEPARATORS = "\t;|,"
@@ -23,24 +28,57 @@ _GROUPED = re.compile(
 _ONE_MARK = re.compile(r"[-+]?[1-9]\d{0,2}[,.]\d{3}")
 _NUMERIC = re.compile(r"[-+]?[.,]?\d[\d.,]*%?")
 _DECIMAL = re.compile(r"[-+]?\d*(?P<mark>[.,])\d+")
+_ACCOUNTANTS_NEGATIVE = re.compile(r"^(?:\((\d.*)\)|(\d.*)-)$")
+_PLAIN_SIGNS = str.maketrans("−－．，", "--.,")
 _OTHER_MARK = {",": ".", ".": ","}
 
 Row = tuple[int, list[str]]
+Source = Union[str, os.PathLike[str], "pd.DataFrame"]
 
 
-def read_rows(path: str | os.PathLike[str]) -> list[Row]:
-    """Return each row that is not blank: its number as an editor shows it, and its cells, stripped.
+class Sheet(NamedTuple):
+    """Each row that is not blank: its number as an editor shows it, and its cells, stripped.
 
-    Empty cells at a row's end are dropped. Of a workbook, the sheet that was open when it was saved is read.
+    Empty cells at a row's end are dropped. A DataFrame's rows are numbered as `iloc` numbers them.
     """
-    file = Path(path).expanduser()
-    content = _content(file)
-    is_workbook = file.suffix.lower() in (".xlsx", ".xlsm")
-    rows = _sheet_rows(content, file) if is_workbook else _text_rows(content, file)
-    for _, cells in rows:
+
+    rows: list[Row]
+    file: str  # without its folder
+    where: str  # for errors
+    name: str | None = None  # in a workbook
+    other_sheets: list[str] | None = None
+
+
+def read_sheet(source: Source, name: str | None = None) -> Sheet:
+    """Read a table. Of a workbook, the default is the sheet that was open when it was saved."""
+    file = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
+    if file and file.suffix.lower() in (".xlsx", ".xlsm"):
+        sheet = _workbook_sheet(_content(file), file, name)
+    elif name is not None:
+        raise InputError(f"sheet={name} needs an .xlsx workbook, and {file or 'this'} is none. Leave it out.")
+    elif file:
+        sheet = Sheet(_text_rows(_content(file), file), file.name, str(source))
+    else:
+        sheet = Sheet(_frame_rows(source), "a DataFrame", "The DataFrame")
+    for _, cells in sheet.rows:
         while cells and not cells[-1]:
             cells.pop()
-    return [row for row in rows if row[1]]
+    return sheet._replace(rows=[row for row in sheet.rows if row[1]])
+
+
+def _frame_rows(frame: object) -> list[Row]:
+    import pandas as pd
+
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError(
+            f"path={repr(frame)[:60]} is not allowed. Use a CSV or .xlsx file's path, or a pandas DataFrame."
+        )
+    # An index can hold the arms' names, or the word Total.
+    flat = frame.reset_index(
+        drop=isinstance(frame.index, pd.RangeIndex) and not frame.index.name, allow_duplicates=True
+    )
+    cells = flat.astype(object).where(flat.notna(), None).to_numpy().tolist()
+    return [(i, list(map(_cell_text, row))) for i, row in enumerate([flat.columns, *cells], start=-1)]
 
 
 def _content(file: Path) -> bytes:
@@ -62,21 +100,25 @@ def _content(file: Path) -> bytes:
 
 
 def _text_rows(content: bytes, file: Path) -> list[Row]:
-    # JSON's rule tells UTF-8, UTF-16 and UTF-32 apart. Numbers are ASCII, so other encodings do no harm.
-    text = io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content), errors="replace").read()
+    # JSON's rule tells UTF-8, UTF-16 and UTF-32 apart. In other encodings, names stay distinct as escapes.
+    encoding = json.detect_encoding(content)
+    text = io.TextIOWrapper(io.BytesIO(content), encoding, errors="backslashreplace").read()
     if "\0" in text:
         raise InputError(
             f"{file} holds a NUL byte, so it is not text. "
             "Save it as CSV or .xlsx; a gzip file's name must end in .gz."
         )
     rows: list[Row] = []
-    last_line = 0
+    last_line = widest = 0
     try:
         separator = _separator(text)
+        is_padded = 2 * text.count(f"{separator} ") > text.count(separator)
         for number, cells in _split(text, separator):
-            if number > last_line + 1 and _swallows_rows(cells, separator):
+            widest = max(widest, len(cells))
+            if number > last_line + 1 and _swallows_rows(cells, separator, widest, is_padded):
                 raise csv.Error(f"a quotation mark joins it to the rows down to {number}")
-            rows.append((number, cells))
+            if not (len(cells) == 1 and cells[0].startswith("```")):  # a fence, pasted with the table
+                rows.append((number, cells))
             last_line = number
     except csv.Error as error:
         raise InputError(
@@ -90,15 +132,22 @@ def _split(text: str, separator: str, strict: bool = True) -> Iterator[Row]:
     return ((reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
 
 
-def _swallows_rows(cells: list[str], separator: str) -> bool:
-    """Say whether a cell of several lines is really rows of numbers, between two stray quotation marks."""
+def _swallows_rows(cells: list[str], separator: str, widest: int, is_padded: bool) -> bool:
+    """Say whether a cell of several lines is really rows of numbers, between two stray quotation marks.
 
-    def has_numbers(text: str) -> bool:
-        parts = text.replace("\n", separator).split(separator)
-        return sum(bool(_NUMERIC.fullmatch(part.strip())) for part in parts) > 1
+    Such rows are no wider than the others, and are spaced as they are. A list in a sentence is neither.
+    """
+
+    def numbers(line: str) -> int:
+        parts = (
+            part.strip() if is_padded else part.rstrip()
+            for part in line.replace("\n", separator).split(separator)
+        )
+        return sum(bool(_NUMERIC.fullmatch(part)) for part in parts)
 
     lines = separator.join(cells).split("\n")
-    return any("\n" in cell and has_numbers(cell) for cell in cells) and sum(map(has_numbers, lines)) > 1
+    rows = [line for line in lines if numbers(line) > 1 and line.rstrip(separator).count(separator) < widest]
+    return len(rows) > 1 and any("\n" in cell and numbers(cell) > 1 for cell in cells)
 
 
 def _separator(text: str) -> str:
@@ -116,23 +165,40 @@ def _separator(text: str) -> str:
     return best if lines_alike(best) else " "
 
 
-def _sheet_rows(content: bytes, file: Path) -> list[Row]:
+def _workbook_sheet(content: bytes, file: Path, name: str | None) -> Sheet:
     import openpyxl
 
     with io.BytesIO(content) as stream, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about styles and extensions, which hold no cells
         try:
-            sheet = openpyxl.load_workbook(stream, read_only=True, data_only=True).active
-            sheet.reset_dimensions()  # some programs state too small a sheet
-            return [(i, list(map(_cell_text, cells))) for i, cells in enumerate(sheet.values, start=1)]
+            book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
+            titles = [sheet.title for sheet in book.worksheets]
+            # As in Excel, a sheet's name has no case. The command line makes a number of one such as 2024.
+            wanted = str(book.active.title if name is None else name)
+            title = next((title for title in titles if title.casefold() == wanted.casefold()), None)
+            if title is not None:
+                book[title].reset_dimensions()  # some programs state too small a sheet
+                rows = [
+                    (i, list(map(_cell_text, cells))) for i, cells in enumerate(book[title].values, start=1)
+                ]
         except Exception as error:  # a damaged workbook can raise nearly anything
             raise InputError(
                 f"Cannot read {file} as a workbook: {error}. Save it again, or as CSV."
             ) from error
+    if title is None:
+        raise InputError(f"{file} has no sheet of cells named {wanted!r}. Use one of {titles}.")
+    return Sheet(
+        rows, file.name, f"{file}, sheet {title}", title, [other for other in titles if other != title]
+    )
 
 
 def _cell_text(value: object) -> str:
     return "" if value is None else str(value).strip()
+
+
+def plain_name(name: str) -> str:
+    """Return one spelling for names that look alike, whatever their spaces and the form of their accents."""
+    return " ".join(unicodedata.normalize("NFC", name).split())
 
 
 def thousands_mark(rows: list[Row], whole_places: Iterable[int]) -> str | None:
@@ -177,7 +243,8 @@ def to_number(
     """
     if not cell:
         raise InputError(f"{where} is empty. Fill it in, or delete the row.")
-    text = cell.replace("−", "-").removesuffix("%").rstrip()
+    text = cell.translate(_PLAIN_SIGNS).removesuffix("%").rstrip()
+    text = _ACCOUNTANTS_NEGATIVE.sub(r"-\1\2", text)
     if _ONE_MARK.fullmatch(text) and thousands:
         text = text.replace(thousands, "").replace(",", ".")
     elif _ONE_MARK.fullmatch(text) and (whole or "," in text):

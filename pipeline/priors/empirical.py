@@ -1,9 +1,8 @@
 """A prior fitted to the successes and trials of real arms."""
 
-import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from scipy import special
 
@@ -13,7 +12,9 @@ from pipeline.priors.base import Arms, Atoms, Floats, PowerTail, Prior
 from pipeline.priors.discrete import Discrete
 from pipeline.priors.families import Beta
 from pipeline.priors.fitting.counts import Counts
-from pipeline.priors.fitting.counts_file import Columns, RowChoice, listed_rows, read_counts
+from pipeline.priors.fitting.counts_file import CountsFile, RowChoice, listed_rows, read_counts
+from pipeline.priors.fitting.counts_header import Columns
+from pipeline.tables import Source
 
 if TYPE_CHECKING:
     from pipeline.priors.fitting.npmle import Fit
@@ -25,19 +26,21 @@ _FEW_ARMS = 5
 
 @dataclass(frozen=True)
 class Empirical(Prior):
-    """The law of θ behind a file with one row for each arm. It is known by its counts, and not by its path.
+    """The law of θ behind a file, or a DataFrame, of counts. It is known by its counts, and not by its path.
 
     `fit="npmle"` assumes no shape, and `fit="beta"` a Beta law, whose c is 1. `successes`, `trials` and
-    `failures` name the file's columns. In a frequency table, `count` names the column that says how many arms
-    a row stands for. The file is read once: `law` holds the result, and travels with it.
+    `failures` name the columns. A row is one arm. If an arm has several rows, such as one a day, `by` names
+    the column, or the columns, that tell arms apart. In a frequency table, `count` names the column that says
+    how many arms a row stands for. `sheet` picks a workbook's sheet. The table is read once: `law` holds the
+    result, and travels with it.
 
-    Three settings settle what a file leaves in doubt. `thousands` is "comma" or "point". `total_rows` lists
-    rows to leave out, and `arm_rows` rows to keep, by their number or by a cell's text; `arm_rows="all"`
-    keeps every row that is not in `total_rows`.
+    Four settings settle what a table leaves in doubt. `blank=0` reads a blank count as 0. `thousands` is
+    "comma" or "point". `total_rows` lists rows to leave out, and `arm_rows` rows to keep, by their number or
+    by a cell's text; `arm_rows="all"` keeps every row that is not in `total_rows`.
     """
 
     name = "empirical"
-    path: str | os.PathLike[str] = field(compare=False, metadata=NOT_IDENTITY)
+    path: Source = field(compare=False, metadata=NOT_IDENTITY)
     fit: str = "npmle"
     successes: str = field(default="successes", compare=False, metadata=NOT_IDENTITY)
     trials: str | None = field(default="trials", compare=False, metadata=NOT_IDENTITY)
@@ -46,6 +49,9 @@ class Empirical(Prior):
     thousands: str | None = field(default=None, compare=False, metadata=NOT_IDENTITY)
     total_rows: RowChoice = field(default=None, compare=False, metadata=NOT_IDENTITY)
     arm_rows: RowChoice = field(default=None, compare=False, metadata=NOT_IDENTITY)
+    by: str | Sequence[str] | None = field(default=None, compare=False, metadata=NOT_IDENTITY)
+    sheet: str | None = field(default=None, compare=False, metadata=NOT_IDENTITY)
+    blank: int | None = field(default=None, compare=False, metadata=NOT_IDENTITY)
     data: str = field(init=False)
     law: Discrete | Beta = field(init=False, repr=False, compare=False, metadata=NOT_IDENTITY)
     _report: dict[str, object] = field(init=False, repr=False, compare=False, metadata=NOT_IDENTITY)
@@ -55,16 +61,22 @@ class Empirical(Prior):
 
         if self.fit not in ("npmle", "beta"):
             raise InputError(f"fit={self.fit} is unknown. Use npmle or beta.")
-        if not isinstance(self.path, str | os.PathLike):
-            raise InputError(f"path={self.path!r} is not allowed. Use the path of a CSV or .xlsx file.")
-        columns = Columns(self.successes, self.trials, self.failures, self.count)
-        counts, totals = read_counts(self.path, columns, self.thousands, self.total_rows, self.arm_rows)
+        by = [self.by] if isinstance(self.by, str) or not isinstance(self.by, Sequence) else self.by
+        names = tuple(str(name) for name in by if name is not None)
+        columns = Columns(self.successes, self.trials, self.failures, self.count, names)
+        settings = self.thousands, self.total_rows, self.arm_rows, self.sheet, self.blank
+        read = read_counts(self.path, columns, *settings)
+        counts = read.counts
         # Either fit reports how high the data reach, and that takes the fit which assumes no shape.
         shapeless = fit_npmle(counts)
         law = _discrete_law(shapeless) if self.fit == "npmle" else _beta_law(counts)
         digest = content_hash(f"{FIT_VERSION} {[column.tolist() for column in counts]}")
-        report = _report(Path(self.path).name, counts, totals, shapeless, law)
+        report = _report(read, shapeless, law)
         self._set(data=f"[{counts.arms.sum():.0f} arms #{digest}]", law=law, _report=report)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave a DataFrame behind: a worker needs only the law."""
+        return vars(self) | {"path": self._report["file"]} if hasattr(self.path, "columns") else vars(self)
 
     @property
     def c(self) -> float:  # type: ignore[override]
@@ -110,9 +122,9 @@ def _beta_law(counts: Counts) -> Beta:
     return Beta(*map(_rounded, fit_beta(counts)))
 
 
-def _report(
-    file: str, counts: Counts, totals: list[int], shapeless: "Fit", law: Discrete | Beta
-) -> dict[str, object]:
+def _report(read: CountsFile, shapeless: "Fit", law: Discrete | Beta) -> dict[str, object]:
+    counts, totals, file, sheet = read
+    source = file if sheet is None else f"sheet {sheet!r} of {file}"
     reach = _rounded(shapeless.law.theta[-1])
     weight = law.weights[-1] if isinstance(law, Discrete) else float(special.betaincc(law.a, law.b, reach))
     arms, trials = int(counts.arms.sum()), int((counts.arms * counts.trials).sum())
@@ -124,7 +136,7 @@ def _report(
         "uncapped_theta": float(shapeless.uncapped.theta[-1]),
     }
     opening = (
-        f"Fitted to {arms:,} arms and {trials:,} trials in {file} (pooled rate {counts.pooled_rate:.3g})"
+        f"Fitted to {arms:,} arms and {trials:,} trials in {source} (pooled rate {counts.pooled_rate:.3g})"
     )
     left_out = f" Left out as totals: {listed_rows(totals)}." if totals else ""
     parameters = {
@@ -132,6 +144,7 @@ def _report(
     }
     return {
         "file": file,
+        "sheet": sheet,
         "arms": arms,
         "trials": trials,
         "successes": int((counts.arms * counts.successes).sum()),

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pipeline.checks import InputError
 from pipeline.priors import Empirical
 from pipeline.priors.fitting.counts_file import Columns, read_counts
-from pipeline.tables import read_rows, to_number
+from pipeline.tables import read_sheet, to_number
 
 CLEAN = "successes,trials\n12,1500\n0,20\n7,9\n7,9\n"
 SAVED = {
@@ -29,12 +29,19 @@ SAVED = {
     "failures": "failures,successes\n1488,12\n20,0\n2,7\n2,7\n",
     "trials and failures": "successes,failures,trials\n12,1488,1500\n0,20,20\n7,2,9\n7,2,9\n",
     "two files joined": CLEAN.replace("0,20\n", "0,20\n# second batch\nsuccesses,trials\n"),
+    "a code fence": f"```csv\n{CLEAN}```\n",
     "an untried arm": CLEAN + "0,0\n",
     "R's row numbers": '"successes"\t"trials"\t"n"\n'
     '"1"\t12\t1500\t"a"\n"2"\t0\t20\t"b"\n"3"\t7\t9\t""\n4\t7\t9\tNA',
     "R's row names, and spaces": '"successes" "trials"\n"a b" 12 1500\n"c" 0 20\n"d" 7 9\n"e" 7 9\n',
     "notes with no header": "successes,trials\n12,1500,a\n0,20,b\n7,9,c\n7,9,d\n",
     "a note of two lines": 'successes,trials,n\n12,1500,"red, big\nsize 2, new, good"\n0,20,5"\n7,9\n7,9\n',
+    "a list in a note of two lines": "n,successes,trials\n"
+    '"8, 10, 12\nnew",12,1500\n"6,7,8,9\nold",0,20\nc,7,9\nd,7,9',
+    "an untried arm with a blank": CLEAN + ",0\n--,0\n",
+    "statistics below a total": "arm,successes,trials\na,12,1500\nb,0,20\nc,7,9\nMax,7,9\nTotal,26,1538\n"
+    "Mean,6.5,384.5\nMax,12,1500\n",
+    "a mean above": "arm,successes,trials\nAverage:,7,385\nTotal,26,1538\na,12,1500\nb,0,20\nc,7,9\nd,7,9\n",
     "thousands beside a rate": 'successes,trials,rate\n12,"1,500",0.8%\n0,20\n7,9\n7,9\n',
     "thousands beside plain counts": "successes;trials\n12;1.500\n0;20\n7;9\n7;9\n",
     "a total": "arm,successes,trials\na,12,1500\nb,0,20\nc,7,9\nd,7,9\nTotal,26,1538\n",
@@ -132,7 +139,7 @@ def test_a_workbook_gives_the_same_prior(save, tmp_path):
     for _ in range(2):
         book.active.append(["seven", 7, 9])
     book.save(tmp_path / "arms.XLSX")
-    assert [number for number, _ in read_rows(tmp_path / "arms.XLSX")] == [1, 3, 4, 5, 6, 7]
+    assert [number for number, _ in read_sheet(tmp_path / "arms.XLSX").rows] == [1, 3, 4, 5, 6, 7]
     prior = Empirical(tmp_path / "arms.XLSX", successes="clicks", trials="page_views")
     assert same(prior, Empirical(save(CLEAN)))
 
@@ -143,7 +150,13 @@ def test_a_workbook_gives_the_same_prior(save, tmp_path):
         ("title\n\nsuccesses,trials\n1,2\n\n5,3\n", "row 6 has 5 successes in 3 trials"),
         (CLEAN + "-1,3\n", "row 6, successes: -1 is not allowed"),
         (CLEAN + "1,\n", "row 6, trials is empty"),
-        (CLEAN + ",4\n", "row 6, successes is empty"),
+        (CLEAN + ",4\n", "row 6, successes is empty. Fill it in, or .* prior.blank=0"),
+        (CLEAN.replace("trials", "trials,n") + ",,Source: us\n", "row 6 has no counts: .*Source"),
+        (CLEAN + "(1),4\n", r"\(1\) is not allowed"),
+        (CLEAN + "--,4\n", "row 6, successes is only '--'"),
+        ("arm,successes,trials\na,1,9\nb,2,30\nMean,1.5,19.5\n", "row 4 is named like a statistic"),
+        (SAVED["a total"] + "Keskiarvo,7,385\n", "row 7 is below the total, and is the mean"),
+        ('n, successes, trials\n"Big, 1, 10\nb 5", 3, 30\n', "row 2, as CSV: a quotation mark"),
         (CLEAN + "NA,4\n", "row 6, successes: 'NA' is no number"),
         (CLEAN + "1,inf\n", "row 6, trials: 'inf' is no number"),
         (CLEAN + "1,1e16\n", "row 6, trials: 1e16 is not allowed"),
@@ -194,6 +207,11 @@ def test_bad_options_are_refused(save, tmp_path):
     [
         ({"count": "size"}, "no column headed size"),
         ({"count": "n"}, r"limit is 1e\+12"),
+        ({"blank": 1}, "blank=1"),
+        ({"by": "ad"}, "no column headed ad.*prior.by"),
+        ({"by": "trials"}, "trials is used twice"),
+        ({"by": "n", "count": "n"}, "Give only one"),
+        ({"sheet": "March"}, "needs an .xlsx workbook"),
         ({"thousands": "dot"}, "comma or point"),
         ({"total_rows": [9]}, "total_rows has 9"),
         ({"arm_rows": 1.5}, "arm_rows has 1.5"),

@@ -98,6 +98,15 @@ def test_a_chain_as_people_save_it(run, tmp_path, lines, states):
     np.testing.assert_allclose(found.sort_values("state")["index"], INDICES)
 
 
+@pytest.mark.parametrize(
+    ("cell", "reward"), [("(1.5)", -1.5), ("1.5-", -1.5), ('"1,250"', 1250), ("２．５", 2.5)]
+)
+def test_a_reward_as_people_write_it(run, tmp_path, cell, reward):
+    (tmp_path / "c.csv").write_text(f"0.5,0.5,{cell}\n0,1,0", encoding="utf-8")
+
+    assert pd.read_csv(io.StringIO(run("--chain c.csv --discount 0")))["index"].tolist() == [reward, 0]
+
+
 def test_a_workbook_with_rounded_chances_and_a_name_like_a_formula(run, tmp_path):
     book = openpyxl.Workbook()
     for name in ("+a", "b", "c"):
@@ -119,7 +128,8 @@ def test_a_workbook_with_rounded_chances_and_a_name_like_a_formula(run, tmp_path
         (["0,5;0,5;1.250", "0;1;2"], "row 1: 1.250 has a point"),
         (["0.5,0.5,1", "0,1"], "row 2, column 3 is empty"),
         (["0.5,0.5,1", "-1,2,1"], "row 2"),
-        (["state,w,x,y,q,reward", *NAMED], "not after each state"),
+        (["state,w,x,y,q,reward", *NAMED], "row 5: no column is named 'z'"),
+        (["state,w,x,y,z,reward", *NAMED, "Total,1,1,1,1,9"], "row 6: no column is named 'Total'"),
         (["state,w,x,y,z,reward", *NAMED[:3]], "row 2"),
         (["a,b,reward", "0.5,0.5,1,5", "0,1,2"], "row 2 has more cells"),
     ],

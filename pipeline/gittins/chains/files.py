@@ -10,7 +10,7 @@ import numpy as np
 from pipeline.checks import InputError, probabilities
 from pipeline.gittins.accuracy import Floats
 from pipeline.gittins.chains.index import ROW_SUM_SLACK
-from pipeline.tables import Row, read_rows, to_number
+from pipeline.tables import Row, plain_name, read_sheet, to_number
 
 
 class ChainFile(NamedTuple):
@@ -26,7 +26,7 @@ def _is_number(cell: str) -> bool:
 
 
 def _key(name: str) -> str:
-    return " ".join(name.casefold().split())
+    return plain_name(name).casefold()
 
 
 def _split_header(rows: list[Row]) -> tuple[list[str], list[Row]]:
@@ -51,19 +51,26 @@ def _layout(path: object, header: list[str], rows: list[Row]) -> tuple[list[str]
     columns = {keys[i]: i for i in others}
     if len(set(map(_key, names))) == len(names) and all(_key(name) in columns for name in names):
         return names, [*(columns[_key(name)] for name in names), reward]
+    unmatched = [
+        (line, name) for (line, _), name in zip(rows, names, strict=True) if _key(name) not in columns
+    ]
+    if 0 < len(unmatched) < len(rows):
+        line, name = unmatched[0]
+        raise InputError(
+            f"{path}, row {line}: no column is named {name!r}, though other states have theirs. "
+            "Match the names, or delete the row if it is a total or a note."
+        )
     if len(others) != len(rows) or (not header and any(map(_is_number, names))):
         raise InputError(
             f"{path} has {len(rows)} rows of states and {len(keys)} columns. Give each state one row: "
             "its name if you like, its chance of moving to each state, and its reward."
         )
-    if shared := [name for name in names if _key(name) in columns]:
-        raise InputError(
-            f"{path} names a column after {shared[0]!r}, but not after each state once. Match them."
-        )
-    return names, [*others, reward]
+    if not unmatched:
+        raise InputError(f"{path} has two rows for one state. Give each state one row.")
+    return names if any(names) or not header else [header[i] for i in others], [*others, reward]
 
 
-def _numbers(path: object, row: Row, columns: list[int]) -> Floats:
+def _numbers(path: object, row: Row, columns: list[int], thousands: str | None) -> Floats:
     line, cells = row
     texts = [cells[i] if i < len(cells) else "" for i in columns]
     with suppress(ValueError):
@@ -72,10 +79,18 @@ def _numbers(path: object, row: Row, columns: list[int]) -> Floats:
     texts[:-1] = [text or "0" for text in texts[:-1]]
     return np.array(
         [
-            to_number(text, f"{path}, row {line}, column {i + 1}")
+            to_number(text, f"{path}, row {line}, column {i + 1}", thousands=thousands)
             for i, text in zip(columns, texts, strict=True)
         ]
     )
+
+
+def _thousands_mark(rows: list[Row], columns: list[int]) -> str | None:
+    """Beside chances with decimal points, a reward of 1,250 means 1250."""
+    if not any("," in cell for _, cells in rows for cell in cells[columns[-1] : columns[-1] + 1]):
+        return None
+    chances = "".join(cells[i] for _, cells in rows for i in columns[:-1] if i < len(cells))
+    return "," if "." in chances and "," not in chances else None
 
 
 def _check_marks(path: object, rows: list[Row], columns: list[int]) -> None:
@@ -91,7 +106,7 @@ def _check_marks(path: object, rows: list[Row], columns: list[int]) -> None:
 
 def read_chain(path: str | os.PathLike[str]) -> ChainFile:
     """Return the chain in a CSV or .xlsx file. An empty chance is 0; others may be rounded to six places."""
-    header, rows = _split_header(read_rows(path))
+    header, rows = _split_header(read_sheet(path).rows)
     if not rows:
         raise InputError(
             f"{path} has no states. Give each a row: its chance of moving to each, and its reward."
@@ -99,7 +114,8 @@ def read_chain(path: str | os.PathLike[str]) -> ChainFile:
     if header and (wide := [line for line, cells in rows if len(cells) > len(header)]):
         raise InputError(f"{path}, row {wide[0]} has more cells than the header. Give each column a name.")
     names, columns = _layout(path, header, rows)
-    table = np.array([_numbers(path, row, columns) for row in rows])
+    thousands = _thousands_mark(rows, columns)
+    table = np.array([_numbers(path, row, columns, thousands) for row in rows])
     _check_marks(path, rows, columns)
     chances = table[:, :-1]
     for i in np.flatnonzero((chances < 0).any(axis=1) | (abs(chances.sum(axis=1) - 1) > ROW_SUM_SLACK)):

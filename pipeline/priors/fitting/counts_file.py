@@ -1,81 +1,95 @@
-"""Reads a file with a row for each arm, or group of equal arms: successes, and trials or failures."""
+"""Reads counts from a table whose rows are arms, groups of equal arms, or parts of arms, such as days."""
 
-import os
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
 
 from pipeline.checks import MAX_HORIZON, InputError
+from pipeline.priors.base import Floats
 from pipeline.priors.fitting.counts import Counts, tally
-from pipeline.priors.fitting.total_rows import Hint, find_totals, hints_of
-from pipeline.tables import Row, read_rows, thousands_mark, to_number
+from pipeline.priors.fitting.counts_header import (
+    Columns,
+    Header,
+    cell_at,
+    count,
+    find_header,
+    outcome,
+    with_row_names,
+)
+from pipeline.priors.fitting.total_rows import Hint, Mask, find_totals, hints_of
+from pipeline.tables import Row, Source, plain_name, read_sheet, thousands_mark
 
 # Beyond this many arms, a float no longer holds the log-likelihood to the digits that the fits need.
 MAX_ARMS = 10**12
-_ROWS_ABOVE_HEADER = 100
-_ROWS_SAMPLED = 200
 _ROWS_NAMED = 20
 _MARKS = {"comma": ",", "point": ".", ",": ",", ".": "."}
+_ROUNDED_ID = re.compile(r"\d([.,]\d+)?e\+\d+", re.IGNORECASE)
 
 # Rows by their number, or by the text of one of their cells.
 RowChoice = int | str | Iterable[int | str] | None
 
 
-class Columns(NamedTuple):
-    """The headers to look for. A file needs `trials` or `failures`; if it has both, they must agree."""
-
-    successes: str = "successes"
-    trials: str | None = "trials"
-    failures: str | None = "failures"
-    arms: str | None = None
-
-
 class CountsFile(NamedTuple):
     counts: Counts
     total_rows: list[int]  # the numbers of the rows that were left out as totals
-
-
-class _Header(NamedTuple):
-    header: list[str]
-    places: dict[str, int]  # of each field of `Columns` that the file has
-    thousands: str | None = None
+    file: str
+    sheet: str | None
 
 
 def read_counts(
-    path: str | os.PathLike[str],
+    source: Source,
     columns: Columns,
     thousands: str | None = None,
     total_rows: RowChoice = None,
     arm_rows: RowChoice = None,
+    sheet: str | None = None,
+    blank: int | None = None,
 ) -> CountsFile:
-    """Return a file's counts, or raise InputError with the row at fault. The settings are `Empirical`'s."""
-    if thousands not in (None, *_MARKS):
-        raise InputError(f"thousands={thousands!r} is not allowed. Use comma or point.")
-    rows = read_rows(path)
-    start, places = _find_header(rows, columns, path)
-    header = rows[start][1]
-    rows = [row for row in rows[start + 1 :] if row[1] != header and not _is_comment(row[1])]
+    """Return a table's counts, or raise InputError with the row at fault. The settings are `Empirical`'s."""
+    _check_settings(columns, thousands, blank)
+    read = read_sheet(source, sheet)
+    path = read.where
+    try:
+        start, header = find_header(read.rows, columns, path)
+    except InputError as error:
+        others = f" Or choose one of {read.other_sheets} with prior.sheet=…" if read.other_sheets else ""
+        raise InputError(f"{error}{others}") from None
+    rows = [row for row in read.rows[start + 1 :] if row[1] != header.names and not _is_comment(row[1])]
     totals = _chosen(rows, "total_rows", total_rows, path)
     arms = {n for n, _ in rows} - totals if arm_rows == "all" else _chosen(rows, "arm_rows", arm_rows, path)
     if both := totals & arms:
         raise InputError(f"{path}, row {min(both)} is in both total_rows and arm_rows. Keep it in one.")
     rows = [row for row in rows if row[0] not in totals]
-    layout = _with_row_names(_Header(header, places), rows, path)
-    layout = layout._replace(
-        thousands=_MARKS[thousands] if thousands else thousands_mark(rows, layout.places.values())
-    )
-    found = _without_totals(rows, layout, arms, path)
-    if not found.counts.successes.any():
+    header = with_row_names(header, rows, path)
+    mark = _MARKS[thousands] if thousands else thousands_mark(rows, header.places.values())
+    table, is_total = _outcomes(rows, header._replace(thousands=mark, blank=blank), arms, path)
+    totals |= {rows[i][0] for i in np.flatnonzero(is_total)}
+    if header.by:
+        (kept,) = np.nonzero(~is_total & (table[:, 1] > 0))
+        counts = tally(*_summed_by_arm([rows[i] for i in kept], table[kept], header, path))
+    else:
+        counts = tally(*table[~is_total].T)
+    if not counts.successes.any():
         raise InputError(
             f"{path} has no arm with a success, and c must be positive. Add arms that have some."
         )
-    if (size := found.counts.arms.sum()) > MAX_ARMS:
+    if (size := counts.arms.sum()) > MAX_ARMS:
         raise InputError(f"{path} counts {size:g} arms, and the limit is {MAX_ARMS:g}. Check prior.count.")
-    return CountsFile(found.counts, sorted([*totals, *found.total_rows]))
+    return CountsFile(counts, sorted(totals), read.file, read.name)
+
+
+def _check_settings(columns: Columns, thousands: object, blank: object) -> None:
+    if thousands not in (None, *_MARKS):
+        raise InputError(f"thousands={thousands!r} is not allowed. Use comma or point.")
+    if blank not in (None, 0) or isinstance(blank, bool):
+        raise InputError(
+            f"blank={blank!r} is not allowed. Use 0 if a blank count means none, or leave it out."
+        )
+    if columns.by and columns.arms is not None:
+        raise InputError("by joins rows into one arm, and count makes a row several arms. Give only one.")
 
 
 def listed_rows(numbers: list[int]) -> str:
@@ -88,47 +102,8 @@ def listed_rows(numbers: list[int]) -> str:
     return f"row{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers[:_ROWS_NAMED]))}{more}"
 
 
-def _spelling(name: object) -> str:
-    return re.sub(r"[\s_-]+", "", str(name)).casefold()
-
-
 def _is_comment(cells: list[str]) -> bool:
     return cells[0].startswith("# ") and not any(cell.isdecimal() for cell in cells)
-
-
-def _find_header(rows: list[Row], columns: Columns, path: object) -> tuple[int, dict[str, int]]:
-    """Return the header's place among the rows, and the place in it of each column that it has."""
-    wanted = {role: _spelling(name) for role, name in columns._asdict().items() if name is not None}
-    for start, (number, cells) in enumerate(rows[:_ROWS_ABOVE_HEADER]):
-        names = list(map(_spelling, cells))
-        places = {role: names.index(name) for role, name in wanted.items() if name in names}
-        if "successes" in places and ("trials" in places or "failures" in places):
-            for place in places.values():
-                if names.count(names[place]) > 1 or list(places.values()).count(place) > 1:
-                    raise InputError(
-                        f"{path}, row {number}: the header {cells[place]} is used twice. "
-                        "Give each column its own."
-                    )
-            if "arms" in wanted and "arms" not in places:
-                raise InputError(
-                    f"{path} has no column headed {columns.arms}, only {str(cells)[:200]}. "
-                    "Name one of them with prior.count=…, or leave that out if each row is one arm."
-                )
-            return start, places
-    raise InputError(_no_header(rows, columns, path))
-
-
-def _no_header(rows: list[Row], columns: Columns, path: object) -> str:
-    if not rows:
-        return (
-            f"{path} is empty. Give it a header {columns.successes},{columns.trials} and a row for each arm."
-        )
-    widest = max((cells for _, cells in rows[:_ROWS_ABOVE_HEADER]), key=len)
-    sizes = " or ".join(str(name) for name in (columns.trials, columns.failures) if name is not None)
-    return (
-        f"{path} needs columns headed {columns.successes} and {sizes}, and has {str(widest)[:200]}. "
-        "Add a header, or name yours with prior.successes=… and prior.trials=… or prior.failures=…"
-    )
 
 
 def _chosen(rows: list[Row], setting: str, choice: RowChoice, path: object) -> set[int]:
@@ -151,47 +126,21 @@ def _chosen(rows: list[Row], setting: str, choice: RowChoice, path: object) -> s
     return chosen
 
 
-def _with_row_names(layout: _Header, rows: list[Row], path: object) -> _Header:
-    """Move the columns one to the right if each row starts with a name that has no header, as R writes."""
-    sample = [cells for _, cells in rows[:_ROWS_SAMPLED]]
-    names = [cells[0] for cells in sample]
-    wide = sum(len(cells) > len(layout.header) for cells in sample)
-    if not wide or len(set(names)) < len(names):
-        return layout
-    shifted = _Header(["", *layout.header], {role: place + 1 for role, place in layout.places.items()})
-    if 2 * sum(_is_arm(cells, shifted) for cells in sample) <= len(sample):
-        return layout
-    numbered = len(names) > 2 and names == [str(i + 1) for i in range(len(names))]
-    if numbered or all(
-        any(re.match(r"[^\W\d]", cells[i]) for i in layout.places.values()) for cells in sample
-    ):
-        return shifted
-    if 2 * wide <= len(sample):
-        return layout
-    raise InputError(
-        f"{path}: the header has {len(layout.header)} cells, and the rows have one more. Add a header for "
-        "the first column if it holds row names, or else for the last, and write numbers without commas."
-    )
-
-
-def _is_arm(cells: list[str], layout: _Header) -> bool:
-    with suppress(InputError):
-        return len(cells) > max(layout.places.values()) and bool(
-            _outcome(cells, layout._replace(thousands=","), "")
-        )
-    return False
-
-
-def _without_totals(rows: list[Row], layout: _Header, arms: set[int], path: object) -> CountsFile:
-    """Leave out the totals that are certain, and refuse a row that may be one, unless it is among `arms`."""
-    hints, is_grouped = hints_of(rows, layout.places.values()), "arms" in layout.places
+def _outcomes(rows: list[Row], header: Header, arms: set[int], path: object) -> tuple[Floats, Mask]:
+    """Return each row's outcome, and whether it is a total. Refuse one that may be, unless among `arms`."""
     is_settled = np.array([number in arms for number, _ in rows], dtype=bool)
-    hints[is_settled] = Hint.NONE
-    outcomes = [
+    hints, is_grouped = hints_of(rows, header.places.values(), is_settled), "arms" in header.places
+
+    def of_row(cells: list[str], hint: int, row: str) -> tuple[int, int, int]:
+        if hint >= Hint.STATISTIC:
+            return 0, 0, 0
         # A frequency table's total has a number of arms, and anything or nothing in its other cells.
-        (0, 0, _count(cells, layout, "arms", f"{path}, row {number}"))
-        if is_grouped and hint == Hint.LABEL
-        else _outcome(cells, layout, f"{path}, row {number}")
+        if is_grouped and hint == Hint.LABEL:
+            return 0, 0, count(cells, header, "arms", row)
+        return outcome(cells, header, row)
+
+    outcomes = [
+        of_row(cells, hint, f"{path}, row {number}")
         for (number, cells), hint in zip(rows, hints.tolist(), strict=True)
     ]
     table = np.array(outcomes, dtype=float).reshape(-1, 3)
@@ -206,40 +155,36 @@ def _without_totals(rows: list[Row], layout: _Header, arms: set[int], path: obje
             + f"Leave out totals with 'prior.total_rows=[{numbers}]', or keep arms with "
             f"'prior.arm_rows=[{numbers}]'."
         )
-    return CountsFile(tally(*table[~is_total].T), [rows[i][0] for i in np.flatnonzero(is_total)])
+    return table, is_total
 
 
-def _outcome(cells: list[str], layout: _Header, row: str) -> tuple[int, int, int]:
-    """Return one row's successes and trials, and how many arms had them."""
-    width = len(layout.header)
-    if len(cells) > width and cells[width][:1].isdecimal():
-        raise InputError(
-            f"{row} has {len(cells)} cells under {width} headers, so its columns may have slipped. "
-            "Give every column a header, and write numbers without commas."
-        )
-    counts = {role: _count(cells, layout, role, row) for role in layout.places}
-    successes = counts["successes"]
-    trials = counts["trials"] if "trials" in counts else successes + counts["failures"]
-    if successes > trials:
-        raise InputError(
-            f"{row} has {successes} successes in {trials} trials. Successes cannot exceed trials."
-        )
-    if successes + counts.get("failures", trials - successes) != trials:
-        raise InputError(
-            f"{row}: {successes} successes and {counts['failures']} failures do not make {trials} trials. "
-            "Correct the row, or leave a column out with prior.trials=null or prior.failures=null."
-        )
-    return successes, trials, counts.get("arms", 1)
+def _summed_by_arm(rows: list[Row], table: Floats, header: Header, path: object) -> tuple[Floats, Floats]:
+    """Return each arm's successes and trials. Names that differ only in their spaces are one arm's."""
+    numbers: dict[tuple[str, ...], int] = {}
+    as_written: dict[tuple[str, ...], int] = {}
+    arm = np.empty(len(rows), int)
+    for i, (number, cells) in enumerate(rows):
+        written = tuple(cell_at(cells, place) for place in header.by)
+        if written not in as_written:
+            _check_name(written, header, f"{path}, row {number}")
+            name = tuple(map(plain_name, written))
+            as_written[written] = numbers.setdefault(name, len(numbers))
+        arm[i] = as_written[written]
+    successes, trials = np.bincount(arm, table[:, 0]), np.bincount(arm, table[:, 1])
+    if trials.max(initial=0) > MAX_HORIZON:
+        raise InputError(f"{path} has an arm of over {MAX_HORIZON:g} trials, the limit. Check prior.by.")
+    return successes, trials
 
 
-def _count(cells: list[str], layout: _Header, role: str, row: str) -> int:
-    place = layout.places[role]
-    cell = cells[place] if place < len(cells) else ""
-    if cell.isdecimal() and len(cell) < 16:
-        return int(cell)
-    where = f"{row}, {layout.header[place]}"
-    remedy = " Or name the thousands mark, with prior.thousands=comma or prior.thousands=point."
-    count = to_number(cell, where, whole=True, thousands=layout.thousands, other_remedy=remedy)
-    if not 0 <= count <= MAX_HORIZON:
-        raise InputError(f"{where}: {cell} is not allowed. Use a count from 0 to {MAX_HORIZON:g}.")
-    return int(count)
+def _check_name(name: tuple[str, ...], header: Header, row: str) -> None:
+    for place, part in zip(header.by, name, strict=True):
+        if not part:
+            raise InputError(
+                f"{row}, {header.names[place]} is empty, so its arm is unknown. Fill it in on every row, "
+                "or leave out a total with prior.total_rows."
+            )
+        if _ROUNDED_ID.fullmatch(part):
+            raise InputError(
+                f"{row}, {header.names[place]}: {part} is a long number that was rounded, which can merge "
+                "arms. Export it again with that column as text, or use another in prior.by."
+            )

@@ -1,7 +1,8 @@
 """Finds the totals and subtotals among a file's rows. Each would pass for one very well measured arm.
 
 A row is left out only if its label and its counts both say that it is a total. If just one of them does, the
-row is in doubt. Counts can add up by chance, in a large file or where they are small, so a sum raises a doubt
+row is in doubt. Means and the like go with the total that they stand beside, and are otherwise in doubt.
+Counts can add up by chance, in a large file or where they are small, so a sum raises a doubt
 only where chance would seldom give so many.
 
 A table here has a row's successes and trials, and in a frequency table its number of arms.
@@ -30,6 +31,7 @@ _SHORT_FILE, _LARGE_ROW = 30, 100
 _MOST_WORDS_IN_LABEL = 6
 # A grand total, and up to three levels of subtotals, each count every arm once more.
 _MOST_LEVELS = 4
+_MOST_STATISTICS = 6
 _TOTAL = (
     r"(?:(?:grand|sub|sous)[- ]?)?(?:totals?|totale|totaal|totalt|totaux|totales)(?: général| general)?"
     r"|sum|summe|zwischensumme|gesamt(?:summe|ergebnis)?|insgesamt|итого|всего|合計|合计|总计|総計|小計|小计"
@@ -39,6 +41,11 @@ _LABEL = re.compile(
     rf"\W*(?:{_TOTAL})(?:\W*|\s*[:(].*|\s+(?:[-–—]|for|of)\s.*)|.*\W(?:sub)?totals?\W*", re.IGNORECASE
 )
 _WORD = re.compile(rf"(?<![^\W_])(?:{_TOTAL}|overall|combined)(?![^\W_])|(?:^|\t)\W?all\b", re.IGNORECASE)
+_STATISTIC = re.compile(
+    r"(?:mean|average|avg|median|std|stdev|std\.? dev|standard deviation)\W*", re.IGNORECASE
+)
+# These are also people's names, so they count only below a total.
+_EXTREME = re.compile(r"(?:min|max|minimum|maximum|count)\W*", re.IGNORECASE)
 
 
 class Hint(IntEnum):
@@ -48,9 +55,11 @@ class Hint(IntEnum):
     BLANK = 1  # it has no name, and most rows have one
     WORD = 2  # a word such as "total" or "all" is in it
     LABEL = 3
+    STATISTIC = 4  # its name is "Mean" or the like
+    BESIDE_TOTAL = 5  # the same, and it stands with a labelled total at an end of the file
 
 
-def hints_of(rows: list[Row], count_places: Iterable[int]) -> NDArray[np.int64]:
+def hints_of(rows: list[Row], count_places: Iterable[int], is_settled: Mask) -> NDArray[np.int64]:
     """Return each row's `Hint`. Text that every row has, such as a report's name, says nothing."""
     hints = np.full(len(rows), Hint.NONE.value)
     if len(rows) < 2:
@@ -71,7 +80,24 @@ def hints_of(rows: list[Row], count_places: Iterable[int]) -> NDArray[np.int64]:
         if uses[cell] < len(rows):
             is_label = len(cell.split()) <= _MOST_WORDS_IN_LABEL and _LABEL.fullmatch(cell)
             hints[i] = max(hints[i], Hint.LABEL if is_label else Hint.WORD)
+    hints[is_settled] = Hint.NONE
+    _mark_statistics([next(filter(None, cells)) for _, cells in rows], hints, is_settled)
     return hints
+
+
+def _mark_statistics(names: list[str], hints: NDArray[np.int64], is_settled: Mask) -> None:
+    is_statistic = np.array([bool(_STATISTIC.fullmatch(name)) for name in names]) & ~is_settled
+    hints[is_statistic] = Hint.STATISTIC
+    (arms,) = np.nonzero(hints < Hint.LABEL)
+    while len(arms) and _EXTREME.fullmatch(names[last := arms[-1]]) and not is_settled[last]:
+        arms = arms[:-1]
+    if not len(arms):
+        return
+    top, bottom = hints[: arms[0]], hints[arms[-1] + 1 :]
+    for end in (top, bottom):
+        if Hint.LABEL in end:
+            end[end == Hint.STATISTIC] = Hint.BESIDE_TOTAL
+    bottom[(np.cumsum(bottom == Hint.LABEL) > 0) & (bottom < Hint.LABEL)] = Hint.BESIDE_TOTAL
 
 
 def find_totals(table: Floats, hints: NDArray[np.int64], is_settled: Mask) -> tuple[Mask, dict[int, str]]:
@@ -81,6 +107,12 @@ def find_totals(table: Floats, hints: NDArray[np.int64], is_settled: Mask) -> tu
     doubts = dict.fromkeys(
         np.flatnonzero(labelled & ~is_total).tolist(), "is marked as a total, but is no sum of the arms"
     )
+    for found, reason in (
+        (hints == Hint.STATISTIC, "is named like a statistic of the arms"),
+        (_means_below(table, is_total) & ~is_settled, "is below the total, and is the mean of the arms"),
+    ):
+        doubts |= dict.fromkeys(np.flatnonzero(found).tolist(), reason)
+    is_total |= hints == Hint.BESIDE_TOTAL
     (others,) = np.nonzero(~labelled & (table[:, 1] > 0))
     if len(others) > 2:
         table, hints, is_open = table[others], hints[others], ~is_settled[others]
@@ -117,6 +149,16 @@ def _labelled_sums(table: Floats, labelled: Mask) -> Mask:
         if any((table[apart].sum(axis=0) == times * whole).all() for times in range(1, _MOST_LEVELS)):
             adds_up |= apart
     return adds_up | is_whole
+
+
+def _means_below(table: Floats, is_total: Mask) -> Mask:
+    """Find a rounded mean under any name, just below the last total."""
+    found = np.zeros(len(table), dtype=bool)
+    last = np.flatnonzero(is_total).max(initial=-1)
+    above = table[: last + 1][~is_total[: last + 1]]
+    if len(above) > 1 and len(table) - 1 - last <= _MOST_STATISTICS:
+        found[last + 1 :] = (np.abs(table[last + 1 :] - above.mean(axis=0)) < 1).all(axis=1)
+    return found
 
 
 def _outsized(table: Floats, hints: NDArray[np.int64]) -> Mask:
