@@ -1,8 +1,8 @@
-"""Expected totals over the first n pulls of a run or boundary policy, by inverting generating functions."""
+"""Expected totals over the first n pulls of a run or boundary policy."""
 
-import itertools
 import math
-from typing import TYPE_CHECKING, NamedTuple, cast
+from importlib import import_module
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,23 +10,27 @@ from numpy.typing import ArrayLike
 from pipeline.checks import InputError, real_number
 from pipeline.console.interrupts import interruptibly
 from pipeline.exact.arguments import Counts, pull_counts, shaped_like
-from pipeline.exact.inversion import ARMS, POOR, REGRET, Totals
+from pipeline.exact.totals import ARMS, POOR, REGRET, TOTALS, Totals
 from pipeline.policies.base import Kind, Policy, check_cell
 from pipeline.priors.base import Floats, Prior
 
-if TYPE_CHECKING:
-    from pipeline.policies import GrowingRun
-    from pipeline.policies.boundary import BoundaryPolicy
-    from pipeline.policies.failure_runs import StationaryRun
-
-# The least error that is stated, and that of the paper's policies. A share also has an absolute 1e-16.
-RELATIVE_ERROR = 1e-7
+# The least error that is stated, and that of the paper's policies. A share also has an absolute error.
+RELATIVE_ERROR, _SHARE_ERROR = 1e-7, 1e-16
 # A value with a larger relative error is not given.
 LARGEST_ERROR = 2e-3
 # Raised whenever stored limits, verdicts or curves would come out otherwise, or exist for more cells.
-THEORY_VERSION = 2
-# The kinds that have exact curves, and roughly what one rule takes for each octave of n.
-_SECONDS_AN_OCTAVE = {Kind.RUN: 4e-4, Kind.BOUNDARY: 3e-3}
+THEORY_VERSION = 3
+
+
+class _Method(NamedTuple):
+    module: str  # holds `policy_totals`, and loads numba, which limits, verdicts and plans do not need
+    seconds_an_octave: float  # of n, roughly, for one epoch
+
+
+_METHODS = {
+    Kind.RUN: _Method("pipeline.exact.runs.totals", 4e-4),
+    Kind.BOUNDARY: _Method("pipeline.exact.boundaries.totals", 3e-3),
+}
 
 
 class Curves(NamedTuple):
@@ -41,15 +45,13 @@ class Curves(NamedTuple):
 def exact_curves(prior: Prior, policy: Policy, checkpoints: ArrayLike) -> Curves:
     """Return the expected regret, arms and share of pulls on poor arms, for the cost of one.
 
-    They are NaN where no exact method applies, or where the error would exceed 2e-3 of the value.
+    Each is NaN where no exact method applies, or where its own error would exceed 2e-3 of it.
     """
     check_cell(prior, policy)
     n = np.atleast_1d(pull_counts(checkpoints))
     if _why_no_curves(prior, policy):
-        return Curves(*np.full((4, *n.shape), np.nan))
-    values, errors = np.reshape(
-        _totals(prior, policy, n, prior.c / 2, (REGRET, POOR, ARMS)), (2, 3, *n.shape)
-    )
+        return Curves(*np.full((len(Curves._fields), *n.shape), np.nan))
+    values, errors = np.reshape(_totals(prior, policy, n, prior.c / 2, TOTALS), (2, len(TOTALS), *n.shape))
     return Curves(values[REGRET], values[ARMS], values[POOR] / n, errors[REGRET])
 
 
@@ -84,12 +86,14 @@ def expected_share_below(prior: Prior, policy: Policy, n: ArrayLike, a: float) -
 def seconds_for_curves(prior: Prior, policy: Policy, checkpoints: Counts) -> float:
     """Return a rough CPU time for `exact_curves` at these rising counts, which is good only for a plan."""
     octaves = max(math.log2(checkpoints[-1]) - 5, 1)
-    seconds = _SECONDS_AN_OCTAVE.get(policy.kind, 0.0)
+    seconds = _METHODS[policy.kind].seconds_an_octave if policy.kind in _METHODS else 0.0
+    if policy.kind is Kind.BOUNDARY and not policy.stationary:  # each octave has an epoch of its own
+        seconds *= octaves / 2
     return 1e-5 + seconds * (octaves if policy.single_path else 10 * len(checkpoints))
 
 
 def _why_no_curves(prior: Prior, policy: Policy) -> str | None:
-    if policy.kind not in _SECONDS_AN_OCTAVE:
+    if policy.kind not in _METHODS:
         return (
             f"{policy.label} has no exact curves: only run and boundary policies do. Use pipeline.simulate."
         )
@@ -116,39 +120,16 @@ def _total(prior: Prior, policy: Policy, n: Counts, total: int, poor_up_to: floa
 def _totals(
     prior: Prior, policy: Policy, n: Counts, poor_up_to: float | None, wanted: tuple[int, ...]
 ) -> Totals:
-    """Return the totals for counts in any order, with NaN for value and error where that is too large."""
-    # These load numba, which limits and verdicts do not need.
-    from pipeline.exact.runs.totals import run_totals
-
+    """Return the totals for counts in any order. Each is NaN, as is its error, where that is too large."""
     if not n.size:
         return Totals.unknown(0)
     rising, position = np.unique(n.ravel(), return_inverse=True)
-    if policy.kind is Kind.RUN:
-        rule = cast("StationaryRun | GrowingRun", policy).run_rule(prior)
-        values, errors = interruptibly(lambda: run_totals(prior, rule, rising, poor_up_to, wanted))
-    else:
-        boundary = cast("BoundaryPolicy", policy)
-        values, errors = interruptibly(lambda: _boundary_totals(prior, boundary, rising, poor_up_to))
+    policy_totals = import_module(_METHODS[policy.kind].module).policy_totals
+    values, errors = interruptibly(lambda: policy_totals(prior, policy, rising, poor_up_to, wanted))
     # Rounding must not carry a total past its bounds.
-    values = np.clip(values, [[0], [0], [1]], rising)
-    is_known = errors <= LARGEST_ERROR * values + np.array([[0], [1e-16], [0]]) * rising
-    errors = np.maximum(errors, RELATIVE_ERROR * values)
-    return Totals(*np.where(is_known, [values, errors], np.nan)[..., position])
-
-
-def _boundary_totals(prior: Prior, policy: "BoundaryPolicy", n: Counts, poor_up_to: float | None) -> Totals:
-    """Solve each boundary once, at the counts that it is tuned for."""
-    from pipeline.exact.boundaries import boundary_totals
-
-    totals, tunings, at = Totals.unknown(len(n)), policy.tunings(n).tolist(), slice(0, 0)
-    boundaries = (policy.needed(prior, tuning) for tuning in tunings)
-    # Neighbouring tunings often round to one boundary.
-    for _, same in itertools.groupby(boundaries, lambda steps: (steps.address, steps.parameters.tobytes())):
-        needed, *others = same
-        at = slice(at.stop, len(n) if policy.single_path else at.stop + 1 + len(others))
-        values, error = boundary_totals(prior, needed, n[at], poor_up_to)
-        # Only the regret's error is estimated, and the other totals stand or fall with it.
-        is_known = error <= LARGEST_ERROR * np.abs(values[REGRET])
-        totals.values[:, at], totals.errors[:, at] = values, np.where(is_known, 0, np.inf)
-        totals.errors[REGRET, at] = error
-    return totals
+    values = np.clip(values, 0, rising)
+    values[ARMS] = values[ARMS].clip(1)
+    allowed = LARGEST_ERROR * values
+    allowed[POOR] += _SHARE_ERROR * rising
+    found = [values, np.maximum(errors, RELATIVE_ERROR * values)]
+    return Totals(*np.where(errors <= allowed, found, np.nan)[..., position])

@@ -7,48 +7,23 @@ counts in a call move a value by less than its error.
 
 import math
 from abc import ABC, abstractmethod
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pipeline.exact.arguments import Counts
 from pipeline.exact.fourier_series import BATCH, Complexes, Series, bands_of, first_terms, sum_series
+from pipeline.exact.totals import TOTALS, Totals
 from pipeline.priors.base import Floats
 
-# Each pull adds to three totals: the arm's shortfall, 1 if the arm is poor, and 1 if the arm is new.
-REGRET, POOR, ARMS = range(3)
 TOLERANCE = 4e-8
 # The true error is at most 3.3 times what the series shows at a kink, and 5 times at a jump.
 ERROR_FACTOR = 6.0
 # A series that leaves terms out may go on doubling, this far past the whole circle.
 _MOST_CIRCLES = 64
 
-Mask = NDArray[np.bool_]
-
-
-class Totals(NamedTuple):
-    """Arrays shaped (total, n). Where no value was found, it is NaN and its error is infinite."""
-
-    values: Floats
-    errors: Floats
-
-    @classmethod
-    def unknown(cls, count: int) -> "Totals":
-        return cls(np.full((3, count), np.nan), np.full((3, count), np.inf))
-
-    def is_within(self, tolerance: float | Floats) -> Mask:
-        return self.errors <= tolerance * np.abs(self.values)
-
-    def improve(self, at: Counts, found: "Totals") -> None:
-        """Take what was found for these places, wherever its error is smaller."""
-        better = found.errors < self.errors[:, at]
-        for mine, theirs in zip(self, found, strict=True):
-            mine[:, at] = np.where(better, theirs, mine[:, at])
-
 
 class GeneratingFunctions(ABC):
-    """Those of a cell's three totals. Only nearly periodic stays need more than `values`."""
+    """Those of a cell's totals."""
 
     # Doubling stops at so many terms, and leaves the value with the error that it has.
     most_terms: int = BATCH * 2**15
@@ -57,9 +32,9 @@ class GeneratingFunctions(ABC):
     def values(self, bands: Counts, indices: Counts) -> Complexes:
         """Return F at `exponents(bands, indices)`, shaped (band, total, point), less `known_part`'s."""
 
+    @abstractmethod
     def ringing(self, bands: Counts) -> Floats:
         """Return the highest frequency at which a total may oscillate visibly, or 0, shaped (total, band)."""
-        return np.zeros((3, len(bands)))
 
     def series(self, band: int, count: int) -> Series | None:
         """Return the terms that matter among the first `count`, or None if they are too many."""
@@ -76,7 +51,7 @@ class GeneratingFunctions(ABC):
 def invert(
     functions: GeneratingFunctions,
     n: Counts,
-    wanted: tuple[int, ...] = (REGRET, POOR, ARMS),
+    wanted: tuple[int, ...] = TOTALS,
     tolerance: float | Floats = TOLERANCE,
     known: Totals | None = None,
 ) -> Totals:
@@ -89,7 +64,7 @@ def invert(
     fewest, crowded = functions.fewest_terms(bands), 8 * counts > bands
     # So many counts will hit every step and kink.
     fewest = np.where(crowded & (fewest > BATCH), bands + 1, fewest)[:, which]
-    is_wanted = np.isin(np.arange(3), wanted)[:, None]
+    is_wanted = np.isin(TOTALS, wanted)[:, None]
     count, most = BATCH, _MOST_CIRCLES * bands[which]
     while (pending := is_wanted & ~totals.is_within(tolerance) & (count <= most)).any():
         ready = pending & (fewest <= count)

@@ -1,13 +1,30 @@
-"""1 − zᵀ inside kernels, where z = exp(−s) is so near 1 that the subtraction would lose its digits."""
+"""Powers of z = exp(−s), where z is so near 1 that a plain subtraction would lose its digits."""
 
-import math
+from typing import TypeVar
 
+import numpy as np
+
+from pipeline.exact.fourier_series import Complexes
 from pipeline.kernels.jit import helper
 
+OneOrMany = TypeVar("OneOrMany", complex, Complexes)
 
-@helper
-def one_minus_power(real: float, imag: float) -> complex:
-    """Return 1 − exp(−sT), given the parts of sT. `renewal.one_minus_exp` does the same for arrays."""
-    shrunk, sine = -math.expm1(-real), math.sin(imag / 2)
-    twice_sine = 2 * (1 - shrunk) * sine
-    return complex(shrunk + twice_sine * sine, twice_sine * math.cos(imag / 2))
+
+def one_minus_exp(s: OneOrMany) -> OneOrMany:
+    """Return 1 − exp(−s). Two real functions are far faster than the complex one."""
+    shrunk, tangent = -np.expm1(-s.real), np.tan(s.imag / 2)
+    imaginary = 2 * (1 - shrunk) * tangent / (1 + tangent * tangent)
+    return shrunk + imaginary * tangent + 1j * imaginary
+
+
+one_minus_exp_in_kernels = helper(one_minus_exp)
+
+
+def log_one_minus(x: Complexes) -> Complexes:
+    """Return log(1 − x), with all its digits where x is near 0 and where it is near 1."""
+    real, imag = 1 - x.real, -x.imag
+    square, result = real * real + imag * imag, np.empty_like(x)
+    near_one = np.log1p(np.maximum(x.real * (x.real - 2) + imag * imag, -0.5))
+    result.real = np.where(square > 0.5, near_one, np.log(square + 1e-300)) / 2
+    result.imag = np.arctan2(imag, real)
+    return result

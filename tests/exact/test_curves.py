@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from pipeline.exact.runs.stationary import Stationary
 
 from benchmarks.euler_inversion import by_euler
 from pipeline.checks import InputError
@@ -25,7 +26,6 @@ from pipeline.exact.inversion import GeneratingFunctions
 from pipeline.exact.runs.nodes import Spread, nodes_for
 from pipeline.exact.runs.periodic.high_frequencies import HighFrequencies
 from pipeline.exact.runs.periodic.one_run_length import OneRunLength
-from pipeline.exact.runs.stationary import Stationary
 from pipeline.policies import FixedRun, Greedy, GrowingRun, HeavyRun, RandomRun, SuccessRun
 from pipeline.policies.m_dist import Constant, Mass, Poisson, Table, Tail
 from pipeline.priors import Beta, Discrete, LogitNormal, Scipy, Uniform, WeibullOdds

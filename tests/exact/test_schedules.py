@@ -11,13 +11,14 @@ from numpy.testing import assert_allclose
 from pipeline.checks import InputError
 from pipeline.exact import RELATIVE_ERROR, exact_curves, expected_regret
 from pipeline.exact.fourier_series import BATCH, exponents, first_terms, sum_series
-from pipeline.exact.inversion import ARMS, POOR, REGRET, invert
+from pipeline.exact.inversion import invert
 from pipeline.exact.runs.blocks import Blocks
 from pipeline.exact.runs.blocks_kernel import pass_blocks
 from pipeline.exact.runs.nodes import Spread, nodes_for
 from pipeline.exact.runs.periodic.arm_by_arm import arm_by_arm
 from pipeline.exact.runs.scheduled import Scheduled
 from pipeline.exact.runs.stay_kernel import transforms_by_run
+from pipeline.exact.totals import ARMS, POOR, REGRET
 from pipeline.policies import FixedRun, GrowingRun, RandomRun
 from pipeline.policies.m_dist import Constant
 from pipeline.policies.step_function import from_knots

@@ -6,6 +6,5 @@ corner is *due*. The corners are the whole rule. θ is an arm's chance of succes
 """
 
 from pipeline.exact.boundaries.long_run import long_run_gap
-from pipeline.exact.boundaries.totals import boundary_totals
 
-__all__ = ["boundary_totals", "long_run_gap"]
+__all__ = ["long_run_gap"]

@@ -11,9 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pipeline.exact.arguments import Counts
 from pipeline.exact.boundaries.arms import LEAST_CHANCE, WeightedArms, weighted_arms
-from pipeline.exact.fourier_series import Complexes
-from pipeline.exact.renewal import one_minus_exp
+from pipeline.exact.fourier_series import Complexes, exponents
+from pipeline.exact.powers import one_minus_exp
+from pipeline.exact.stay_law import StayLaw
+from pipeline.exact.totals import TOTALS
 from pipeline.kernels.jit import kernel
 from pipeline.policies.step_function import StepFunction
 from pipeline.priors.base import Floats, Prior
@@ -44,9 +47,7 @@ def few_corners(needed: StepFunction, horizon: float) -> Corners | None:
     return corners
 
 
-class FewFailures:
-    """The law of a stay, mixed over the prior."""
-
+class FewFailures(StayLaw):
     def __init__(self, prior: Prior, corners: Corners, poor_up_to: float | None, horizon: float) -> None:
         self.arms = _arms(prior, max(corners.failures, default=1), poor_up_to, horizon)
         # The chance of passing the corners so far with each count of failures, and when the last was due.
@@ -66,13 +67,13 @@ class FewFailures:
         for at, (_, terms) in zip(place, waits, strict=True):
             self.terms[:, at, : terms.shape[1]] += terms
 
-    def transforms(self, s: Complexes) -> Complexes:
-        return self.transforms_until_kept(s) + np.outer(
-            self.kept, np.exp(-s * self.kept_from) / one_minus_exp(s)
-        )
+    def transforms(self, bands: Counts, indices: Counts) -> Complexes:
+        s = exponents(bands, indices).ravel()
+        for_good = np.outer(self.kept, np.exp(-s * self.kept_from) / one_minus_exp(s))
+        return (self.transforms_until_kept(s) + for_good).reshape(-1, len(bands), len(indices)).swapaxes(0, 1)
 
     def transforms_until_kept(self, s: Complexes) -> Complexes:
-        transforms = np.zeros((3, len(s)), complex)
+        transforms = np.zeros((len(TOTALS), len(s)), complex)
         _add_waits(self.arms, self.terms, np.exp(-np.outer(self.starts, s)), one_minus_exp(s), transforms)
         return transforms
 
@@ -131,6 +132,6 @@ def _add_waits(
                     polynomial[:] = term
             for point in range(points if begun else 0):
                 stay[point] += delays[start, point] * polynomial[point]
-        for total in range(3):
+        for total in range(len(transforms)):
             for point in range(points):
                 transforms[total, point] += arms.amounts[arm, total] * (stay[point] * per_failure[point])

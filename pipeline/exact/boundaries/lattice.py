@@ -40,27 +40,3 @@ def lattice_departures(
 @lru_cache(maxsize=32)
 def _nodes(prior: Prior, pulls: int, poor_up_to: float | None) -> Nodes:
     return nodes_met(prior, binomial_scale(pulls, 3), poor_up_to, pulls)
-
-
-def lattice_totals(prior: Prior, needed: StepFunction, n: Counts, poor_up_to: float | None) -> Totals:
-    """Return the totals at rising counts."""
-    left = lattice_departures(prior, needed, int(n[-1]), poor_up_to).amounts
-    return invert(_WholeCircle(np.cumsum(left[:0:-1], axis=0)[::-1].T), n, tolerance=0.5)
-
-
-class _WholeCircle(GeneratingFunctions):
-    """Every frequency is summed, so that no stay is too nearly periodic."""
-
-    def __init__(self, staying: Floats) -> None:
-        self.staying = staying
-
-    def values(self, bands: Counts, indices: Counts) -> Complexes:
-        transforms = np.array([self._transforms(band)[:, indices % (2 * band)] for band in bands])
-        return renewal(transforms, one_minus_exp(exponents(bands, indices)))
-
-    def _transforms(self, band: int) -> Complexes:
-        staying = self.staying[:, :band]
-        return fft.fft(staying * np.exp(-DAMPING / band * np.arange(staying.shape[1])), 2 * band)
-
-    def ringing(self, bands: Counts) -> Floats:
-        return np.full((3, len(bands)), math.pi)

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from pipeline.checks import MAX_HORIZON
+from pipeline.exact.boundaries.departure_laws import StagedLaw, TooRoughError
 from pipeline.exact.boundaries.few_failures import Corners, FewFailures, few_corners
-from pipeline.exact.boundaries.long_stays import stay_law
-from pipeline.exact.inversion import ARMS, REGRET
+from pipeline.exact.totals import ARMS, REGRET
 from pipeline.policies.step_function import StepFunction
 from pipeline.priors.base import NEGLIGIBLE, Prior
 
@@ -53,8 +53,9 @@ def _gap_after_few_failures(prior: Prior, corners: Corners) -> float:
 
 
 def _gap_from_stages(prior: Prior, needed: StepFunction, growth: float) -> float:
-    law = stay_law(prior, needed, None, float(MAX_HORIZON), growth)
-    if law is None:
+    try:
+        law = StagedLaw(prior, needed, None, float(MAX_HORIZON), growth).departures
+    except TooRoughError:
         return math.nan
     shares = law.amounts * law.pulls.clip(max=MAX_HORIZON)
     means = shares.sum(axis=0)

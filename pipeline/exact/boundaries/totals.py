@@ -1,6 +1,8 @@
-"""Which method gives a boundary's totals at each n, and the error that it states."""
+"""A boundary policy's totals: which method gives the stay laws at each n, and the error that it leaves."""
 
+import itertools
 import math
+from bisect import bisect_right
 from collections.abc import Callable
 from functools import partial
 
@@ -8,132 +10,179 @@ import numpy as np
 
 from pipeline.checks import MAX_HORIZON
 from pipeline.exact.arguments import Counts
-from pipeline.exact.boundaries.arms import weighted_arms
+from pipeline.exact.boundaries.departure_laws import LatticeLaw, StagedLaw, TooRoughError
 from pipeline.exact.boundaries.few_failures import Corners, FewFailures, few_corners
-from pipeline.exact.boundaries.lattice import lattice_totals
-from pipeline.exact.boundaries.long_stays import stay_law, transforms_of
-from pipeline.exact.boundaries.periodic_stays import Ripple, ripple_of
-from pipeline.exact.fourier_series import BATCH, Complexes, bands_of, exponents
-from pipeline.exact.inversion import ARMS, REGRET, GeneratingFunctions, Mask, Totals, invert
-from pipeline.exact.renewal import one_minus_exp, renewal
+from pipeline.exact.boundaries.periodic_stays import RipplingRenewal, ripples_of
+from pipeline.exact.fourier_series import BATCH
+from pipeline.exact.inversion import invert
+from pipeline.exact.renewal import Law, Renewal, epochs_in_reach
+from pipeline.exact.renewal_in_time import totals_in_time
+from pipeline.exact.totals import ARMS, POOR, REGRET, Totals
+from pipeline.policies.boundary import BoundaryPolicy
+from pipeline.policies.epochs import CountedIn, Epochs
 from pipeline.policies.step_function import StepFunction
-from pipeline.priors.base import Floats, Prior
+from pipeline.priors.base import Prior
 
 LATTICE_PULLS = 10**4
-# Stays of about f pulls leave a ripple of at most (f/n)²/4 of the regret, which a short series would miss.
+# Stays of about f pulls leave a ripple that a short series would miss: at most (f/n)²/4 of the regret, and
+# f/2n of the arms.
 _LATTICE_PULLS_A_FAILURE = 1000
-# The relative error that quadrature, rounding and that ripple leave in the two exact methods.
+# The relative error that quadrature, rounding and that ripple in the regret leave in the two exact methods.
 _EXACT_ERROR = 3e-7
 # The stages' growth, from the coarsest on. The error is taken from the change between two in a row.
 GROWTHS = (0.08, 0.04, 0.02, 0.01)
 _LEAST_ERROR, _GOOD_ERROR = 6e-4, 1.5e-3
 # The series at n looks this many times as far.
 _LOOK_AHEAD = 1.7
-# The highest term at which a series can hold a ripple. A finer ripple is counted as error.
-_HIGHEST_RIPPLE = 16 * BATCH
+# A grid in time has this many cells to an octave, over the growth, and resolves periods of so many cells.
+_CELLS, _CELLS_A_PERIOD = 81.92, 32
+# Two grids can agree on a step that lies at n, but not on both sides of it. These are in cells.
+_PROBES = np.array([[0], [-1], [1], [-4], [4], [-16], [16]])
 
 
-class _Stays(GeneratingFunctions):
-    def __init__(self, transforms: Callable[[Complexes], Complexes], most_terms: int, ripple: Ripple) -> None:
-        self.transforms, self.most_terms, self.ripple = transforms, most_terms, ripple
-
-    def values(self, bands: Counts, indices: Counts) -> Complexes:
-        s = exponents(bands, indices)
-        return renewal(self.transforms(s.ravel()).reshape(3, *s.shape).swapaxes(0, 1), one_minus_exp(s))
-
-    def ringing(self, bands: Counts) -> Floats:
-        frequencies = np.zeros((3, len(bands)))
-        is_visible = self.ripple.share(bands / 2) > _LEAST_ERROR / 10
-        frequencies[REGRET, is_visible & _is_summed(self.ripple, bands)] = self.ripple.frequency
-        return frequencies
-
-
-def _is_summed(ripple: Ripple, bands: Counts) -> Mask:
-    return ripple.frequency * bands < math.pi * _HIGHEST_RIPPLE
+def policy_totals(
+    prior: Prior, policy: BoundaryPolicy, n: Counts, poor_up_to: float | None, wanted: tuple[int, ...]
+) -> Totals:
+    """Return every total at rising counts. Each tuning is solved once, at the counts that it is for."""
+    parts, at = [], slice(0, 0)
+    tuned = (policy.epochs(prior, tuning) for tuning in policy.tunings(n).tolist())
+    # Neighbouring tunings often round to one boundary.
+    for _, same in itertools.groupby(tuned, lambda each: each if _changes(each) else _key(each.boundary(0))):
+        epochs, *others = same
+        at = slice(at.stop, len(n) if policy.single_path else at.stop + 1 + len(others))
+        parts.append(boundary_totals(prior, epochs, n[at], poor_up_to))
+    return Totals.joined(parts)
 
 
-def boundary_totals(
-    prior: Prior, needed: StepFunction, n: Counts, poor_up_to: float | None
-) -> tuple[Floats, Floats]:
-    """Return the expected regret, poor pulls and arms at rising counts, and the regret's absolute error.
-
-    The totals are shaped (total, n). Arms with θ ≤ `poor_up_to` are poor. Where a boundary is too rough to
-    solve in some seconds, the totals are NaN and the error is infinite.
+def boundary_totals(prior: Prior, epochs: Epochs, n: Counts, poor_up_to: float | None) -> Totals:
+    """Return the totals at rising counts. Arms with θ ≤ `poor_up_to` are poor.
 
     >>> from pipeline.policies import KFailure
     >>> from pipeline.priors import Uniform
-    >>> totals, _ = boundary_totals(Uniform(), KFailure(3).needed(Uniform(), 0), np.array([10**6]), None)
-    >>> round(float(totals[0, 0]), 1)
+    >>> totals = boundary_totals(Uniform(), KFailure(3).epochs(Uniform(), 0), np.array([10**6]), None)
+    >>> round(float(totals.values[REGRET, 0]), 1)
     79280.7
     """
-    corners = few_corners(needed, _LOOK_AHEAD * n[-1])
+    first = epochs.boundary(0)
+    corners = None if _changes(epochs) else few_corners(first, _LOOK_AHEAD * n[-1])
     most_failures = max(corners.failures, default=0) if corners else 0
-    first_corner = float(needed.first_above(0))
+    first_corner = float(first.first_above(0))
     lattice_pulls = max(LATTICE_PULLS, _LATTICE_PULLS_A_FAILURE * most_failures)
     ends = [first_corner] * 2 if first_corner >= min(lattice_pulls, n[-1]) else [0, lattice_pulls]
-    alone, near, far = np.split(n, np.searchsorted(n, ends, side="right"))
-    parts = [_exact(_first_arm_totals(prior, alone, poor_up_to))] if len(alone) else []
+    before_any_corner, near, far = np.split(n, np.searchsorted(n, ends, side="right"))
+    parts = []
+    if len(before_any_corner):
+        parts.append(_few_failures_totals(prior, Corners([], []), before_any_corner, poor_up_to))
     if len(near):
-        parts.append(_exact(lattice_totals(prior, needed, near, poor_up_to)))
+        parts.append(lattice_totals(prior, epochs, near, poor_up_to))
     if len(far) and corners:
-        parts.append(_exact(_few_failures_totals(prior, corners, far, poor_up_to)))
+        parts.append(_few_failures_totals(prior, corners, far, poor_up_to))
     elif len(far):
-        parts.append(_refined_totals(prior, needed, far, poor_up_to))
-    values, errors = np.concatenate(parts, axis=2)
-    return values, errors[REGRET]
+        parts.append(_refined_totals(prior, epochs, far, poor_up_to))
+    return Totals.joined(parts)
 
 
-def _exact(totals: Totals) -> Totals:
-    return Totals(totals.values, totals.errors + _EXACT_ERROR * np.abs(totals.values))
+def _changes(epochs: Epochs) -> bool:
+    return len(epochs.starts) > 1
 
 
-def _first_arm_totals(prior: Prior, n: Counts, poor_up_to: float | None) -> Totals:
-    """Until the first corner's failures, no arm can be left."""
-    totals = weighted_arms(prior, np.zeros_like, poor_up_to, MAX_HORIZON).amounts.sum(axis=0)[:, None] * n
-    totals[ARMS] = 1
-    return Totals(totals, np.zeros_like(totals))
+def _changes_with_pulls(epochs: Epochs) -> bool:
+    return _changes(epochs) and epochs.counted_in is CountedIn.PULLS
+
+
+def _key(needed: StepFunction) -> tuple[int, bytes]:
+    return needed.address, needed.parameters.tobytes()
+
+
+def _laws(epochs: Epochs, law_of: Callable[[StepFunction], Law]) -> Callable[[int], Law]:
+    """Return what maps the pulls or arms before an arm to its law. Each is found once, when it is asked for."""
+    found: dict[tuple[int, bytes], Law] = {}
+
+    def law_after(count: int) -> Law:
+        needed = epochs.boundary(epochs.starts[bisect_right(epochs.starts, count) - 1])
+        if _key(needed) not in found:
+            found[_key(needed)] = law_of(needed)
+        return found[_key(needed)]
+
+    return law_after
+
+
+def lattice_totals(prior: Prior, epochs: Epochs, n: Counts, poor_up_to: float | None) -> Totals:
+    horizon = int(n[-1])
+    law_after = _laws(epochs, lambda needed: LatticeLaw(prior, needed, poor_up_to, horizon))
+    if _changes_with_pulls(epochs):
+        values = totals_in_time(
+            lambda pulls: law_after(pulls).departures, horizon, 1 << horizon.bit_length()
+        ).at(n)
+        return Totals(values, _EXACT_ERROR * values)
+    renewal = Renewal(*epochs_in_reach(law_after, epochs.starts, horizon))
+    return invert(renewal, n, tolerance=0.5).less_exact(_EXACT_ERROR)
 
 
 def _few_failures_totals(prior: Prior, corners: Corners, n: Counts, poor_up_to: float | None) -> Totals:
     # Arms that serve every horizon are found once for all of a policy's tunings.
-    transforms = FewFailures(prior, corners, poor_up_to, MAX_HORIZON).transforms
-    return _inverted(transforms, Ripple(), n, _EXACT_ERROR, 8 * BATCH)
-
-
-def _inverted(
-    transforms: Callable[[Complexes], Complexes], ripple: Ripple, n: Counts, tolerance: float, terms: int
-) -> Totals:
-    """Only the regret goes past so many terms: the count of arms has kinks, where it converges slowly."""
-    totals = invert(_Stays(transforms, terms, ripple), n, tolerance=tolerance)
-    totals = invert(_Stays(transforms, 16 * terms, ripple), n, (REGRET,), tolerance, totals)
-    totals.errors[REGRET] += ~_is_summed(ripple, bands_of(n)) * ripple.share(n) * totals.values[REGRET]
+    renewal = Renewal([FewFailures(prior, corners, poor_up_to, MAX_HORIZON)])
+    renewal.most_terms = 8 * BATCH
+    totals = invert(renewal, n, tolerance=_EXACT_ERROR)
+    renewal.most_terms *= 16
+    totals = invert(renewal, n, (REGRET,), _EXACT_ERROR, totals).less_exact(_EXACT_ERROR)
+    totals.errors[ARMS] += max(corners.failures, default=0) / (2 * n) * totals.values[ARMS]
     return totals
 
 
-def staged_totals(
-    prior: Prior, needed: StepFunction, n: Counts, poor_up_to: float | None, growth: float
-) -> Totals:
-    """Return the totals from stages of this growth. The errors are the inversion's alone."""
-    law = stay_law(prior, needed, poor_up_to, _LOOK_AHEAD * n[-1], growth)
-    if law is None:
-        return Totals.unknown(len(n))
-    return _inverted(partial(transforms_of, law), ripple_of(law), n, _LEAST_ERROR / 2, 4 * BATCH)
-
-
-def _refined_totals(prior: Prior, needed: StepFunction, n: Counts, poor_up_to: float | None) -> Totals:
+def _refined_totals(prior: Prior, epochs: Epochs, n: Counts, poor_up_to: float | None) -> Totals:
     """Halve the stages until the totals settle, at each n."""
     totals, unsettled = Totals.unknown(len(n)), np.arange(len(n))
-    coarser = staged_totals(prior, needed, n, poor_up_to, GROWTHS[0])
+    coarser = staged_totals(prior, epochs, n, poor_up_to, GROWTHS[0])
     for growth in GROWTHS[1:]:
         if not len(unsettled) or np.isnan(coarser.values).all():
             break
-        finer = staged_totals(prior, needed, n[unsettled], poor_up_to, growth)
+        finer = staged_totals(prior, epochs, n[unsettled], poor_up_to, growth)
         values, change = finer.values, np.abs(finer.values - coarser.values)
-        errors = finer.errors + 2 * change + _LEAST_ERROR * np.abs(values)
-        if np.isfinite(errors[REGRET]).any():
-            totals.values[:, unsettled], totals.errors[:, unsettled] = values, errors
-        # Errors in the stay's law can cancel in the regret at one n. They then still show in the arms.
-        arms_agree = change[ARMS] <= _GOOD_ERROR * values[ARMS] + coarser.errors[ARMS]
-        rough = ~(arms_agree & (errors[REGRET] <= _GOOD_ERROR * values[REGRET]))
+        found = Totals(values, finer.errors + 2 * change).less_exact(_LEAST_ERROR)
+        if np.isfinite(found.errors).any():
+            totals.values[:, unsettled], totals.errors[:, unsettled] = found
+        rough = ~found.is_within(_GOOD_ERROR).all(axis=0)
         unsettled, coarser = unsettled[rough], Totals(values[:, rough], finer.errors[:, rough])
     return totals
+
+
+def staged_totals(prior: Prior, epochs: Epochs, n: Counts, poor_up_to: float | None, growth: float) -> Totals:
+    """Return the totals from stages of this growth. The errors leave out that of the stay laws."""
+    law_after = _laws(
+        epochs, partial(StagedLaw, prior, poor_up_to=poor_up_to, horizon=_LOOK_AHEAD * n[-1], growth=growth)
+    )
+    try:
+        if _changes_with_pulls(epochs):
+            return _on_two_grids(law_after, epochs, n, round(_CELLS / growth))
+        return _by_series(RipplingRenewal(*epochs_in_reach(law_after, epochs.starts, int(n[-1]))), n)
+    except TooRoughError:
+        return Totals.unknown(len(n))
+
+
+def _by_series(renewal: RipplingRenewal, n: Counts) -> Totals:
+    """The count of arms takes a short series: a longer one would show each stage's departures as a step."""
+    renewal.most_terms = 4 * BATCH
+    totals = invert(renewal, n, (ARMS,), _LEAST_ERROR / 2)
+    missed = renewal.missed(n)
+    renewal.most_terms *= 16
+    sums = invert(renewal, n, (REGRET, POOR), _LEAST_ERROR / 2)
+    sums.errors[:] += renewal.missed(n)
+    sums.values[ARMS], sums.errors[ARMS] = totals.values[ARMS], totals.errors[ARMS] + missed[ARMS]
+    return sums
+
+
+def _on_two_grids(law_after: Callable[[int], StagedLaw], epochs: Epochs, n: Counts, cells: int) -> Totals:
+    """The second grid is coarser, blurs the stays more, and starts each epoch a cell late."""
+    probes = n * (1 + _PROBES / cells)
+    curve = totals_in_time(lambda pulls: law_after(pulls).spread_out(1), probes.max(), cells)
+    check = totals_in_time(lambda pulls: law_after(pulls).spread_out(2), probes.max(), cells // 2 + 1)
+    errors = np.abs(curve.at(probes) - check.at(probes)).max(axis=1)
+    edges = np.array([*epochs.starts, math.inf])
+    for start, end, arms in zip(edges, edges[1:], np.diff(curve.at(edges)[ARMS]), strict=False):
+        if arms > 0 and end > 2 * cells:
+            last = np.minimum(n, end)
+            for ripple in ripples_of(law_after(int(start)).departures):
+                is_missed = (n > start) & (_CELLS_A_PERIOD * ripple.frequency * last > 2 * math.pi * cells)
+                errors += min(arms, 1) * is_missed * ripple.after(last - start)
+    return Totals(curve.at(n), errors)

@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 from pipeline.checks import InputError
 from pipeline.exact.arguments import Counts
 from pipeline.exact.fourier_series import bands_of
-from pipeline.exact.inversion import ARMS
 from pipeline.exact.runs.blocks_kernel import list_blocks
 from pipeline.exact.runs.nodes import Spread, coarsened, nodes_for
 from pipeline.exact.runs.stay_kernel import Nodes
+from pipeline.exact.totals import ARMS
 from pipeline.policies.step_function import StepFunction
 from pipeline.priors.base import Floats, Prior
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.polynomial import chebyshev, legendre
 
 from pipeline.exact.fourier_series import Complexes
-from pipeline.exact.renewal import one_minus_exp
+from pipeline.exact.powers import one_minus_exp
 from pipeline.exact.runs.blocks_kernel import add_chebyshev_moments
 from pipeline.priors.base import Floats
 

@@ -8,13 +8,14 @@ import numpy as np
 from pipeline.checks import MAX_HORIZON
 from pipeline.exact.arguments import Counts
 from pipeline.exact.fourier_series import BATCH, Complexes, Series, bands_of, exponents
-from pipeline.exact.inversion import ARMS, GeneratingFunctions
-from pipeline.exact.renewal import one_minus_exp
+from pipeline.exact.inversion import GeneratingFunctions
+from pipeline.exact.powers import one_minus_exp
 from pipeline.exact.runs.blocks import LATE, Blocks
 from pipeline.exact.runs.periodic.block_edges import edge_frequencies
 from pipeline.exact.runs.periodic.schedule_steps import ScheduleSteps
 from pipeline.exact.runs.stay_kernel import transforms_by_run
 from pipeline.exact.runs.walk import FEW_BLOCKS, Projections, Walk
+from pipeline.exact.totals import ARMS
 from pipeline.priors.base import Floats
 
 # A series with so few terms takes the blocks in panels, however many they are.

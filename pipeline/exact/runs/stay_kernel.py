@@ -15,7 +15,7 @@ import numpy as np
 
 from pipeline.exact.arguments import Counts
 from pipeline.exact.fourier_series import BATCH, DAMPING, Complexes
-from pipeline.exact.powers import one_minus_power
+from pipeline.exact.powers import one_minus_exp_in_kernels
 from pipeline.kernels.jit import helper, inline, kernel
 from pipeline.priors.base import Floats
 
@@ -115,8 +115,8 @@ def _inverse(value: complex) -> complex:
 def _write_one_minus_powers(rows: Floats, share_of_band: float, first_index: int) -> None:
     """Write 1 − zᴺ for N = this share of the band. Equal steps in frequency spare all but a few sines."""
     turn = math.pi * share_of_band
-    _write(rows, 0, one_minus_power(DAMPING * share_of_band, turn * first_index))
-    known, step = 1, one_minus_power(0.0, turn)
+    _write(rows, 0, one_minus_exp_in_kernels(complex(DAMPING * share_of_band, turn * first_index)))
+    known, step = 1, one_minus_exp_in_kernels(1j * turn)
     while known < BATCH:
         for j in range(min(known, BATCH - known)):
             _write(rows, known + j, _read(rows, j) * (1 - step) + step)

@@ -1,10 +1,11 @@
-"""Chooses how to find a run policy's totals."""
+"""A run policy's totals: one epoch under a law of N, or an epoch for each N of a schedule."""
 
 import numpy as np
 
 from pipeline.exact.arguments import Counts
 from pipeline.exact.fourier_series import bands_of
-from pipeline.exact.inversion import TOLERANCE, Totals, invert
+from pipeline.exact.inversion import TOLERANCE, invert
+from pipeline.exact.renewal import Renewal
 from pipeline.exact.runs.blocks import Blocks
 from pipeline.exact.runs.nodes import Spread, nodes_for
 from pipeline.exact.runs.periodic.arm_by_arm import PAIRS_A_COUNT, arm_by_arm
@@ -13,7 +14,9 @@ from pipeline.exact.runs.periodic.many_run_lengths import ManyRunLengths
 from pipeline.exact.runs.periodic.one_run_length import OneRunLength
 from pipeline.exact.runs.run_length_rules import longest_run
 from pipeline.exact.runs.scheduled import Scheduled
-from pipeline.policies.failure_runs import RunLengths
+from pipeline.exact.totals import Totals
+from pipeline.policies.failure_runs import RunLengths, StationaryRun
+from pipeline.policies.schedules import GrowingRun
 from pipeline.policies.step_function import StepFunction
 from pipeline.priors.base import Prior
 
@@ -23,21 +26,24 @@ _SHORT, _UNEVEN_TOLERANCE = 2**12, 3.4e-7
 _UNRESOLVED = 3e-7
 
 
-def run_totals(
+def policy_totals(
     prior: Prior,
-    rule: RunLengths | StepFunction,
+    policy: StationaryRun | GrowingRun,
     n: Counts,
     poor_up_to: float | None,
     wanted: tuple[int, ...],
 ) -> Totals:
-    """Return the `wanted` totals at rising counts, for a law of N or a schedule."""
+    """Return the `wanted` totals at rising counts."""
+    rule = policy.run_rule(prior)
     if isinstance(rule, StepFunction):
         blocks = Blocks(prior, poor_up_to, rule, n)
         if blocks.pulls[1] < n[-1]:
             return _scheduled_totals(blocks, n, wanted)
         rule = RunLengths(int(blocks.run[0]), np.ones(1))
     nodes = nodes_for(prior, Spread(rule.first, longest_run(rule), rule.tail_shape), poor_up_to)
-    return invert((OneRunLength if len(rule.pmf) == 1 else ManyRunLengths)(nodes, rule, n[-1]), n, wanted)
+    if len(rule.pmf) == 1:
+        return invert(OneRunLength(nodes, rule, n[-1]), n, wanted)
+    return invert(Renewal([ManyRunLengths(nodes, rule, n[-1])]), n, wanted)
 
 
 def _scheduled_totals(blocks: Blocks, n: Counts, wanted: tuple[int, ...]) -> Totals:
@@ -53,4 +59,4 @@ def _scheduled_totals(blocks: Blocks, n: Counts, wanted: tuple[int, ...]) -> Tot
         return invert(functions, n, wanted, known=totals)
     values, errors = invert(functions, n, wanted, np.where(n > _SHORT, _UNEVEN_TOLERANCE, TOLERANCE), totals)
     # Near several bends at once, the estimate can be half the error.
-    return Totals(values, 2 * errors + _UNRESOLVED * np.abs(values))
+    return Totals(values, 2 * errors).less_exact(_UNRESOLVED)

@@ -12,10 +12,11 @@ import numpy as np
 
 from pipeline.exact.arguments import Counts
 from pipeline.exact.fourier_series import BATCH, DAMPING, Complexes, window_and_bump
-from pipeline.exact.inversion import ARMS, Mask
+from pipeline.exact.powers import log_one_minus
 from pipeline.exact.runs.blocks import SHORT_RUN, Blocks
 from pipeline.exact.runs.blocks_kernel import add_weighted, pass_blocks
 from pipeline.exact.runs.panels import TURNS, integrate, interpolation, projection, roughness, sampled_runs
+from pipeline.exact.totals import ARMS, Mask
 from pipeline.priors.base import Floats
 
 # So few blocks are cheaper one by one than as a panel.
@@ -39,16 +40,6 @@ _SILENT = 35.0
 # to 1 − φ, shaped (run, band, point).
 RunTerms = Callable[[Floats, Counts], tuple[Complexes, Complexes]]
 Projections = dict[tuple[float, float, int], Floats]
-
-
-def _log_one_minus(x: Complexes) -> Complexes:
-    """Return log(1 − x), with all its digits where x is near 0 and where it is near 1."""
-    real, imag = 1 - x.real, -x.imag
-    square, result = real * real + imag * imag, np.empty_like(x)
-    near_one = np.log1p(np.maximum(x.real * (x.real - 2) + imag * imag, -0.5))
-    result.real = np.where(square > 0.5, near_one, np.log(square + 1e-300)) / 2
-    result.imag = np.arctan2(imag, real)
-    return result
 
 
 @lru_cache(maxsize=8)
@@ -222,7 +213,7 @@ def _as_continuum(adds: Complexes, losses: Complexes, arms: float) -> Complexes:
     That is exact, as a block's 1 − φᵐ is the integral of −φˣ·log φ from 0 to m.
     """
     samples = np.empty((len(adds), 1 + adds.shape[1], *adds.shape[2:]), complex)
-    samples[:, 0] = arms * _log_one_minus(losses)
+    samples[:, 0] = arms * log_one_minus(losses)
     if adds.size:
         np.multiply(adds, (samples[:, 0] / -losses)[:, None], out=samples[:, 1:])
     return samples

@@ -12,11 +12,12 @@ import numpy as np
 
 from pipeline.exact.arguments import Counts
 from pipeline.exact.fourier_series import BATCH, DAMPING, Complexes, exponents, first_terms, sum_series
-from pipeline.exact.inversion import ARMS, ERROR_FACTOR, TOLERANCE, Totals
-from pipeline.exact.renewal import one_minus_exp
+from pipeline.exact.inversion import ERROR_FACTOR, TOLERANCE
+from pipeline.exact.powers import one_minus_exp
 from pipeline.exact.runs.blocks import Blocks
 from pipeline.exact.runs.stay_kernel import transforms_by_run
 from pipeline.exact.runs.walk import Projections, Walk
+from pipeline.exact.totals import ARMS, Totals
 from pipeline.priors.base import Floats
 
 # Up to this time a switch can ripple from pull to pull, so one whole circle serves it all.

@@ -9,9 +9,9 @@ import math
 import numpy as np
 
 from pipeline.exact.arguments import Counts
-from pipeline.exact.inversion import ARMS
 from pipeline.exact.runs.blocks import Blocks
 from pipeline.exact.runs.blocks_kernel import CLOSE
+from pipeline.exact.totals import ARMS
 from pipeline.priors.base import Floats
 
 _SAMPLES_AN_OCTAVE = 12

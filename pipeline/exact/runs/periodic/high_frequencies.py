@@ -9,7 +9,7 @@ from scipy import fft
 
 from pipeline.exact.arguments import Counts
 from pipeline.exact.fourier_series import DAMPING, Complexes, exponents
-from pipeline.exact.renewal import one_minus_exp
+from pipeline.exact.powers import one_minus_exp
 from pipeline.exact.runs.stay_kernel import LONGEST_RUN, Nodes
 from pipeline.policies.failure_runs import RunLengths
 from pipeline.priors.base import Floats

@@ -1,4 +1,4 @@
-"""A policy that draws N from a law with many values, whose totals may oscillate with its resonances."""
+"""The law of a stay whose N has many values. The totals may oscillate with its resonances."""
 
 import math
 
@@ -8,7 +8,7 @@ from pipeline.exact.arguments import Counts
 from pipeline.exact.fourier_series import BATCH, Complexes
 from pipeline.exact.runs.periodic.high_frequencies import HighFrequencies
 from pipeline.exact.runs.periodic.resonances import Resonances, ripples
-from pipeline.exact.runs.stationary import Stationary
+from pipeline.exact.runs.run_law import RunLaw
 from pipeline.exact.runs.stay_kernel import Nodes
 from pipeline.policies.failure_runs import RunLengths
 from pipeline.priors.base import Floats
@@ -19,7 +19,7 @@ _PAIRS_A_PULL = 30
 _LAST_BAND = 2**21
 
 
-class ManyRunLengths(Stationary):
+class ManyRunLengths(RunLaw):
     def __init__(self, nodes: Nodes, law: RunLengths, horizon: int) -> None:
         super().__init__(nodes, law, horizon)
         self.resonances = Resonances(nodes, law)

@@ -14,11 +14,12 @@ from pipeline.exact.fourier_series import (
     term_weights,
     window_and_bump,
 )
-from pipeline.exact.inversion import ARMS
-from pipeline.exact.renewal import one_minus_exp
+from pipeline.exact.powers import one_minus_exp
+from pipeline.exact.renewal import Renewal
 from pipeline.exact.runs.periodic.resonances import if_visible
-from pipeline.exact.runs.stationary import Stationary
+from pipeline.exact.runs.run_law import RunLaw
 from pipeline.exact.runs.stay_kernel import Nodes
+from pipeline.exact.totals import ARMS, TOTALS
 from pipeline.policies.failure_runs import RunLengths
 from pipeline.priors.base import Floats
 
@@ -26,7 +27,7 @@ from pipeline.priors.base import Floats
 _KINKED_RUN, _KINKED_PERIODS = 100, 4096
 
 
-class OneRunLength(Stationary):
+class OneRunLength(Renewal):
     """N is always k. The steps and kinks are taken out of the transform, and inverted in closed form.
 
     With p = E[vᵏ], the first m arms all fail with chance pᵐ. That makes steps in the count of arms, and kinks
@@ -35,7 +36,7 @@ class OneRunLength(Stationary):
     """
 
     def __init__(self, nodes: Nodes, law: RunLengths, horizon: int) -> None:
-        super().__init__(nodes, law, horizon)
+        super().__init__([RunLaw(nodes, law, horizon)])
         self.k = law.first
         fails, hits = np.exp(-self.k * nodes.rate), -np.expm1(-self.k * nodes.rate)
         broken = np.einsum("n,nt->t", hits, nodes.amounts)
@@ -79,7 +80,7 @@ class OneRunLength(Stationary):
         return Series(indices, np.array([value * window, value * bump + error * window]))
 
     def known_part(self, n: Counts) -> Floats:
-        known, bands = np.zeros((3, len(n))), bands_of(n)
+        known, bands = np.zeros((len(TOTALS), len(n))), bands_of(n)
         periods, rest = np.divmod(n[bands <= self.last_stepped] - 1, self.k)
         whole, unbroken = -np.expm1(periods * self.log_p) / self.breaks, np.exp(periods * self.log_p)
         known[:ARMS, : len(rest)] = self.excess * (self.k * whole + (rest + 1) * unbroken)

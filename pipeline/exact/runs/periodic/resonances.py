@@ -10,8 +10,9 @@ import numpy as np
 from numpy.polynomial import Chebyshev
 from scipy import fft
 
-from pipeline.exact.inversion import ARMS, ERROR_FACTOR, TOLERANCE
+from pipeline.exact.inversion import ERROR_FACTOR, TOLERANCE
 from pipeline.exact.runs.stay_kernel import Nodes
+from pipeline.exact.totals import ARMS
 from pipeline.policies.failure_runs import RunLengths
 from pipeline.priors.base import Floats
 

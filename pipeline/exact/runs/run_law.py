@@ -1,26 +1,22 @@
-"""The generating functions of a policy that draws every N from one law."""
+"""The law of a stay that ends after N failures in a row, with N drawn from a law."""
 
 import math
 
 import numpy as np
 
 from pipeline.exact.arguments import Counts
-from pipeline.exact.fourier_series import Complexes, bands_of, exponents
-from pipeline.exact.inversion import GeneratingFunctions
-from pipeline.exact.renewal import one_minus_exp, renewal
+from pipeline.exact.fourier_series import Complexes, bands_of
 from pipeline.exact.runs.run_length_rules import RunLengthRules
 from pipeline.exact.runs.stay_kernel import Nodes, mixed_transforms
+from pipeline.exact.stay_law import StayLaw
 from pipeline.policies.failure_runs import RunLengths
 
 
-class Stationary(GeneratingFunctions):
+class RunLaw(StayLaw):
     def __init__(self, nodes: Nodes, law: RunLengths, horizon: int) -> None:
         self.nodes, self.law = nodes, law
         self.rules = RunLengthRules(nodes, law, 2 * int(bands_of(horizon)))
         self.median_run = float(law.first + np.searchsorted(np.cumsum(law.pmf), 0.5))
-
-    def values(self, bands: Counts, indices: Counts) -> Complexes:
-        return renewal(self.transforms(bands, indices), one_minus_exp(exponents(bands, indices)))
 
     def transforms(self, bands: Counts, indices: Counts) -> Complexes:
         return self.by_rules(bands, indices, indices[-1])
