@@ -4,7 +4,6 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks.euler_inversion import by_euler
 from benchmarks.harness import Row, time_call
 from pipeline import exact
 from pipeline.exact.runs.nodes import nodes_for
@@ -14,6 +13,7 @@ from pipeline.policies.long_run_gap import log_xi_moment
 from pipeline.policies.m_dist import Mass, Poisson, Tail
 from pipeline.priors import Beta, Discrete, LogitNormal, Uniform, WeibullOdds
 from pipeline.simulation import checkpoint_grid
+from tests.exact.euler_inversion import by_euler
 
 GRID = checkpoint_grid(10**15, 4)
 BASELINE = "unchecked Euler summation in numba"

@@ -12,8 +12,9 @@ import numpy as np
 
 from pipeline.exact.arguments import Counts
 from pipeline.exact.fourier_series import BATCH, Complexes, Series, bands_of, first_terms, sum_series
-from pipeline.exact.totals import TOTALS, Totals
+from pipeline.exact.totals import Totals
 from pipeline.priors.base import Floats
+from pipeline.stays.nodes import TOTALS
 
 TOLERANCE = 4e-8
 # The true error is at most 3.3 times what the series shows at a kink, and 5 times at a jump.

@@ -16,8 +16,8 @@ from pipeline.exact.fourier_series import BATCH, Complexes, bands_of, exponents
 from pipeline.exact.inversion import GeneratingFunctions
 from pipeline.exact.powers import log_one_minus, one_minus_exp
 from pipeline.exact.stay_law import StayLaw
-from pipeline.exact.totals import ARMS, TOTALS
 from pipeline.priors.base import Floats
+from pipeline.stays.nodes import ARMS, TOTALS
 
 # An epoch is out of a band's reach once the log of the factors before it is below this.
 _OUT_OF_REACH = -70.0

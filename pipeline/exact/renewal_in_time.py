@@ -13,9 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pipeline.exact.arguments import Counts
-from pipeline.exact.boundaries.groups import Departures
-from pipeline.exact.totals import ARMS, TOTALS
+from pipeline.exact.boundaries.departures import Departures
 from pipeline.priors.base import Floats
+from pipeline.stays.nodes import ARMS, TOTALS
 
 # An epoch that is reached with a smaller chance is passed over.
 _UNREACHED = 1e-30

@@ -13,8 +13,8 @@ import numpy as np
 
 from pipeline.exact.arguments import Counts
 from pipeline.exact.fourier_series import Complexes
-from pipeline.exact.totals import TOTALS
 from pipeline.priors.base import Floats
+from pipeline.stays.nodes import TOTALS
 
 
 class StayLaw(ABC):

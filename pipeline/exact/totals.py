@@ -7,9 +7,7 @@ from numpy.typing import NDArray
 
 from pipeline.exact.arguments import Counts
 from pipeline.priors.base import Floats
-
-# Each pull adds to three totals: the arm's shortfall, 1 if the arm is poor, and 1 if the arm is new.
-TOTALS = REGRET, POOR, ARMS = tuple(range(3))
+from pipeline.stays.nodes import TOTALS
 
 Mask = NDArray[np.bool_]
 

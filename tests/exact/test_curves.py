@@ -9,9 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from pipeline.exact.runs.stationary import Stationary
 
-from benchmarks.euler_inversion import by_euler
 from pipeline.checks import InputError
 from pipeline.exact import (
     RELATIVE_ERROR,
@@ -26,10 +24,12 @@ from pipeline.exact.inversion import GeneratingFunctions
 from pipeline.exact.runs.nodes import Spread, nodes_for
 from pipeline.exact.runs.periodic.high_frequencies import HighFrequencies
 from pipeline.exact.runs.periodic.one_run_length import OneRunLength
+from pipeline.exact.runs.run_law import RunLaw
 from pipeline.policies import FixedRun, Greedy, GrowingRun, HeavyRun, RandomRun, SuccessRun
 from pipeline.policies.m_dist import Constant, Mass, Poisson, Table, Tail
 from pipeline.priors import Beta, Discrete, LogitNormal, Scipy, Uniform, WeibullOdds
 from pipeline.simulation import checkpoint_grid
+from tests.exact.euler_inversion import by_euler
 from tests.exact.twin import assert_matches_recursion, by_recursion, label
 from tests.reference_regret import EXPECTED_REGRET, ROUNDING
 
@@ -174,7 +174,7 @@ def test_high_frequencies_by_fft_match_the_sum_over_runs():
     nodes = nodes_for(prior, Spread(law.first, law.last), 0.002)
     high = HighFrequencies(nodes, law)
     assert high.lowest(band) < 1
-    plain = Stationary(nodes, law, band).transforms(np.array([band]), indices)[0]
+    plain = RunLaw(nodes, law, band).transforms(np.array([band]), indices)[0]
     assert_allclose(high.transforms(band, indices), plain, rtol=1e-8)
 
 

@@ -18,12 +18,12 @@ from pipeline.exact.runs.nodes import Spread, nodes_for
 from pipeline.exact.runs.periodic.arm_by_arm import arm_by_arm
 from pipeline.exact.runs.scheduled import Scheduled
 from pipeline.exact.runs.stay_kernel import transforms_by_run
-from pipeline.exact.totals import ARMS, POOR, REGRET
 from pipeline.policies import FixedRun, GrowingRun, RandomRun
 from pipeline.policies.m_dist import Constant
 from pipeline.policies.step_function import from_knots
 from pipeline.priors import Beta, Discrete, Uniform
 from pipeline.simulation import checkpoint_grid
+from pipeline.stays.nodes import ARMS, POOR, REGRET
 from tests.exact.twin import assert_matches_recursion, by_euler_over_blocks, by_recursion, label
 from tests.reference_regret import ROUNDING
 

@@ -6,18 +6,16 @@ import numpy as np
 from scipy import fft
 
 from pipeline.exact.arguments import Counts
-from pipeline.exact.boundaries.arms import scale_for_edge, weighted_arms
-from pipeline.exact.boundaries.groups import Departures
+from pipeline.exact.boundaries.departures import Departures
 from pipeline.exact.boundaries.lattice import lattice_departures
-from pipeline.exact.boundaries.stages import stages_of
-from pipeline.exact.boundaries.walk import departures_of
+from pipeline.exact.boundaries.staged_walk import staged_departures
 from pipeline.exact.fourier_series import BATCH, DAMPING, Complexes, exponents
 from pipeline.exact.powers import one_minus_exp, one_minus_exp_in_kernels
 from pipeline.exact.stay_law import StayLaw
-from pipeline.exact.totals import TOTALS
 from pipeline.kernels.jit import kernel
 from pipeline.policies.step_function import StepFunction
 from pipeline.priors.base import Floats, Prior
+from pipeline.stays.nodes import TOTALS
 
 # Below this |sT|, two terms give 1 − exp(−sT) to 1e-7, and above this real part it is 1.
 _SHORT, _LONG = 1e-3, 40.0
@@ -48,20 +46,17 @@ class LatticeLaw(StayLaw):
 
 
 class StagedLaw(StayLaw):
-    """The law up to any horizon, with what leaves in a stage at its mean time. Less `growth` is more exact."""
+    """The law up to any horizon. What leaves in a stage does so at its mean time."""
 
     def __init__(
         self, prior: Prior, needed: StepFunction, poor_up_to: float | None, horizon: float, growth: float
     ) -> None:
-        stages = stages_of(needed, horizon, growth)
-        if stages is None:
-            raise TooRoughError
-        scale = scale_for_edge(prior, stages.ends, stages.last_edges, growth)
-        found = departures_of(weighted_arms(prior, scale, poor_up_to, horizon), stages, horizon)
+        found = staged_departures(prior, needed, poor_up_to, horizon, growth)
         if found is None:
             raise TooRoughError
-        self._edges = np.concatenate([[0.0], stages.ends, [math.inf]])
-        self.departures = self._by_stage(found)
+        by_group, ends = found
+        self._edges = np.concatenate([[0.0], ends, [math.inf]])
+        self.departures = self._by_stage(by_group)
 
     def _by_stage(self, found: Departures) -> Departures:
         """Return one row for each stage, and one for the arms that pass them all."""

@@ -12,14 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from pipeline.exact.arguments import Counts
-from pipeline.exact.boundaries.arms import LEAST_CHANCE, WeightedArms, weighted_arms
 from pipeline.exact.fourier_series import Complexes, exponents
 from pipeline.exact.powers import one_minus_exp
 from pipeline.exact.stay_law import StayLaw
-from pipeline.exact.totals import TOTALS
 from pipeline.kernels.jit import kernel
 from pipeline.policies.step_function import StepFunction
 from pipeline.priors.base import Floats, Prior
+from pipeline.stays.nodes import LEAST_CHANCE, TOTALS, Nodes, nodes_met
 
 MOST_FAILURES = 32
 # The work at each arm and point is the sum of the corners' failures.
@@ -79,13 +78,13 @@ class FewFailures(StayLaw):
 
 
 @lru_cache(maxsize=32)
-def _arms(prior: Prior, failures: int, poor_up_to: float | None, horizon: float) -> WeightedArms:
+def _arms(prior: Prior, failures: int, poor_up_to: float | None, horizon: float) -> Nodes:
     def scale(failure_rate: Floats) -> Floats:
         """The chance of m successes in a row is one function of log m − log(−log θ), whatever m is."""
         success_rate = -np.log1p(-np.exp(-failure_rate.clip(1e-3)))
         return -np.log(success_rate + max(1e-3 / horizon, LEAST_CHANCE)) * math.sqrt(1 + failures / 4)
 
-    return weighted_arms(prior, scale, poor_up_to, horizon)
+    return nodes_met(prior, scale, poor_up_to, horizon)
 
 
 def _waits(passed: Floats, failures: int) -> Floats:
@@ -93,7 +92,7 @@ def _waits(passed: Floats, failures: int) -> Floats:
     return np.cumsum(passed, axis=1)[:, np.arange(failures)[::-1].clip(max=passed.shape[1] - 1)]
 
 
-def _after(passed: Floats, arms: WeightedArms, pulls: float, failures: int) -> Floats:
+def _after(passed: Floats, arms: Nodes, pulls: float, failures: int) -> Floats:
     """Return the chances of 0 to `failures` − 1 failures, so many pulls later."""
     added = np.arange(min(failures, pulls + 1))
     log_orders = np.append(0.0, np.cumsum(np.log((pulls - added[:-1]) / added[1:])))
@@ -107,7 +106,7 @@ def _after(passed: Floats, arms: WeightedArms, pulls: float, failures: int) -> F
 
 @kernel
 def _add_waits(
-    arms: WeightedArms, terms: Floats, delays: Complexes, one_minus_z: Complexes, transforms: Complexes
+    arms: Nodes, terms: Floats, delays: Complexes, one_minus_z: Complexes, transforms: Complexes
 ) -> None:
     """Add Σ z^start · polynomial(q) / (1 − θz) over the arms. `delays` holds each z^start."""
     points = len(one_minus_z)

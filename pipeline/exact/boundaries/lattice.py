@@ -4,15 +4,10 @@ import math
 from functools import lru_cache
 
 import numpy as np
-from scipy import fft
 
-from pipeline.exact.arguments import Counts
 from pipeline.exact.boundaries.departures import Departures
-from pipeline.exact.fourier_series import DAMPING, Complexes, exponents
-from pipeline.exact.inversion import GeneratingFunctions, Totals, invert
-from pipeline.exact.renewal import one_minus_exp, renewal
 from pipeline.policies.step_function import StepFunction
-from pipeline.priors.base import Floats, Prior
+from pipeline.priors.base import Prior
 from pipeline.stays.lattice import Survivors, end_stays, last_failures, weigh
 from pipeline.stays.nodes import Nodes, binomial_scale, nodes_met
 

@@ -7,9 +7,9 @@ import numpy as np
 from pipeline.checks import MAX_HORIZON
 from pipeline.exact.boundaries.departure_laws import StagedLaw, TooRoughError
 from pipeline.exact.boundaries.few_failures import Corners, FewFailures, few_corners
-from pipeline.exact.totals import ARMS, REGRET
 from pipeline.policies.step_function import StepFunction
 from pipeline.priors.base import NEGLIGIBLE, Prior
+from pipeline.stays.nodes import ARMS, REGRET
 
 _GROWTHS = (0.04, 0.02)
 _TOLERANCE = 1e-3

@@ -11,11 +11,11 @@ import numpy as np
 
 from pipeline.exact.arguments import Counts
 from pipeline.exact.boundaries.departure_laws import StagedLaw
-from pipeline.exact.boundaries.groups import Departures
+from pipeline.exact.boundaries.departures import Departures
 from pipeline.exact.fourier_series import bands_of
 from pipeline.exact.renewal import Renewal
-from pipeline.exact.totals import ARMS, TOTALS
 from pipeline.priors.base import Floats
+from pipeline.stays.nodes import ARMS, TOTALS
 
 _NEWTON_STEPS = 8
 _HARMONICS = np.arange(1, 9)

@@ -17,11 +17,12 @@ from pipeline.exact.fourier_series import BATCH
 from pipeline.exact.inversion import invert
 from pipeline.exact.renewal import Law, Renewal, epochs_in_reach
 from pipeline.exact.renewal_in_time import totals_in_time
-from pipeline.exact.totals import ARMS, POOR, REGRET, Totals
+from pipeline.exact.totals import Totals
 from pipeline.policies.boundary import BoundaryPolicy
 from pipeline.policies.epochs import CountedIn, Epochs
 from pipeline.policies.step_function import StepFunction
 from pipeline.priors.base import Prior
+from pipeline.stays.nodes import ARMS, POOR, REGRET
 
 LATTICE_PULLS = 10**4
 # Stays of about f pulls leave a ripple that a short series would miss: at most (f/n)²/4 of the regret, and
@@ -95,7 +96,7 @@ def _key(needed: StepFunction) -> tuple[int, bytes]:
 
 
 def _laws(epochs: Epochs, law_of: Callable[[StepFunction], Law]) -> Callable[[int], Law]:
-    """Return what maps the pulls or arms before an arm to its law. Each is found once, when it is asked for."""
+    """Return a map from the pulls or arms before an arm to its law, which is found when first asked for."""
     found: dict[tuple[int, bytes], Law] = {}
 
     def law_after(count: int) -> Law:

@@ -9,11 +9,10 @@ from pipeline.checks import InputError
 from pipeline.exact.arguments import Counts
 from pipeline.exact.fourier_series import bands_of
 from pipeline.exact.runs.blocks_kernel import list_blocks
-from pipeline.exact.runs.nodes import Spread, coarsened, nodes_for
-from pipeline.exact.runs.stay_kernel import Nodes
-from pipeline.exact.totals import ARMS
+from pipeline.exact.runs.nodes import Spread, nodes_for
 from pipeline.policies.step_function import StepFunction
 from pipeline.priors.base import Floats, Prior
+from pipeline.stays.nodes import ARMS, Nodes, coarsened
 
 # Blocks are listed until so many arms are expected to have outlasted the last band.
 _OUTLASTING = 100.0

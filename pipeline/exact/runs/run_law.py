@@ -7,9 +7,10 @@ import numpy as np
 from pipeline.exact.arguments import Counts
 from pipeline.exact.fourier_series import Complexes, bands_of
 from pipeline.exact.runs.run_length_rules import RunLengthRules
-from pipeline.exact.runs.stay_kernel import Nodes, mixed_transforms
+from pipeline.exact.runs.stay_kernel import mixed_transforms
 from pipeline.exact.stay_law import StayLaw
-from pipeline.policies.failure_runs import RunLengths
+from pipeline.policies.run_lengths import RunLengths
+from pipeline.stays.nodes import Nodes
 
 
 class RunLaw(StayLaw):

@@ -7,19 +7,16 @@ from numpy.polynomial import legendre
 
 from pipeline.exact.arguments import Counts
 from pipeline.exact.fourier_series import DAMPING
-from pipeline.exact.gauss import ORDER, condense
 from pipeline.exact.runs.nodes import STRIDE
-from pipeline.exact.runs.stay_kernel import KEPT, LONGEST_RUN, Nodes, Terms
-from pipeline.policies.failure_runs import RunLengths
-from pipeline.priors.base import NEGLIGIBLE, Floats
+from pipeline.exact.runs.stay_kernel import KEPT, LONGEST_RUN, Terms
+from pipeline.policies.run_lengths import RunLengths
+from pipeline.priors.base import Floats
+from pipeline.priors.gauss import ORDER, condense
+from pipeline.stays.nodes import Nodes
 
 _TAIL_PANELS_AN_OCTAVE = 128
 # The most that zᴺ may turn, in radians, across one Gauss rule, at the frequency where a series ends.
 _TURN = 9.0
-
-
-def longest_run(law: RunLengths) -> float:
-    return max(law.last, (-math.log(NEGLIGIBLE)) ** (1 / law.tail_shape)) if law.tail_shape else law.last
 
 
 class RunLengthRules:
@@ -30,7 +27,7 @@ class RunLengthRules:
         self.endless = weight[run > reach].sum() + law.tail_weight
         kept = (run <= reach) & (weight > 0)
         run, weight = run[kept], weight[kept]
-        if law.last < min(reach, longest_run(law)):
+        if law.last < min(reach, law.longest):
             tail_run, tail_weight, self.endless = _tail(law, reach)
             run, weight = np.append(run, tail_run), np.append(weight, tail_weight)
         self.nodes, self.rules = nodes, [(run, weight)]
@@ -61,13 +58,12 @@ class RunLengthRules:
 def _tail(law: RunLengths, reach: int) -> tuple[Floats, Floats, float]:
     """Return runs and weights past the table, and the weight left.
 
-    N is a Weibull variable rounded up, and this far out that is as good as adding a half.
+    N is a continuous variable rounded up, and this far out that is as good as adding a half.
     """
-    octaves = math.ceil(math.log2(min(reach, longest_run(law)) / law.last))
+    octaves = math.ceil(math.log2(min(reach, law.longest) / law.last))
     starts = law.last * 2.0 ** np.arange(octaves)[:, None, None]
     nodes, weights = legendre.leggauss(ORDER)
     width = starts / _TAIL_PANELS_AN_OCTAVE
     x = starts + width * (np.arange(_TAIL_PANELS_AN_OCTAVE)[:, None] + (nodes + 1) / 2)
-    hazard = x**law.tail_shape
-    weight = (width * weights / 2 * law.tail_shape * hazard / x * np.exp(-hazard)).ravel()
-    return x.ravel() + 0.5, weight, math.exp(-((law.last * 2.0**octaves) ** law.tail_shape))
+    weight = (width * weights / 2 * law.in_tail(x)[1]).ravel()
+    return x.ravel() + 0.5, weight, float(law.in_tail(law.last * 2.0**octaves)[0])

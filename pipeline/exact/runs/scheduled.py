@@ -15,8 +15,8 @@ from pipeline.exact.runs.periodic.block_edges import edge_frequencies
 from pipeline.exact.runs.periodic.schedule_steps import ScheduleSteps
 from pipeline.exact.runs.stay_kernel import transforms_by_run
 from pipeline.exact.runs.walk import FEW_BLOCKS, Projections, Walk
-from pipeline.exact.totals import ARMS
 from pipeline.priors.base import Floats
+from pipeline.stays.nodes import ARMS
 
 # A series with so few terms takes the blocks in panels, however many they are.
 _SHORT_SERIES = 1280

@@ -18,6 +18,7 @@ from pipeline.exact.fourier_series import BATCH, DAMPING, Complexes
 from pipeline.exact.powers import one_minus_exp_in_kernels
 from pipeline.kernels.jit import helper, inline, kernel
 from pipeline.priors.base import Floats
+from pipeline.stays.nodes import Nodes
 
 # A term is left out if it is below this share of its sum.
 TOO_SMALL = 1e-12
@@ -36,17 +37,6 @@ _HITS, _FAILS, _EXITS = 3, 4, 5
 _ONE_MINUS_Z, _FOR_GOOD, _REST, _POWER, _SUMS = range(5)
 # So many batches share one list of arms.
 _BATCHES = 16
-
-
-class Nodes(NamedTuple):
-    """Arms that stand for the prior, worst first."""
-
-    theta: Floats
-    rate: Floats  # λ = −log(1 − θ)
-    amounts: (
-        Floats  # (node, total): the node's weight times its shortfall, times 1 if it is poor, and times 1
-    )
-    from_here: Floats  # (node + 1, total): the sum of `amounts` over this node and all better ones
 
 
 class Terms(NamedTuple):

@@ -12,10 +12,10 @@ from pipeline.exact.runs.periodic.arm_by_arm import PAIRS_A_COUNT, arm_by_arm
 from pipeline.exact.runs.periodic.block_edges import uneven_blocks
 from pipeline.exact.runs.periodic.many_run_lengths import ManyRunLengths
 from pipeline.exact.runs.periodic.one_run_length import OneRunLength
-from pipeline.exact.runs.run_length_rules import longest_run
 from pipeline.exact.runs.scheduled import Scheduled
 from pipeline.exact.totals import Totals
-from pipeline.policies.failure_runs import RunLengths, StationaryRun
+from pipeline.policies.failure_runs import StationaryRun
+from pipeline.policies.run_lengths import RunLengths
 from pipeline.policies.schedules import GrowingRun
 from pipeline.policies.step_function import StepFunction
 from pipeline.priors.base import Prior
@@ -40,7 +40,7 @@ def policy_totals(
         if blocks.pulls[1] < n[-1]:
             return _scheduled_totals(blocks, n, wanted)
         rule = RunLengths(int(blocks.run[0]), np.ones(1))
-    nodes = nodes_for(prior, Spread(rule.first, longest_run(rule), rule.tail_shape), poor_up_to)
+    nodes = nodes_for(prior, Spread(rule.first, rule.longest, rule.tail_shape), poor_up_to)
     if len(rule.pmf) == 1:
         return invert(OneRunLength(nodes, rule, n[-1]), n, wanted)
     return invert(Renewal([ManyRunLengths(nodes, rule, n[-1])]), n, wanted)

@@ -16,8 +16,9 @@ from pipeline.exact.powers import log_one_minus
 from pipeline.exact.runs.blocks import SHORT_RUN, Blocks
 from pipeline.exact.runs.blocks_kernel import add_weighted, pass_blocks
 from pipeline.exact.runs.panels import TURNS, integrate, interpolation, projection, roughness, sampled_runs
-from pipeline.exact.totals import ARMS, Mask
+from pipeline.exact.totals import Mask
 from pipeline.priors.base import Floats
+from pipeline.stays.nodes import ARMS
 
 # So few blocks are cheaper one by one than as a panel.
 FEW_BLOCKS = 32

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from pipeline.exact import exact_curves, expected_regret
-from pipeline.exact.boundaries import boundary_totals, long_run_gap
-from pipeline.exact.boundaries.lattice import lattice_totals
+from pipeline.exact.boundaries import long_run_gap
 from pipeline.policies import AlphaRate, Boundary, FixedRun, KFailure, SuccessRun, TwoTarget
 from pipeline.priors import Beta, Discrete, LogitNormal, Uniform
 from tests.exact.boundaries import reference_values as reference
 from tests.exact.boundaries.cases import between, corners_at, random_atoms, random_boundary, random_prior
+from tests.exact.boundaries.one_boundary import boundary_totals, lattice_totals
 from tests.exact.boundaries.twins import pull_by_pull
 
 GRID = np.unique(np.geomspace(1, 1e15, 61).round().astype(int))

@@ -10,14 +10,14 @@ from scipy import stats
 from pipeline import simulate
 from pipeline.checks import InputError
 from pipeline.exact import exact_curves, least_regret
-from pipeline.exact.boundaries import boundary_totals, long_run_gap, staged_walk
-from pipeline.exact.boundaries.lattice import lattice_totals
-from pipeline.exact.boundaries.totals import GROWTHS, staged_totals
+from pipeline.exact.boundaries import long_run_gap, staged_walk
+from pipeline.exact.boundaries.totals import GROWTHS
 from pipeline.policies import CBT, AlphaRate, Boundary, Gittins, HorizonIndex, KFailure, SuccessRun, TwoTarget
 from pipeline.policies.step_function import from_formula, from_knots
 from pipeline.priors import Beta, Discrete, LogitNormal, Uniform, WeibullOdds
 from pipeline.simulation.checkpoints import checkpoint_grid
 from tests.exact.boundaries.cases import corners_at, random_boundary, random_prior
+from tests.exact.boundaries.one_boundary import boundary_totals, lattice_totals, staged_totals
 from tests.exact.boundaries.twins import straight_boundary
 from tests.statistics import FALSE_ALARM
 

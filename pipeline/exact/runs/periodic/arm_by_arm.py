@@ -17,8 +17,9 @@ from pipeline.exact.powers import one_minus_exp
 from pipeline.exact.runs.blocks import Blocks
 from pipeline.exact.runs.stay_kernel import transforms_by_run
 from pipeline.exact.runs.walk import Projections, Walk
-from pipeline.exact.totals import ARMS, Totals
+from pipeline.exact.totals import Totals
 from pipeline.priors.base import Floats
+from pipeline.stays.nodes import ARMS
 
 # Up to this time a switch can ripple from pull to pull, so one whole circle serves it all.
 _RIPPLING_BAND = 512

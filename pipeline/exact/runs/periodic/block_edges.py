@@ -11,8 +11,8 @@ import numpy as np
 from pipeline.exact.arguments import Counts
 from pipeline.exact.runs.blocks import Blocks
 from pipeline.exact.runs.blocks_kernel import CLOSE
-from pipeline.exact.totals import ARMS
 from pipeline.priors.base import Floats
+from pipeline.stays.nodes import ARMS
 
 _SAMPLES_AN_OCTAVE = 12
 # A relative swing below this is left unresolved.

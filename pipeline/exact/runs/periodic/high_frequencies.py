@@ -10,9 +10,10 @@ from scipy import fft
 from pipeline.exact.arguments import Counts
 from pipeline.exact.fourier_series import DAMPING, Complexes, exponents
 from pipeline.exact.powers import one_minus_exp
-from pipeline.exact.runs.stay_kernel import LONGEST_RUN, Nodes
-from pipeline.policies.failure_runs import RunLengths
+from pipeline.exact.runs.stay_kernel import LONGEST_RUN
+from pipeline.policies.run_lengths import RunLengths
 from pipeline.priors.base import Floats
+from pipeline.stays.nodes import Nodes
 
 _POWERS = 12
 # The relative size of the powers that are left out. The inversion magnifies it, as it ends abruptly.

@@ -9,9 +9,9 @@ from pipeline.exact.fourier_series import BATCH, Complexes
 from pipeline.exact.runs.periodic.high_frequencies import HighFrequencies
 from pipeline.exact.runs.periodic.resonances import Resonances, ripples
 from pipeline.exact.runs.run_law import RunLaw
-from pipeline.exact.runs.stay_kernel import Nodes
-from pipeline.policies.failure_runs import RunLengths
+from pipeline.policies.run_lengths import RunLengths
 from pipeline.priors.base import Floats
+from pipeline.stays.nodes import Nodes
 
 # The FFTs cost about as much, for each pull of the band, as so many pairs of a run and a point do one by one.
 _PAIRS_A_PULL = 30

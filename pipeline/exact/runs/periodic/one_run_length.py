@@ -18,10 +18,9 @@ from pipeline.exact.powers import one_minus_exp
 from pipeline.exact.renewal import Renewal
 from pipeline.exact.runs.periodic.resonances import if_visible
 from pipeline.exact.runs.run_law import RunLaw
-from pipeline.exact.runs.stay_kernel import Nodes
-from pipeline.exact.totals import ARMS, TOTALS
-from pipeline.policies.failure_runs import RunLengths
+from pipeline.policies.run_lengths import RunLengths
 from pipeline.priors.base import Floats
+from pipeline.stays.nodes import ARMS, TOTALS, Nodes
 
 # Kinks are taken out where runs are too long for the whole circle, and while their sum stays of modest size.
 _KINKED_RUN, _KINKED_PERIODS = 100, 4096

@@ -11,10 +11,9 @@ from numpy.polynomial import Chebyshev
 from scipy import fft
 
 from pipeline.exact.inversion import ERROR_FACTOR, TOLERANCE
-from pipeline.exact.runs.stay_kernel import Nodes
-from pipeline.exact.totals import ARMS
-from pipeline.policies.failure_runs import RunLengths
+from pipeline.policies.run_lengths import RunLengths
 from pipeline.priors.base import Floats
+from pipeline.stays.nodes import ARMS, Nodes
 
 _VISIBLE = TOLERANCE / ERROR_FACTOR
 _QUIET = np.zeros(3)
