@@ -25,6 +25,8 @@ _DEFAULTS: dict[str, Any] = {
     "status": "done",
     "policy_single_path": True,
     "policy_last_pull": np.inf,
+    # An older store may not know these, so they are 1, 0 or NaN.
+    **dict.fromkeys(("stationary", "remembers_discarded", "returns_to_arms"), np.nan),
 }
 _BLANKS = {"string": "", "bool": False}
 

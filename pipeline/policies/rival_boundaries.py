@@ -57,26 +57,6 @@ def _share_at_most(failures: float, parameters: Floats) -> float:
     return nearest + (failures / (nearest + failures) > alpha)
 
 
-def _confidence_bound_at_most(failures: float, parameters: Floats) -> float:
-    """Return the fewest successes with which L = max(x/b, x − b·√(x(1 − x)/pulls)) is at most ρ."""
-    rho, width = parameters
-    if rho >= 1:
-        return 0.0
-    # L's second term is ρ where `slack` is 0. That is concave, so Newton's steps rise to the root.
-    successes = max(max(failures / width, failures - width * math.sqrt(failures)) / rho - failures, 1.0)
-    step = math.inf
-    while step > 1e-3 + 1e-15 * successes:
-        pulls = successes + failures
-        spread = width * math.sqrt(failures * successes / pulls)
-        slack = rho * pulls + spread - failures
-        step = max(-slack / (rho + spread * failures / (2 * successes * pulls)), 0.0)
-        successes += step
-    nearest = np.rint(successes)
-    share = failures / (nearest + failures)
-    bound = max(share / width, share - width * math.sqrt(share * (1 - share) / (nearest + failures)))
-    return nearest + (bound > rho)
-
-
 def _like_first_failure(prior: Prior, preface: str = "It has the limit of fixed_run(k=1).") -> Verdict:
     return FixedRun(1).verdict(prior).because(preface)
 
@@ -280,9 +260,11 @@ class CBT(_TunedToTail):
     source, fidelity = "Chan and Hu", Fidelity.PUBLISHED_CODE
 
     def needed(self, prior: Prior, horizon: float) -> "StepFunction":
+        from pipeline.policies.cbt_bound import fewest_successes  # loads numba, which a plan does not need
+
         tail = self._tail(prior)
         rho = 1 / tail.root(np.asarray(horizon), tail.beta + 1)
-        return _steps(_confidence_bound_at_most, rho, confidence_width(horizon))
+        return _steps(fewest_successes, rho, confidence_width(horizon))
 
     def long_run_on_a_clock(self, prior: Prior) -> Verdict:
         """A good arm stays for about v^−(β+1) pulls or more, with the assumed β. A poor one is soon left."""
