@@ -7,6 +7,7 @@ import numba
 import numpy as np
 from numba import types
 from numba.core import cgutils
+from numba.core.imputils import impl_ret_borrowed
 from numba.extending import intrinsic
 
 from pipeline.kernels.jit import macro
@@ -32,9 +33,8 @@ def filled(typing: Any, arguments: Any, time: Any, memory: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         items = zip(arguments, cgutils.unpack_tuple(builder, values[0]), strict=True)
-        # `new_memory` has no references to count.
         chosen = [values[sources[kind]] if kind in sources else item for kind, item in items]
-        return context.make_tuple(builder, result, chosen)
+        return impl_ret_borrowed(context, builder, result, context.make_tuple(builder, result, chosen))
 
     return result(*given), generate
 
