@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pipeline.checks import InputError
 from pipeline.model import content_hash
@@ -29,9 +30,10 @@ class DiscreteLaw:
                 f"The law starts at {low:g}, and must lie on 1, 2, …. Add {1 - low:g} to its loc."
             )
         self.least = int(low)
+        self.parameters: dict[str, Any]
         self.name, self.parameters = named_parameters(self.law) or ("tabulated", {"content": self._hash()})
 
-    def pmf(self, values: Floats) -> Floats:
+    def pmf(self, values: ArrayLike) -> Floats:
         with np.errstate(all="ignore"):
             return np.asarray(self.law.pmf(values), float)
 
@@ -43,7 +45,10 @@ class DiscreteLaw:
     @cached_property
     def table(self) -> RunLengths | None:
         """The law without its negligible ends, or None if it is too long."""
-        for size in (2**8, 2**12, 2**16, MAX_TABULATED_RUN):
+        # A finite law can have a hole, and so is read to its end.
+        for size in (
+            (2**8, 2**12, 2**16, MAX_TABULATED_RUN) if math.isinf(self.high) else (MAX_TABULATED_RUN,)
+        ):
             values = self.least + np.arange(min(size, self.high + 1.0 - self.least))
             pmf = self.pmf(values)
             is_whole, total = values[-1] == self.high, pmf.sum()
@@ -59,7 +64,7 @@ class DiscreteLaw:
     @cached_property
     def largest(self) -> float:
         """The largest value, however unlikely, or infinity."""
-        if self.pmf(np.array([self.least]))[0] == 1:
+        if self.pmf(self.least) == 1:
             return self.least
         if self.name != "tabulated" or self.high - self.least >= MAX_TABULATED_RUN:
             return self.high

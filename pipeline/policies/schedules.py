@@ -59,10 +59,6 @@ class GrowingRun(Policy):
             self._set(schedule=schedule)
         else:
             function = UserFunction.adopt("schedule", schedule, ("arm",), settings, {"scale": scale})
-            if function.takes_horizon:
-                raise InputError(
-                    f"{function.name} needs a value for horizon. Give horizon=..., or a default."
-                )
             self._set(schedule=function.name, function=function)
             scale = None if function.has_setting("scale") else scale
         self._set(scale=real_number("scale", 1 if scale is None else scale, 0, 1e15, "(]"))

@@ -123,7 +123,7 @@ def _beta_law(counts: Counts) -> Beta:
 
 
 def _report(read: CountsFile, shapeless: "Fit", law: Discrete | Beta) -> dict[str, object]:
-    counts, totals, file, sheet = read
+    counts, totals, file, sheet, repeats_names = read
     source = file if sheet is None else f"sheet {sheet!r} of {file}"
     reach = _rounded(shapeless.law.theta[-1])
     weight = law.weights[-1] if isinstance(law, Discrete) else float(special.betaincc(law.a, law.b, reach))
@@ -138,6 +138,7 @@ def _report(read: CountsFile, shapeless: "Fit", law: Discrete | Beta) -> dict[st
     opening = (
         f"Fitted to {arms:,} arms and {trials:,} trials in {source} (pooled rate {counts.pooled_rate:.3g})"
     )
+    advice = " Names repeat: if an arm has several rows, set prior.by." if repeats_names else ""
     left_out = f" Left out as totals: {listed_rows(totals)}." if totals else ""
     parameters = {
         key: list(value) if isinstance(value, tuple) else value for key, value in law.parameters().items()
@@ -152,7 +153,7 @@ def _report(read: CountsFile, shapeless: "Fit", law: Discrete | Beta) -> dict[st
         "law": {"name": law.name, **parameters},
         "c": law.c,
         "top": top,
-        "summary": f"{opening}: {_in_words(law, top)}{left_out}",
+        "summary": f"{opening}: {_in_words(law, top)}{advice}{left_out}",
     }
 
 

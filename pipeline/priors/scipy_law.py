@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy.special import expit, log_expit, logsumexp
@@ -168,12 +168,15 @@ def named_parameters(law: Any) -> tuple[str, dict[str, float]] | None:
     """Return the name and parameters of one of SciPy's own families, if each parameter is one number."""
     from scipy import stats
 
-    family: Any = getattr(law, "dist", law)
+    family = cast(Any, getattr(law, "dist", law))
     original = getattr(stats, str(getattr(family, "name", "")), None)
-    is_family = isinstance(family, stats.rv_continuous | stats.rv_discrete)
-    if not is_family or type(original) is not type(family) or family.name == "poisson_binom":
+    if (
+        not hasattr(original, "shapes")
+        or type(original) is not type(family)
+        or family.name == "poisson_binom"
+    ):
         return None
-    shifts = {"loc": 0, "scale": 1} if isinstance(family, stats.rv_continuous) else {"loc": 0}
+    shifts = {"loc": 0} if hasattr(family, "pmf") else {"loc": 0, "scale": 1}
     names = [*(family.shapes or "").replace(",", " ").split(), *shifts]
     given = {**shifts, **dict(zip(names, law.args, strict=False)), **law.kwds}
     return family.name, {name: real_number(name, given[name]) for name in names}

@@ -31,6 +31,8 @@ def test_days_add_up_to_their_arms(tmp_path, encoding):
     prior = Empirical(tmp_path / "days.csv", by="Ad", blank=0)
     assert prior == Empirical(ARMS)
     assert prior.provenance()["total_rows"] == [7]
+    summaries = [each.provenance()["summary"] for each in (prior, Empirical(ARMS), Empirical(DAYS, blank=0))]
+    assert ["set prior.by" in summary for summary in summaries] == [False, False, True]
     assert Empirical(tmp_path / "days.csv", by=["ad", "day"], blank=0).provenance()["arms"] == 5
 
 

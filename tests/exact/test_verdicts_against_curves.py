@@ -20,6 +20,8 @@ from pipeline.policies import (
     TwoTarget,
     UCBAir,
 )
+from pipeline.policies.boundary import finite_mean_stay
+from pipeline.policies.epochs import CountedIn
 from pipeline.policies.m_dist import Constant, Poisson, Tail
 from pipeline.policies.theory import LimitKind, ProvedBy
 from pipeline.priors import Beta, Discrete, LogitNormal, Uniform
@@ -99,6 +101,17 @@ def test_a_policy_with_no_computed_limit_levels_off(prior, policy, kind):
 
 def test_a_boundary_whose_slope_still_rises_gets_no_verdict():
     assert verdict(Uniform(), Boundary(lambda failures: failures * math.log(failures))).verdict == "unknown"
+
+
+def test_the_limit_of_a_changing_boundary_is_not_that_of_its_first_epoch():
+    class Changing(AlphaRate):
+        counted_in = CountedIn.ARMS
+
+        def long_run(self, prior):
+            return finite_mean_stay(prior)
+
+    assert 0 < verdict(Uniform(0, 0.5), AlphaRate(0.3)).limit < 0.5
+    assert math.isnan(verdict(Uniform(0, 0.5), Changing(0.3)).limit)
 
 
 def test_only_theorem_1s_schedule_is_the_papers():

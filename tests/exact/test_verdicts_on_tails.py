@@ -166,6 +166,11 @@ def test_a_family_of_the_users_own_is_known_by_its_chances_and_its_tail_is_not_g
     assert verdict(LOW, Drawn(halving(0.4)())).verdict == "unknown"
 
 
+def test_a_rare_value_beyond_a_hole_is_kept():
+    law = stats.rv_discrete(values=([1, 1000], [1 - 1e-9, 1e-9]))
+    assert Drawn(law).run_rule(LOW).pmf[[0, 999]] == pytest.approx([1, 1e-9], rel=1e-8, abs=0)
+
+
 def test_a_name_and_an_object_are_one_law():
     named = Scipy("nbinom", n=3, p=0.9, loc=1)
     assert named == Scipy(stats.nbinom(3, 0.9, 1)) == pickle.loads(pickle.dumps(named))

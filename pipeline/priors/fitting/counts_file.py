@@ -37,6 +37,7 @@ class CountsFile(NamedTuple):
     total_rows: list[int]  # the numbers of the rows that were left out as totals
     file: str
     sheet: str | None
+    repeats_names: bool  # whether rows that were read as arms share their names
 
 
 def read_counts(
@@ -67,18 +68,25 @@ def read_counts(
     mark = _MARKS[thousands] if thousands else thousands_mark(rows, header.places.values())
     table, is_total = _outcomes(rows, header._replace(thousands=mark, blank=blank), arms, path)
     totals |= {rows[i][0] for i in np.flatnonzero(is_total)}
+    (kept,) = np.nonzero(~is_total & (table[:, 1] > 0))
     if header.by:
-        (kept,) = np.nonzero(~is_total & (table[:, 1] > 0))
         counts = tally(*_summed_by_arm([rows[i] for i in kept], table[kept], header, path))
     else:
-        counts = tally(*table[~is_total].T)
+        counts = tally(*table[kept].T)
     if not counts.successes.any():
         raise InputError(
             f"{path} has no arm with a success, and c must be positive. Add arms that have some."
         )
     if (size := counts.arms.sum()) > MAX_ARMS:
         raise InputError(f"{path} counts {size:g} arms, and the limit is {MAX_ARMS:g}. Check prior.count.")
-    return CountsFile(counts, sorted(totals), read.file, read.name)
+    repeats_names = not header.by and columns.arms is None and _repeats_names([rows[i] for i in kept])
+    return CountsFile(counts, sorted(totals), read.file, read.name, repeats_names)
+
+
+def _repeats_names(rows: list[Row]) -> bool:
+    """Say whether there are columns of words, and each has some text twice."""
+    worded = [place for place, cell in enumerate(rows[0][1]) if cell[:1].isalpha()]
+    return bool(worded) and all(len({cell_at(cells, i) for _, cells in rows}) < len(rows) for i in worded)
 
 
 def _check_settings(columns: Columns, thousands: object, blank: object) -> None:
@@ -99,7 +107,7 @@ def listed_rows(numbers: list[int]) -> str:
     ('row 4', 'rows 4, 9')
     """
     more = f" and {len(numbers) - _ROWS_NAMED:,} more" if len(numbers) > _ROWS_NAMED else ""
-    return f"row{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers[:_ROWS_NAMED]))}{more}"
+    return f"{'rows' if len(numbers) > 1 else 'row'} {', '.join(map(str, numbers[:_ROWS_NAMED]))}{more}"
 
 
 def _is_comment(cells: list[str]) -> bool:
@@ -170,7 +178,7 @@ def _summed_by_arm(rows: list[Row], table: Floats, header: Header, path: object)
             name = tuple(map(plain_name, written))
             as_written[written] = numbers.setdefault(name, len(numbers))
         arm[i] = as_written[written]
-    successes, trials = np.bincount(arm, table[:, 0]), np.bincount(arm, table[:, 1])
+    successes, trials = (np.bincount(arm, column).astype(float) for column in table.T[:2])
     if trials.max(initial=0) > MAX_HORIZON:
         raise InputError(f"{path} has an arm of over {MAX_HORIZON:g} trials, the limit. Check prior.by.")
     return successes, trials
