@@ -1,16 +1,13 @@
 """Progress on stderr: a bar on a terminal, and otherwise a plain line now and then."""
 
 import sys
-import threading
 import time
-from contextlib import nullcontext
 from typing import Any, Self
 
 from pipeline.console.terminal import remark
 
 _SECONDS_BEFORE_A_BAR = 1
 _SECONDS_BETWEEN_LINES = 10
-warming_up, cache_is_cold = nullcontext, threading.Event()  # until kernels/compiling.py stops importing them
 
 
 def duration(seconds: float) -> str:

@@ -13,6 +13,7 @@ import numpy as np
 
 from pipeline.console.formatting import in_short, roughly
 from pipeline.console.interrupts import Computation
+from pipeline.console.progress import duration
 from pipeline.policies.base import Policy
 from pipeline.priors.base import Floats
 from pipeline.simulation import TooSlow, sample_paths, seconds_per_replicate
@@ -111,15 +112,17 @@ def over_budget(bills: Sequence[Bill], seconds: float) -> str:
     ]
     slowest, bill = max(zip(by_cell, bills, strict=True), key=lambda pair: np.max(pair[0]))
     i, j = divmod(int(np.argmax(slowest)), len(bill.request.policies))
+    stop = stop_that_fits(bills, _SHARE_OF_BUDGET_TO_FIT * budget_seconds(bills))
+    remedy = f"{stop}, or fewer replicates" if stop else "fewer replicates"
     return (
         f"This sweep needs about {roughly(seconds / 3600)} CPU hours, and the budget is "
         f"{bill.request.max_cpu_hours:g}. The slowest cell is {bill.request.policies[j].label} on "
-        f"{bill.request.priors[i].label}. Use {_stop_that_fits(bills)}fewer replicates, or raise "
-        "max_cpu_hours."
+        f"{bill.request.priors[i].label}. Use {remedy}, or raise max_cpu_hours."
     )
 
 
-def _stop_that_fits(bills: Sequence[Bill]) -> str:
+def stop_that_fits(bills: Sequence[Bill], allowed: float) -> str:
+    """Name the last power of ten at which the replicates could stop within so many seconds, or return ""."""
     settings: dict[str, Callable[[Policy], bool]] = {
         "policy.max_horizon": lambda policy: hasattr(policy, "max_horizon"),
         "horizon": lambda policy: True,
@@ -129,9 +132,9 @@ def _stop_that_fits(bills: Sequence[Bill]) -> str:
     for setting, stops_it in settings.items():
         for stop in stops:
             seconds = sum(_seconds_if_stopped(bill, stop, stops_it) for bill in bills)
-            if seconds <= _SHARE_OF_BUDGET_TO_FIT * budget_seconds(bills):
-                typed = in_short(stop).replace(",", "")
-                return f"{setting}={typed}, which needs about {roughly(seconds / 3600)} hours, or "
+            if seconds <= allowed:
+                typed = in_short(stop).replace(",", "")  # a comma would sweep it
+                return f"{setting}={typed}, which needs {duration(seconds)}"
     return ""
 
 

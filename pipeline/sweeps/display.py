@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from pipeline.console.formatting import counted, in_short
 from pipeline.console.progress import duration
 from pipeline.store.request import MOST_CHECKPOINTS_WITH_OPTIMUM, MOST_PRIORS_WITH_OPTIMUM
+from pipeline.sweeps.budget import stop_that_fits
 from pipeline.sweeps.pieces import ALL_POLICIES, Rows
 from pipeline.sweeps.plan import Plan
 from pipeline.sweeps.writer import Writer
 
 _MOST_LINES_IN_SUMMARY = 12
+_LONG_SECONDS = 3600
 
 
 def _size(size: float) -> str:
@@ -37,10 +39,17 @@ def plan_text(plan: Plan) -> str:
         )
     if plan.stored and (request.repair or plan.stored.damage.lost):
         lines.append(f"Checked the store: {counted(len(plan.stored.damage.lost), 'damaged chunk')}.")
+    if plan.stored and (overwritten := plan.stored.damage.overwritten):
+        lines.append(
+            f"Another program saved over {', '.join(sorted(overwritten))}. This sweep restores its cells."
+        )
     what = counted(todo, "cell") if todo else "the priors' bounds on regret"
     work = f"{what}, {duration(plan.seconds)} of CPU time, up to {_size(plan.new_bytes)}"
     basis = "measured" if plan.costs.timings[Rows].is_measured.any() else "estimated"
     lines.append(f"To compute ({basis}): {work}" if plan.seconds else "Nothing to compute.")
+    is_long = plan.costs.shares_by_checkpoint and plan.seconds > _LONG_SECONDS
+    if is_long and (stop := stop_that_fits([plan.bill], _LONG_SECONDS)):
+        lines.append(f"Its replicates are slow. For a quicker sweep, use {stop}.")
     if request.optimum is None and not request.wants_optimum:
         lines.append(
             f"least_regret is left out above {MOST_PRIORS_WITH_OPTIMUM} priors or "

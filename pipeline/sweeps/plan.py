@@ -132,6 +132,10 @@ class Plan:
         return {Rows: self.rows_missing, Theory: self.needs_theory, PriorCurves: of_priors}
 
     @property
+    def bill(self) -> Bill:
+        return Bill(self.request, self.costs, self.work)
+
+    @property
     def seconds(self) -> float:
         return self.costs.seconds(self.work)
 
@@ -178,7 +182,7 @@ def make_plans(
             f"{len(plans):,} stores make {cells:,} cells, and the budget is {requests[0].max_cells:,}. "
             "Narrow the grid, or raise max_cells."
         )
-    bills = [Bill(plan.request, plan.costs, plan.work) for plan in plans]
+    bills = [plan.bill for plan in plans]
     if not dry_run or total_seconds(bills) > budget_seconds(bills):
         measure(bills)
     if (seconds := total_seconds(bills, at_least=True)) > budget_seconds(bills):

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from pipeline.store import schema
-from pipeline.sweeps.budget import Bill
 from pipeline.sweeps.pieces import (
     ALL_POLICIES,
     Cell,
@@ -37,7 +36,7 @@ class Schedule:
 
     def __init__(self, writer: Writer) -> None:
         self.writer, plan = writer, writer.plan
-        self.bill = Bill(plan.request, plan.costs, {sort: units.copy() for sort, units in plan.work.items()})
+        self.bill = plan.bill._replace(work={sort: units.copy() for sort, units in plan.work.items()})
         self.abandoned: set[tuple[Cell, type]] = set()
         self._begun: list[Rows] = []
         self._first, self._later = self._first_pieces(), self._later_blocks()

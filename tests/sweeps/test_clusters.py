@@ -1,3 +1,4 @@
+import importlib
 import json
 import os
 import subprocess
@@ -15,7 +16,7 @@ from distributed.comm import connect
 from pipeline import InputError
 from pipeline.clusters import KINDS, local, shipping
 from pipeline.model import NOT_IDENTITY
-from pipeline.policies import Custom, FixedRun
+from pipeline.policies import Custom, FixedRun, Index
 from pipeline.sweeps import SweepFailed, dispatch, open_store
 from tests.sweeps.support import (
     POLICIES,
@@ -208,6 +209,27 @@ def test_a_compiled_rule_from_a_notebook_runs_on_a_worker(client):
     patience = 3
     policy = Custom(lambda successes, failures, run, arm: run < patience)
     assert_simulated(run(PRIORS[:1], [policy], client=client), PRIORS[:1], [policy])
+
+
+@pytest.mark.heavy
+def test_a_module_s_index_and_a_rule_with_memory_run_on_a_worker_that_lacks_it(client, monkeypatch):
+    Path("own_scores.py").write_text("""
+BONUS = 0.5
+def mean(successes, failures): return (successes + BONUS) / (successes + failures + 1)
+def score(successes, failures): return mean(successes, failures)
+def fresh(time, arms, total_successes, bar): return bar
+def stay(successes, failures, run, arm, time, memory):
+    memory[0] = max(memory[0], successes)
+    return run < 2 or successes >= memory[0]
+""")
+    monkeypatch.syspath_prepend(Path.cwd())
+    own = importlib.import_module("own_scores")
+    policies = [Index(own.score, own.fresh, bar=0.6), Custom(own.stay)]
+    Path("own_scores.py").unlink()
+    try:
+        assert_simulated(run(PRIORS[:1], policies, client=client), PRIORS[:1], policies)
+    finally:
+        del sys.modules["own_scores"]
 
 
 def test_losing_the_scheduler_ends_the_sweep():

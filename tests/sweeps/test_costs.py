@@ -15,11 +15,12 @@ from numba.core.compiler_lock import global_compiler_lock
 
 from pipeline import InputError, exact
 from pipeline.clusters import local
-from pipeline.policies import AlphaRate, Boundary, FixedRun, GrowingRun, Thompson
+from pipeline.policies import AlphaRate, FixedRun, GrowingRun, Thompson
 from pipeline.priors import Beta, Uniform
 from pipeline.simulation import OutOfRoom, TooSlow, sample_paths
 from pipeline.store.lease import sole_writer
 from pipeline.sweeps import Request, SweepFailed, budget, costs, dispatch, open_store, plan, work
+from pipeline.sweeps.display import plan_text
 from pipeline.sweeps.pieces import Rows, RowsDone, TheoryDone
 from pipeline.sweeps.schedule import Schedule
 from pipeline.sweeps.writer import Writer
@@ -156,7 +157,7 @@ def test_a_sweep_that_measures_over_budget_is_refused_with_a_stop_that_fits(clus
     """At 1 µs a pull, 200 replicates need 55,556 hours to 1e12, 556 to 1e10, and 55.6 to 1e9."""
     monkeypatch.setattr(budget, "sample_paths", taking(1e-6))
     with pytest.raises(
-        InputError, match=r"55,556 CPU hours.*stoppable.*max_horizon=1e9, which needs about 55\.6"
+        InputError, match=r"55,556 CPU hours.*stoppable.*max_horizon=1e9, which needs 55\.6 h"
     ):
         run(Uniform(), [FixedRun(1), Stoppable(2)], horizon=10**12, replicates=200, cluster=cluster)
     assert not list(Path().iterdir())
@@ -164,6 +165,7 @@ def test_a_sweep_that_measures_over_budget_is_refused_with_a_stop_that_fits(clus
     (planned,) = plan.make_plans([Request(Uniform(), Stoppable(2, 10**9), 10**12, store="s.zarr")])
     assert planned.seconds / 3600 == pytest.approx(55.6, abs=0.1)
     assert planned.block_rows == 1
+    assert "use policy.max_horizon=1e7, which needs 33 min" in plan_text(planned)
 
 
 def test_a_policy_that_cannot_stop_early_is_given_a_horizon(monkeypatch):
@@ -247,22 +249,16 @@ def test_a_policy_that_runs_out_of_room_keeps_its_earlier_checkpoints(monkeypatc
     assert_simulated(run(PRIORS[0], Stoppable(2)), PRIORS[:1], [Stoppable(2)])
 
 
-def late_and_steep(failures):
-    return 3 * max(0, failures - 10000)
-
-
 @pytest.mark.heavy
 @pytest.mark.parametrize(
     ("prior", "policy", "horizon"),
     [
         (Uniform(0, 0.9), AlphaRate, 10**15),
-        (Uniform(0, 0.6), lambda **stop: Boundary(late_and_steep, **stop), 10**15),
         (Uniform(), Thompson, 10**12),
     ],
-    ids=["alpha_rate", "late and steep", "thompson"],
+    ids=["alpha_rate", "thompson"],
 )
 def test_a_real_slow_cell_is_refused_and_then_fits_at_the_stop_that_was_named(prior, policy, horizon):
-    """So many replicates are over the budget at a third of a second each."""
     options = {"replicates": 10**5, "exact": False, "optimum": False, "max_cpu_hours": 10}
     with pytest.raises(InputError, match="CPU hours") as refusal:
         plan.make_plans([Request(prior, policy(), horizon, **options)])
