@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import json
 from collections.abc import Set
 from dataclasses import dataclass, replace
 from typing import Any
@@ -46,14 +47,14 @@ class Additions:
     ) -> tuple["Additions", dict[str, bytes]]:
         """Give what was saved since the last sweep a new dimension, for each whose labels were changed.
 
-        Return the additions that result, and the chunks of those labels. No array's values move. If several
+        Return the additions that result, and the files of those labels. No array's values move. If several
         arrays were saved, any may be older than the labels, so the new dimension is not indexed by them.
         """
         saved = [
             name for name, digest in self.digests(location).items() if digest != record.additions.get(name)
         ]
         saved_over = [name for name in overwritten if not record.layout.arrays[name].variable.is_coordinate]
-        nodes, files = dict(self.nodes), {}
+        nodes, files = dict(self.nodes), dict[str, bytes]()
         for dim in sorted(overwritten & set(schema.DIMS)):
             if not (moved := self.along(dim).keys() & saved):
                 continue
@@ -71,6 +72,7 @@ class Additions:
             for name in (*moved, labels):
                 dims = [new_dim if old == dim else old for old in nodes[name]["dimension_names"]]
                 nodes[name] = nodes[name] | {"dimension_names": dims}
+            files[f"{labels}/{schema.METADATA}"] = json.dumps(nodes[labels]).encode()
         return replace(self, nodes=nodes), files
 
 

@@ -5,7 +5,6 @@ metadata and the coordinates are copies of it for xarray, which rewrites them wh
 store. Either side can be rebuilt from the other.
 """
 
-import contextlib
 import json
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -14,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.store import schema
-from pipeline.store.chunks import Chunked, DamagedStore, blank
+from pipeline.store.chunks import Chunked, blank, is_intact
 from pipeline.store.layout import Layout
 from pipeline.store.location import Location, StoreError
 
@@ -49,8 +48,8 @@ class Record:
 
 def read_record(location: Location) -> Record | None:
     """Return the record, or None if it is missing or corrupt."""
-    with contextlib.suppress(DamagedStore):
-        text = json.loads(RECORD.read(location, (0,))[0])
+    if is_intact(content := location.read(RECORD_KEY)):
+        text = json.loads(RECORD.decode(content)[0])
         check_format(location, text["settings"])
         arrays = {array.variable.name: array for array in map(_array, text["arrays"])}
         columns = {name: blank(arrays[name].variable, arrays[name].shape) for name in text["columns"]}

@@ -56,7 +56,7 @@ class Variable:
     @property
     def is_result(self) -> bool:
         """Whether sweeps compute it, so that the record has no copy of it."""
-        return "prior" in self.dims and not (self.is_column or self.is_bookkeeping)
+        return "prior" in self.dims and not self.is_column
 
     @property
     def is_column(self) -> bool:

@@ -44,13 +44,15 @@ def changed(values):
     [pytest.param(name, marks=() if name in ONE_OF_EACH_KIND else pytest.mark.heavy) for name in ARRAYS],
 )
 def test_any_array_that_is_saved_over_is_named_and_restored(name, whole):
-    array = zarr.open_array(f"s.zarr/{name}", mode="r+")
-    array[...] = changed(array[...])
+    with zarr.config.set(
+        {"array.write_empty_chunks": True}
+    ):  # a deleted chunk is lost, which is another test
+        array = zarr.open_array(f"s.zarr/{name}", mode="r+")
+        array[...] = changed(array[...])
 
     with pytest.raises(DamagedStore, match=f"saved other values over `{name}` in s.zarr.*repair=true"):
         open_sweep("s.zarr")
-    run(exact=True, repair=True)
-    assert_same_cells(open_store("s.zarr", chunks=None), whole)
+    run(exact=True, repair=True)  # which opens it again
     assert_same_cells(xr.open_zarr("s.zarr", chunks=None), whole)
 
 
@@ -80,6 +82,16 @@ def test_an_earlier_state_of_the_store_cannot_be_saved_back_over_a_later_one():
 
     with pytest.raises(DamagedStore):
         open_store("s.zarr").expected_regret.compute()
+
+
+@pytest.mark.heavy
+def test_the_whole_tree_can_be_saved_back(whole, monkeypatch):
+    xr.open_datatree("s.zarr", engine="zarr").load().to_zarr("s.zarr", mode="a")
+    simulated = count_replicates(monkeypatch)
+
+    assert_same_cells(open_store("s.zarr"), whole)
+    assert_same_cells(run(exact=True), whole)
+    assert simulated == []
 
 
 def backwards(array, dim):
@@ -140,7 +152,7 @@ def test_a_whole_dataset_saved_in_another_order_is_recomputed(whole):
 def test_a_kill_at_any_write_of_a_repair_mislabels_nothing(whole):
     def assert_right(ds):
         assert ds.successes.equals(whole.successes)
-        np.testing.assert_array_equal(ds.mine.sel(n_saved=whole.n.values), whole.arms)
+        np.testing.assert_array_equal(ds.mine.sel({ds.mine.dims[-1]: whole.n.values}), whole.arms)
 
     backwards(whole.arms.rename("mine"), "n").to_zarr("s.zarr", mode="a")
     for number in itertools.count():
