@@ -13,6 +13,7 @@ from pipeline.gittins import bernoulli_table
 
 ROWS = ["0.1,0,0.8,0.1,16", "0.5,0,0.1,0.4,19", "0.2,0.6,0,0.2,30", "0,0.8,0,0.2,4"]
 NAMED = [f"{name},{row}" for name, row in zip("wxyz", ROWS, strict=True)]
+# Solved exactly at discount 0.75, by enumerating the sets of states in which to go on.
 INDICES = [85 / 4, 49402 / 2425, 30, 682748 / 51581]
 
 

@@ -8,7 +8,7 @@ from pipeline.gittins import normal_index, normal_table
 from tests.gittins.normal_twin import plain_bonuses
 
 PULLS = [1, 2, 5, 10, 100, 1000]
-# From an independent backward induction.
+# At mean 0 and variance 1, by a backward induction that shares no code with ours. Good to a relative 1e-5.
 REFERENCE = {
     0.5: [0.2056692, 0.1216895, 0.05615867, 0.0298585, 0.003189585, 0.0003213298],
     0.9: [0.7465837, 0.4662061, 0.2332404, 0.1313174, 0.01557905, 0.001599452],
