@@ -39,6 +39,7 @@ _FAMILIES = {
         "cbt": "CBT",
         "custom": "{rule}",
         "empirical_cbt": "Empirical CBT",
+        "index": "Index ({score})",
         "k_failure": "${k}$-failure",
         "two_target": "Two-target",
         "ucb_air": "UCB-AIR",
@@ -51,10 +52,12 @@ _FAMILIES = {
         "table": "$M$ from a table",
     },
 }
-_PARTS = {"prior": {"prior": ""}, "policy": {"policy": "", "m_dist": ", ", "assumed": ", assuming "}}
+_PARTS = {"prior": {"prior": ""}, "policy": {"policy": "", "m_dist": "", "assumed": "assuming "}}
 # How a parameter is written: at one value, where "" leaves it unsaid; or at any.
 _AT_VALUE: dict[tuple[str, float | str], str] = {
     ("c", 1): "",
+    ("clock", "pulls"): "pulls' clock",
+    ("clock", "stay"): "stay's clock",
     ("recall", 0): "",
     ("recall", 1): "with recall",
     ("scale", 1): "",
@@ -79,9 +82,9 @@ _TEX_SYMBOLS = {
     "∼": r"\sim ",
     "∝": r"\propto ",
 }
-_TEX_SYMBOLS |= {"×": r"\times ", "−": "-", "∞": r"\infty ", "√i": r"\sqrt{i}", "ln ": r"\ln "}
-_RAISED = dict(zip("⁻⁰¹²³⁴⁵⁶⁷⁸⁹ᵐ", "-0123456789m", strict=True))
-_LATEX_WORDS = {letter: "\\" + letter for letter in "{}$&#_%"} | {
+_TEX_SYMBOLS |= {"×": r"\times ", "−": "-", "∞": r"\infty ", "±": r"\pm ", "√i": r"\sqrt{i}", "ln ": r"\ln "}
+_RAISED = dict(zip(typography.RAISED, "-0123456789m", strict=True))
+LATEX_WORDS = {letter: "\\" + letter for letter in "{}$&#_%"} | {
     "\\": r"\textbackslash{}",
     "^": r"\textasciicircum{}",
     "~": r"\textasciitilde{}",
@@ -94,6 +97,9 @@ _LATEX_WORDS = {letter: "\\" + letter for letter in "{}$&#_%"} | {
 class _Piece(NamedTuple):
     text: str
     is_math: bool = False
+
+
+_COMMA = _Piece(", ")
 
 
 def _fields(template: str) -> set[str]:
@@ -133,7 +139,7 @@ def _model(prefix: str, family: str, parameters: Parameters) -> Iterator[_Piece]
         yield _Piece(words[:1].upper() + words[1:])
     for name in sorted(parameters.keys() - _fields(template) - set(_HASHES), key=_place_in_name):
         if pieces := _parameter(name, parameters[name]):
-            yield from (_Piece(", "), *pieces)
+            yield from (_COMMA, *pieces)
 
 
 def _place_in_name(parameter: str) -> tuple[bool, bool, str]:
@@ -154,13 +160,14 @@ def _names(ds: xr.Dataset, dim: str) -> dict[str, list[_Piece]]:
     """Return each label's pieces, or the label itself where the coordinates do not single it out."""
     stored = labels(ds, dim)
     names: list[list[_Piece]] = [[] for _ in stored]
-    for prefix, joint in _PARTS[dim].items():
+    for prefix, lead_in in _PARTS[dim].items():
         columns = _columns(ds, dim, prefix)
         for place, pieces in enumerate(names):
             given = {name: column[place] for name, column in columns.items()}
             given = {name: value for name, value in given.items() if pd.notna(value) and value != ""}
-            if "name" in given and (pieces or not joint):
-                pieces += [_Piece(joint), *_model(prefix, str(given.pop("name")), given)]
+            if "name" in given and (pieces or prefix == dim):
+                joint = [_COMMA, _Piece(lead_in)] if pieces else []
+                pieces += [*joint, *_model(prefix, str(given.pop("name")), given)]
     uses = Counter(map(tuple, names))
     return {
         label: pieces if pieces and uses[tuple(pieces)] == 1 else [_Piece(label)]
@@ -168,7 +175,7 @@ def _names(ds: xr.Dataset, dim: str) -> dict[str, list[_Piece]]:
     }
 
 
-def _tex(math: str) -> str:
+def as_tex(math: str) -> str:
     for symbol, command in _TEX_SYMBOLS.items():
         math = math.replace(symbol, command)
     raised = re.sub(
@@ -180,10 +187,22 @@ def _tex(math: str) -> str:
 def _written(pieces: list[_Piece], style: Style) -> str:
     if style == "text":
         return "".join(piece.text for piece in pieces)
-    escapes = str.maketrans(_LATEX_WORDS if style == "latex" else {"$": r"\$"})
+    escapes = str.maketrans(LATEX_WORDS if style == "latex" else {"$": r"\$"})
     runs = groupby((piece for piece in pieces if piece.text), key=lambda piece: piece.is_math)
     joined = ((is_math, "".join(piece.text for piece in run)) for is_math, run in runs)
-    return "".join(_tex(text) if is_math else text.translate(escapes) for is_math, text in joined)
+    return "".join(as_tex(text) if is_math else text.translate(escapes) for is_math, text in joined)
+
+
+def name_parts(ds: xr.Dataset, dim: str) -> dict[str, list[str]]:
+    """Return each label's readable name as its family and then its parameters, which commas would join."""
+    return {
+        label: [
+            _written(list(part), "text")
+            for is_comma, part in groupby(pieces, lambda piece: piece is _COMMA)
+            if not is_comma
+        ]
+        for label, pieces in _names(ds.coords.to_dataset(), dim).items()
+    }
 
 
 def readable_labels(ds: xr.Dataset | xr.DataArray, style: Style = "text") -> dict[str, str]:

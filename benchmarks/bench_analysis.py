@@ -23,6 +23,16 @@ assert abs(ranked["mean"] / ds["expected_regret"].isel(n=-1) - 1).max() < 0.2
 assert analysis.convergence_rates(ds, source="replicates")["exponent"].notnull().all()
 analysis.crossovers(ds, source="replicates")
 """
+RISK_ANALYSES = """
+import sys, analysis
+ds = analysis.open_sweep(sys.argv[1])
+gaps = analysis.gap_quantiles(ds)
+assert ((gaps["interval_low"] <= gaps["gap"]) & (gaps["gap"] <= gaps["interval_high"])).all()
+assert (gaps["gap"].diff("quantile") >= 0).all()
+analysis.settling_time(ds, 0.01)
+worst = analysis.worst_case(ds, source="replicates")["over_least_regret"]
+assert abs(worst / analysis.worst_case(ds)["over_least_regret"] - 1).max() < 0.2
+"""
 
 
 def plain_compare(ds):
@@ -115,6 +125,8 @@ def large_rows(folder):
         time_command("longrun-sweep", *settings, cwd=folder)
         timing = time_command("python", "-c", EVERY_ANALYSIS, store)
         yield Row("compare, rates and crossovers", "python", size, timing, max_mb=1000)
+        timing = time_command("python", "-c", RISK_ANALYSES, store)
+        yield Row("gap_quantiles, settling_time and worst_case", "python", size, timing, max_mb=1000)
         yield report_row(store, size, max_mb=1000)
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TextIO
 
 from pipeline.checks import InputError
+from pipeline.console.formatting import without_formula
 from pipeline.console.terminal import remark
 
 
@@ -37,7 +38,7 @@ def write_csv(header: Sequence[str], rows: Iterable[Iterable[object]], out: Path
     def write(stream: TextIO) -> None:
         writer = csv.writer(stream, lineterminator="\n")
         writer.writerow(header)
-        writer.writerows(rows)
+        writer.writerows([without_formula(v) if isinstance(v, str) else v for v in row] for row in rows)
 
     def write_file(path: Path) -> None:
         with path.open("w", encoding="utf-8", newline="") as stream:

@@ -1,26 +1,22 @@
 """longrun-report: writes the report on one or more stores."""
 
 import argparse
+import gc
 import re
-import textwrap
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pipeline.checks import InputError
 from pipeline.console.interrupts import interruptibly
 from pipeline.console.terminal import run_command, say
 
-if TYPE_CHECKING:
-    from analysis.report.findings import Findings
-    from analysis.report.study import Study
-
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="longrun-report",
-        description="Write a sweep's findings, figures and tables: one HTML page, with image and CSV files.",
+        description="Write a sweep's answer, figures and tables: one HTML page, with image and CSV files.",
         allow_abbrev=False,
     )
     add = parser.add_argument
@@ -85,15 +81,17 @@ def _destinations(stores: Sequence[str], out: Path | None) -> list[Path]:
     return folders
 
 
-def _tell(found: "Study", findings: "Findings") -> None:
-    """Print the question and its answer, prior by prior."""
-    from analysis.report.sentences import as_plain_text, together
+def _command_for(store: str, folder: Path, given: argparse.Namespace, sweep: Sequence[str]) -> str:
+    """Return the command that writes this one report again, without secrets."""
+    from pipeline.store.commands import command_line
 
-    say(findings.question)
-    answers = (found.names(prior) + ": " + together(lines) for prior, lines in findings.answers.items())
-    for text in [*findings.warnings, together(findings.summary), *answers, *findings.cautions]:
-        if text:
-            say(textwrap.fill(as_plain_text(text), 110, initial_indent="- ", subsequent_indent="  "))
+    words = [f"./{store}" if store.startswith("-") else store]
+    if given.out:
+        words.append(f"--out={folder}")
+    words += [f"--format={kind}" for kind in given.format or []]
+    if given.sweep:
+        words += ["--sweep", *sweep]
+    return "longrun-report" + command_line(words).removeprefix("longrun-sweep")
 
 
 def _run(given: argparse.Namespace, sweep: Sequence[str]) -> None:
@@ -101,14 +99,16 @@ def _run(given: argparse.Namespace, sweep: Sequence[str]) -> None:
 
     stores = _stores(given.stores, sweep if given.sweep else None)
     destinations = _destinations(list(stores), given.out)
-    with warnings.catch_warnings(action="ignore", category=UnfinishedSweepWarning):  # the findings say so
+    with warnings.catch_warnings(action="ignore", category=UnfinishedSweepWarning):  # the answer says so
         sweeps = [in_natural_order(open_sweep(store, options)) for store, options in stores.items()]
 
-    from analysis.report import files
+    from analysis.report import files, terminal
 
-    for ds, folder in zip(sweeps, destinations, strict=True):
-        _tell(*files.save(ds, folder, None, given.format or files.DEFAULT_FORMATS))
-        say(f"Report: {folder / files.PAGE}")
+    gc.freeze()  # drawing makes much garbage, and each collection would go through the libraries too
+    for store, ds, folder in zip(stores, sweeps, destinations, strict=True):
+        command = _command_for(store, folder, given, sweep)
+        say(terminal.as_text(files.save(ds, folder, None, given.format or files.DEFAULT_FORMATS, command)))
+        say(f"\nReport: {folder / files.PAGE}")
 
 
 def _command(words: list[str]) -> None:

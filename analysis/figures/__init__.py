@@ -1,8 +1,11 @@
 """Figures. Each function takes a sweep, or any selection from one, and returns a matplotlib Figure.
 
-`ax` is your own Axes, or a list or array of them with one for each prior. The figure is then drawn there, in
-your style, with its legend on the first and no footnote. `labels` maps stored labels to your own text, which
-matplotlib reads as it does any other; the rest get their `analysis.readable_labels`.
+`figsize` is the new figure's width and height in inches. With a height of None, as in `(6.5, None)`, it is as
+tall as its panels need. Or `ax` is your own Axes, or a list or array of them with one for each prior. The
+figure is then drawn there, in your style and with no footnote. The first of them has the legend, which lies
+outside the panels; if your figure has no layout engine, it gets the constrained one to make room.
+`labels` maps stored labels to your own text, which matplotlib reads as it does any other; the rest get their
+`analysis.readable_labels`.
 
 A figure with nothing to draw raises InputError, and says what it needs.
 """
@@ -20,7 +23,7 @@ from analysis.figures.curves import (
 )
 from analysis.figures.indices import index_map
 from analysis.figures.policy_map import best_policy_map
-from analysis.figures.replicates import arm_gap, distribution, sample_paths
+from analysis.figures.replicates import arm_gap, distribution, gap_quantiles, sample_paths
 
 __all__ = [
     "arm_gap",
@@ -30,6 +33,7 @@ __all__ = [
     "distribution",
     "excess_regret",
     "gap",
+    "gap_quantiles",
     "index_map",
     "limits",
     "local_slopes",

@@ -11,11 +11,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
 from analysis.figures import end_tags, layout, palette
-from analysis.figures.layout import FAINT, Key, NothingToDraw, OwnAxes
+from analysis.figures.layout import FAINT, FigSize, NothingToDraw, OwnAxes, Room
+from analysis.figures.legends import Key
 from analysis.figures.log_axes import log_axis, pulls_axis, tick_label
 from analysis.figures.palette import OTHERS, Look, key
 from analysis.figures.text import Labels, names, plain
 from pipeline.console.formatting import counted
+from pipeline.estimates.mean_regret import LEVEL
 from pipeline.estimates.moments import Flags
 from pipeline.priors.base import Floats
 
@@ -36,12 +38,13 @@ class Guide(NamedTuple):
 
 
 class Noise(NamedTuple):
-    """Where the values are simulated, and their 95% intervals: NaN where none is reliable."""
+    """Where the values are simulated, and their intervals: NaN where none is reliable."""
 
     simulated: Flags
     low: Floats
     high: Floats
     statistic: str = "mean"
+    level: float = LEVEL
 
 
 @dataclass(frozen=True)
@@ -55,10 +58,11 @@ class Chart:
     guides: Sequence[Guide] = ()
     limits: Floats | None = None  # over (prior, policy)
     merit: Floats | None = None  # of many policies, those with the least are named; by default the values
+    bands: Floats | None = None  # their lower and upper edges, each over (prior, policy, n)
     notes: Sequence[str] = ()
     if_zero: str = "always 0"
 
-    def draw(self, ax: OwnAxes, labels: Labels) -> Figure:
+    def draw(self, ax: OwnAxes, labels: Labels, figsize: FigSize) -> Figure:
         drawn = np.flatnonzero(np.isfinite(self.values).any(axis=(0, 2)))
         if not len(drawn):
             raise NothingToDraw(f"a cell with a value of its {self.y}")
@@ -74,16 +78,15 @@ class Chart:
         for j, look in looks.items():
             look["label"] = palette.tagged(tags[j], policies[j]) if has_tags else plain(policies[j])
         keys = [key(**look) for look in looks.values()]
-        keys += [key(counted(len(others), "other policy", "other policies"), **OTHERS)] * bool(len(others))
-        notes = [
-            self._what_lines_are(),
-            "Curves whose tags are joined by = coincide." * coincide,
-            *self.notes,
-        ]
-        room = max(end_tags.width_in_inches(panel, tags) for panel in groups) + 0.08 if has_tags else 0
-        titles = names(self.sweep, "prior", labels)
+        if len(others):
+            keys.append(key(counted(len(others), "other policy", "other policies"), **OTHERS))
+        keys += self._other_keys(list(looks))
+        notes = [self._what_lines_are(), *self.notes]
+        if coincide:
+            notes.insert(1, "Curves whose tags are joined by = coincide.")
+        room = Room(right=max(end_tags.width_in_inches(panel, tags) for panel in groups) if has_tags else 0)
         made = layout.panels(
-            titles, PULLS, self.y, [*keys, *self._other_keys(list(looks))], notes, ax, right=room
+            names(self.sweep, "prior", labels), PULLS, self.y, keys, notes, ax, figsize, room
         )
         n = self.sweep["n"].values
         for i, axes in enumerate(made):
@@ -125,7 +128,7 @@ class Chart:
             simulated = (self.noise.simulated & np.isfinite(self.values))[:, named]
             has_bar, what = np.isfinite(self.noise.low[:, named]), f"simulated {self.noise.statistic}"
             if (simulated & has_bar).any():
-                keys.append(key(f"{what}, with 95% bar", color=FAINT, **_DOT))
+                keys.append(key(f"{what}, with {100 * self.noise.level:g}% bar", color=FAINT, **_DOT))
             if (simulated & ~has_bar).any():
                 keys.append(key(f"{what}, no reliable bar", color=FAINT, markerfacecolor="white", **_DOT))
         return keys
@@ -135,6 +138,9 @@ class Chart:
         beside = np.concatenate([[], *(guide.values[i] for guide in self.guides)])
         if self.limits is not None:
             beside = np.append(beside, self.limits[i, named])
+        if self.bands is not None:
+            beside = np.append(beside, self.bands[1, i, named])
+        row = self._row_of_zero(i) if self.scale == "log with zero" and (self.values[i] == 0).any() else None
         if self.scale == "linear":
             spanned = np.append(curves, beside)
             low, high = (np.nanmin(spanned), np.nanmax(spanned)) if np.isfinite(spanned).any() else (0, 1)
@@ -145,11 +151,13 @@ class Chart:
             floor = min(
                 [np.fmin.reduce(curves) / _HEADROOM, *(np.fmax.reduce(g.values[i]) for g in self.guides)]
             )
-            log_axis(axes, "y", np.append(curves, np.maximum(beside, floor)))
-        if self.scale == "log with zero" and (self.values[i] == 0).any():
-            row = self._row_of_zero(i)
-            axes.set_yticks([row, *(tick for tick in axes.get_yticks() if tick > 9 * row)])
-            axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: tick_label(value * (value > row))))
+            log_axis(axes, "y", np.append(curves, np.maximum(beside, row or floor)), marked=row)
+        if row is not None:
+            axes.yaxis.set_major_formatter(
+                FuncFormatter(
+                    lambda value, _: "0" if value == row else tick_label(value) if value > row else ""
+                )
+            )
         if not np.isfinite(curves).any():
             axes.set_yticks([], minor=True)
             axes.set_yticks([])
@@ -169,6 +177,9 @@ class Chart:
                     "zorder": 3,
                 }
                 axes.plot(1.012, max(limit, bottom), transform=axes.get_yaxis_transform(), **arrow)
+            if self.bands is not None:
+                edges = np.maximum(self.bands[:, i, j], self._row_of_zero(i))
+                axes.fill_between(n, *edges, color=look["color"], alpha=0.14, linewidth=0)
             if self.noise and self.noise.simulated[i, j].any():
                 values = np.where(self.noise.simulated[i, j], self._visible(i, self.values[i, j]), np.nan)
                 lowest = self._row_of_zero(i) if self.scale == "log with zero" else bottom

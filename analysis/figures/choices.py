@@ -10,19 +10,22 @@ from matplotlib.ticker import MaxNLocator
 from analysis import comparisons, typography
 from analysis.curves import evidence_of
 from analysis.dataset import thinned
-from analysis.figures.layout import FAINT, NothingToDraw, OwnAxes, figure_of, panels, some_priors
+from analysis.figures.layout import FAINT, FigSize, NothingToDraw, OwnAxes, figure_of, panels, some_priors
 from analysis.figures.log_axes import log_axis, pulls_axis
 from analysis.figures.palette import BEST_POSSIBLE, BLUE, RED, Look, key
 from analysis.figures.text import Labels, names
 from pipeline.estimates.mean_regret import LEVEL, estimate
+from pipeline.policies.base import Kind
 from pipeline.priors.base import Floats
 
 
-def _several_k(ds: xr.Dataset) -> xr.Dataset:
+def several_k(ds: xr.Dataset) -> xr.Dataset:
+    """Return the policies that leave every arm after k failures in a row, by their k."""
     sweep = thinned(ds)
-    if (sweep["policy_name"].values == "fixed_run").sum() < 2:
+    chosen = np.flatnonzero((sweep["rule_kind"].values == Kind.RUN) & np.isfinite(sweep["policy_k"].values))
+    if len(chosen) < 2:
         raise NothingToDraw("fixed_run with several k. Sweep policy.k=1,2,3")
-    return comparisons.family(sweep, "fixed_run").sortby("policy_k")
+    return sweep.isel(policy=chosen).sortby("policy_k")
 
 
 def _k_axis(axes: Axes, which: str, k: Floats) -> None:
@@ -33,11 +36,11 @@ def _k_axis(axes: Axes, which: str, k: Floats) -> None:
         getattr(axes, f"{which}axis").set_major_locator(MaxNLocator(6, integer=True))
 
 
-def best_k(ds: xr.Dataset, *, ax: OwnAxes = None, labels: Labels = None) -> Figure:
+def best_k(ds: xr.Dataset, *, ax: OwnAxes = None, labels: Labels = None, figsize: FigSize = None) -> Figure:
     """Draw the best k of `fixed_run` against the horizon."""
-    sweep = _several_k(ds)
+    sweep = several_k(ds)
     found = comparisons.best_k(sweep)
-    best, note = some_priors(found, np.isfinite(found["k"].values).any(axis=1), "a finished cell", ax)
+    best, notes = some_priors(found, np.isfinite(found["k"].values).any(axis=1), "a finished cell", ax)
     n, k = best["n"].values, sweep["policy_k"].values
     edge: Look = {"color": FAINT, "linewidth": 1, "linestyle": (0, (4, 2))}
     keys = [
@@ -45,7 +48,7 @@ def best_k(ds: xr.Dataset, *, ax: OwnAxes = None, labels: Labels = None) -> Figu
         (Patch(color=BLUE, alpha=0.18, linewidth=0), "tied with it"),
         key("largest k in the sweep", **edge),
     ]
-    made = panels(names(best, "prior", labels), "horizon, n", "k", keys, [note], ax)
+    made = panels(names(best, "prior", labels), "horizon, n", "k", keys, notes, ax, figsize)
     for i, axes in enumerate(made):
         pulls_axis(axes, n)
         _k_axis(axes, "y", k)
@@ -53,14 +56,16 @@ def best_k(ds: xr.Dataset, *, ax: OwnAxes = None, labels: Labels = None) -> Figu
         known = np.isfinite(best["k"].values[i])
         middle, low, high = (best[name].values[i, known] for name in ("k", "k_low", "k_high"))
         axes.fill_between(n[known], low, high, step="mid", color=BLUE, alpha=0.18, linewidth=0)
-        axes.step(n[known], middle, where="mid", color=BLUE, linewidth=1.8, marker="o" * (len(middle) == 1))
+        axes.step(
+            n[known], middle, where="mid", color=BLUE, linewidth=1.8, marker="o" if len(middle) == 1 else ""
+        )
     return figure_of(made[0])
 
 
-def limits(ds: xr.Dataset, *, ax: OwnAxes = None, labels: Labels = None) -> Figure:
+def limits(ds: xr.Dataset, *, ax: OwnAxes = None, labels: Labels = None, figsize: FigSize = None) -> Figure:
     """Draw w_k, the limit of `fixed_run`, against k, beside its average reward at the horizon."""
-    sweep = _several_k(ds)
-    sweep, note = some_priors(
+    sweep = several_k(ds)
+    sweep, notes = some_priors(
         sweep, np.isfinite(sweep["limit"].values).any(axis=1), "the limits of fixed_run", ax
     )
     k, c, n = (sweep[name].values for name in ("policy_k", "c", "n"))
@@ -79,8 +84,11 @@ def limits(ds: xr.Dataset, *, ax: OwnAxes = None, labels: Labels = None) -> Figu
         },
     }
     keys = [key(label, **look) for label, look in lines.items()]
-    notes = ["A bar is a simulated mean's 95% interval." * bool(has_bar.any()), note]
-    made = panels(names(sweep, "prior", labels), "run of failures, k", "average reward", keys, notes, ax)
+    if has_bar.any():
+        notes.insert(0, "A bar is a simulated mean's 95% interval.")
+    made = panels(
+        names(sweep, "prior", labels), "run of failures, k", "average reward", keys, notes, ax, figsize
+    )
     for i, axes in enumerate(made):
         _k_axis(axes, "x", k)
         for curve, look in zip(

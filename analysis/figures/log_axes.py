@@ -1,22 +1,27 @@
 """Logarithmic axes with a tick at every power of ten, and as many plain labels as there is room for."""
 
 import math
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
-from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullFormatter
+from matplotlib.ticker import FixedLocator, FuncFormatter, Locator, MaxNLocator, NullFormatter
 
 from analysis import typography
-from analysis.figures.layout import FONT, inches
 from pipeline.priors.base import Floats
 
-_INCHES_PER_LABEL = {"x": 0.36, "y": 0.19}
+# In multiples of the font's size.
+_ROOM_FOR_A_LABEL = {"x": 3.0, "y": 1.5}
 _MOST_DECADES_TICKED = 40
 
 
-def _labelled(low: float, high: float, room: float) -> np.ndarray:
-    """Return round values from low to high, counted down from the top."""
+def tick_label(value: float, _: int = 0) -> str:
+    return {1e3: "10³", 1e4: "10⁴", 1e-3: "10⁻³"}.get(float(f"{value:.6g}"), typography.number(value, 9))
+
+
+def _round_values(low: float, high: float, room: float) -> Floats:
+    """Return about `room` round values from low to high, counted down from the top."""
     decades = math.log10(high / low)
     powers = np.arange(math.floor(math.log10(high)), math.floor(math.log10(low)) - 1, -1)
     if decades < 0.95:
@@ -28,8 +33,27 @@ def _labelled(low: float, high: float, room: float) -> np.ndarray:
     return 10.0 ** powers[:: math.ceil(decades / room)]
 
 
-def tick_label(value: float, _: int = 0) -> str:
-    return {1e3: "10³", 1e4: "10⁴", 1e-3: "10⁻³"}.get(float(f"{value:.6g}"), typography.number(value, 9))
+@lru_cache(maxsize=256)
+def _ticks(low: float, high: float, room: float, marked: float | None) -> list[float]:
+    ticks = _round_values(low, high, room)
+    if marked is not None:
+        letters = max(1, len(tick_label(marked)) / 4)
+        apart = np.abs(np.log(ticks / marked)) > 0.5 * (1 + letters) * math.log(high / low) / room / 1.001
+        ticks = np.append(ticks[apart], marked)
+    return sorted(ticks[(ticks >= low / 1.0000001) & (ticks <= high * 1.0000001)].tolist())
+
+
+class _RoundValues(Locator):
+    """Unlike matplotlib's LogLocator, this always labels `marked`, and suits an axis under a decade."""
+
+    def __init__(self, marked: float | None) -> None:
+        self.marked = marked
+
+    def __call__(self) -> list[float]:
+        axis: Any = self.axis
+        points = axis.axes.bbox.size[int(axis.axis_name == "y")] * 72 / axis.figure.dpi
+        room = max(points / (_ROOM_FOR_A_LABEL[axis.axis_name] * axis.label.get_fontsize()), 2)
+        return _ticks(*sorted(axis.get_view_interval()), room, self.marked)
 
 
 def log_axis(
@@ -42,18 +66,9 @@ def log_axis(
     low, high = low / pad, high * pad
     axes.set(**{f"{which}lim": (low, high)})
     axes.set(**{f"{which}scale": "log"})
-    axis: Axis = getattr(axes, f"{which}axis")
-    per_label = _INCHES_PER_LABEL[which] * float(axis.label.get_fontsize()) / FONT
-    room = max(inches(axes)[which == "y"] / per_label, 2)
-    ticks = _labelled(low, high, room)
-    if marked is not None:
-        letters = max(1, len(tick_label(marked)) / 4)
-        apart = np.abs(np.log(ticks / marked)) > 0.5 * (1 + letters) * math.log(high / low) / room / 1.001
-        ticks = np.append(ticks[apart], marked)
+    axis = getattr(axes, f"{which}axis")
     decades = 10.0 ** np.arange(math.ceil(math.log10(low)), math.floor(math.log10(high)) + 1)
-    axis.set_major_locator(
-        FixedLocator(np.sort(ticks[(ticks >= low / 1.0000001) & (ticks <= high * 1.0000001)]).tolist())
-    )
+    axis.set_major_locator(_RoundValues(marked))
     axis.set_major_formatter(FuncFormatter(tick_label))
     axis.set_minor_locator(FixedLocator(decades.tolist() if len(decades) <= _MOST_DECADES_TICKED else []))
     axis.set_minor_formatter(NullFormatter())

@@ -13,7 +13,8 @@ from matplotlib.colors import to_hex
 from matplotlib.lines import Line2D
 
 from analysis.dataset import labels
-from analysis.figures.layout import INK, Key, spread
+from analysis.figures.layout import INK, spread
+from analysis.figures.legends import Key
 from analysis.figures.text import Ready, plain
 from pipeline.priors.base import Floats
 

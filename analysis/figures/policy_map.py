@@ -1,25 +1,29 @@
 """The map of the best policy, over priors and horizons."""
 
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
+from matplotlib.backend_bases import RendererBase
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
+from matplotlib.text import Text
 
 from analysis import dataset
 from analysis.comparisons import best_policy
 from analysis.figures import layout, palette
-from analysis.figures.layout import FONT, Key, NothingToDraw, OwnAxes
+from analysis.figures.layout import FONT, FigSize, NothingToDraw, OwnAxes, Room
+from analysis.figures.legends import Key
 from analysis.figures.log_axes import log_axis
 from analysis.figures.palette import Look
-from analysis.figures.text import Labels, letters, names, plain
+from analysis.figures.text import Labels, names, plain
 from pipeline.priors.base import Floats
 
 MOST_ROWS, _MOST_SHADES = 40, 8
-_TAG_LETTER, _ROW, _WIDTH = 0.085, 0.36, 11.0  # inches
+_ROW = 0.4  # inches
 _TIE: Look = {"fill": False, "hatch": "////", "edgecolor": "#ffffff99", "linewidth": 0}
 
 
@@ -37,18 +41,28 @@ def _block(axes: Axes, row: int, start: float, end: float, **look: object) -> No
     axes.add_artist(Rectangle((start, row - 0.44), end - start, 0.88, **look))  # type: ignore[arg-type]
 
 
+class _BlockTag(Text):
+    """The first of some names that fits its block, at whatever size the panel is drawn."""
+
+    def __init__(self, start: float, end: float, row: int, choices: list[str], **look: Any) -> None:
+        super().__init__(np.sqrt(start * end), row, choices[0], in_layout=False, **look)
+        self.ends, self.choices = [(start, row), (end, row)], choices
+
+    def draw(self, renderer: RendererBase) -> None:
+        room = np.ptp(self.get_transform().transform(self.ends)[:, 0])
+        for choice in self.choices:
+            self.set_text(choice)
+            if self.get_window_extent(renderer).width + renderer.points_to_pixels(2) <= room:
+                return super().draw(renderer)
+        self.set_text("")
+
+
 def _tagged_block(axes: Axes, row: int, start: float, end: float, colour: str, tag: str) -> None:
     _block(axes, row, start, end, facecolor=colour, edgecolor="white", linewidth=1)
-    left, right = axes.get_xlim()
-    inches = layout.inches(axes)[0] * np.log(end / start) / np.log(right / left)
-    if tag.isdigit() and inches >= (len(tag) + 2) * _TAG_LETTER:
-        tag = f"k={tag}"
-    if inches >= len(tag) * _TAG_LETTER:
-        ink = "white" if np.dot(to_rgb(colour), [0.3, 0.59, 0.11]) < 0.55 else "black"
-        backing = {"facecolor": colour, "linewidth": 0, "pad": 0.6}
-        axes.text(
-            np.sqrt(start * end), row, tag, color=ink, fontsize=FONT, ha="center", va="center", bbox=backing
-        )
+    ink = "white" if np.dot(to_rgb(colour), [0.3, 0.59, 0.11]) < 0.55 else "black"
+    backing = {"facecolor": colour, "linewidth": 0, "pad": 0.6}
+    look = {"color": ink, "fontsize": FONT, "ha": "center", "va": "center", "bbox": backing}
+    axes.add_artist(_BlockTag(start, end, row, [f"k={tag}", tag] if tag.isdigit() else [tag], **look))
 
 
 def _keys(policies: list[str], tags: dict[int, str], looks: dict[int, Look], has_ties: bool) -> list[Key]:
@@ -60,20 +74,12 @@ def _keys(policies: list[str], tags: dict[int, str], looks: dict[int, Look], has
         if j not in unlisted
     ]
     tie = Patch(**{**_TIE, "fill": True, "facecolor": layout.FAINT})
-    return keys + [(tie, "tied with another policy")] * has_ties
+    return [*keys, (tie, "tied with another policy")] if has_ties else keys
 
 
-def _map_axes(priors: list[str], keys: list[Key], note: str, ax: OwnAxes) -> Axes:
-    if ax is not None:
-        return layout.own_axes(ax, 1, keys)[0]
-    figure, bottom = layout.sheet(_WIDTH, _ROW * len(priors) + 0.7, keys, [note.strip()])
-    left = 0.3 + layout.INCHES_PER_LETTER * max(map(letters, priors))
-    axes = layout.add_axes(figure, left, bottom + 0.55, _WIDTH - left - 0.25, _ROW * len(priors))
-    axes.spines["left"].set_visible(False)
-    return axes
-
-
-def best_policy_map(ds: xr.Dataset, *, ax: OwnAxes = None, labels: Labels = None) -> Figure:
+def best_policy_map(
+    ds: xr.Dataset, *, ax: OwnAxes = None, labels: Labels = None, figsize: FigSize = None
+) -> Figure:
     """Draw the policy of least mean regret, for each prior and horizon, in one panel."""
     whole = dataset.thinned(ds)
     sweep = whole.isel(prior=layout.spread(whole.sizes["prior"], MOST_ROWS))
@@ -83,15 +89,14 @@ def best_policy_map(ds: xr.Dataset, *, ax: OwnAxes = None, labels: Labels = None
     if not leaders:
         raise NothingToDraw("a finished cell")
     looks, tags = palette.looks(sweep, leaders), palette.tags(sweep, leaders)
-    priors = [plain(name, 44, 2) for name in names(sweep, "prior", labels)]
-    note = f"{len(priors)} of the {whole.sizes['prior']:,} priors are shown." * (
-        whole.sizes["prior"] > len(priors)
-    )
-    stops = (sweep["policy_last_pull"] < sweep["n"][-1]) & sweep["expected_regret"][..., -1].isnull()
-    note += " A policy that stops early competes only until then." * bool(stops.any())
-    axes = _map_axes(
-        list(priors), _keys(names(sweep, "policy", labels), tags, looks, bool(tied.any())), note, ax
-    )
+    priors = [plain(name, 24, 3) for name in names(sweep, "prior", labels)]
+    notes = layout.shown_of(len(priors), whole.sizes["prior"], "priors")
+    if ((sweep["policy_last_pull"] < sweep["n"][-1]) & sweep["expected_regret"][..., -1].isnull()).any():
+        notes.append("A policy that stops early competes only until then.")
+    keys = _keys(names(sweep, "policy", labels), tags, looks, bool(tied.any()))
+    (axes,) = layout.panels([""], "horizon, n", "", keys, notes, ax, figsize, Room(height=_ROW * len(priors)))
+    axes.grid(False)
+    axes.spines["left"].set_visible(False)
     n = found["n"].values.astype(float)
     log_axis(axes, "x", _edges(n), margin=0, marked=n[-1])
     for row in np.flatnonzero((best >= 0).any(axis=1)).tolist():
@@ -103,6 +108,5 @@ def best_policy_map(ds: xr.Dataset, *, ax: OwnAxes = None, labels: Labels = None
             _block(axes, row, start, end, **_TIE)
     axes.set_yticks(range(len(priors)), priors)
     axes.set_ylim(len(priors) - 0.5, -0.5)
-    axes.set_xlabel("horizon, n")
     axes.tick_params(axis="y", length=0)
     return layout.figure_of(axes)

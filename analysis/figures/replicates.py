@@ -1,5 +1,7 @@
 """Figures of what single replicates do, which a mean hides."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -8,13 +10,23 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from scipy import special
 
-from analysis import dataset, typography
+from analysis import dataset, risk, typography
 from analysis.comparisons import QUANTILES, compare
 from analysis.dataset import as_sweep, thinned
 from analysis.figures import layout, palette
 from analysis.figures.chart import PULLS, Chart, Noise
 from analysis.figures.curves import BOUND
-from analysis.figures.layout import FAINT, INK, NothingToDraw, OwnAxes, panels, some_priors, spread
+from analysis.figures.layout import (
+    FAINT,
+    INK,
+    FigSize,
+    NothingToDraw,
+    OwnAxes,
+    Room,
+    panels,
+    some_priors,
+    spread,
+)
 from analysis.figures.log_axes import log_axis, pulls_axis
 from analysis.figures.palette import BEST_POSSIBLE, BLUE, RED, Look, key
 from analysis.figures.text import Labels, Ready, letters, names, plain
@@ -26,7 +38,7 @@ from pipeline.estimates.moments import sample_moments
 from pipeline.priors.base import Floats
 
 _MOST_CELLS = 6
-_MOST_REPLICATES_IN_A_MEDIAN = 10_000
+_MOST_REPLICATES_IN_A_QUANTILE = 10_000
 _MEDIANS_PER_CURVE = 13
 _PATH: Look = {"color": BLUE, "linewidth": 0.7, "alpha": 0.45}
 _MEAN_PATH: Look = {"color": RED, "linewidth": 2}
@@ -34,7 +46,8 @@ _WHISKER: Look = {"linewidth": 1.2}
 _BOX: Look = {"linewidth": 6}
 _MEDIAN: Look = {"color": INK, "marker": "|", "markersize": 10, "markeredgewidth": 1.2, "linestyle": ""}
 _MEAN: Look = {"color": INK, "marker": "D", "markersize": 3.6, "markerfacecolor": "white", "linestyle": ""}
-_ROW = 0.21  # inches
+_ROW, _FURTHER_LINE = 0.21, 0.13  # inches
+_LETTERS_IN_A_ROW = 26
 
 
 def _cells_with_replicates(sweep: xr.Dataset) -> np.ndarray:
@@ -74,21 +87,26 @@ def paths_shown(ds: xr.Dataset, replicates: int = 20) -> pd.DataFrame:
 
 
 def sample_paths(
-    ds: xr.Dataset, replicates: int = 20, *, ax: OwnAxes = None, labels: Labels = None
+    ds: xr.Dataset,
+    replicates: int = 20,
+    *,
+    ax: OwnAxes = None,
+    labels: Labels = None,
+    figsize: FigSize = None,
 ) -> Figure:
     """Draw the average reward of the first replicates, a panel a cell: up to six, or all on `ax`."""
     sweep, shown, parts = _first_paths(ds, replicates, ax)
     cells = _cells_with_paths(sweep)
     n, priors, policies = sweep["n"].values, names(sweep, "prior", labels), names(sweep, "policy", labels)
     tuned = int((~sweep["policy_single_path"].values).sum())
-    notes = [
-        f"{len(shown)} of the {len(cells):,} cells are shown." * (len(cells) > len(shown)),
-        f"Left out: {counted(tuned, 'policy', 'policies')} with no single path." * bool(tuned),
-    ]
+    notes = layout.shown_of(len(shown), len(cells), "cells")
+    if tuned:
+        notes.append(f"Left out: {counted(tuned, 'policy', 'policies')} with no single path.")
     keys = [key("one replicate", **_PATH), key("c, the best arm's chance", **BEST_POSSIBLE)]
-    keys += [key("exact mean", **_MEAN_PATH)] * any(part["expected_regret"].notnull().any() for part in parts)
-    titles = [Ready(f"{plain(policies[j], 42, 2)}\non {plain(priors[i], 39, 2)}") for i, j in shown]
-    made = panels(titles, PULLS, "average reward", keys, notes, ax)
+    if any(part["expected_regret"].notnull().any() for part in parts):
+        keys.append(key("exact mean", **_MEAN_PATH))
+    titles = [Ready(f"{plain(policies[j])}\non {plain(priors[i])}") for i, j in shown]
+    made = panels(titles, PULLS, "average reward", keys, notes, ax, figsize)
     for axes, part, c in zip(made, parts, sweep["c"].values[shown[:, 0]], strict=True):
         pulls_axis(axes, n)
         rewards, mean = part["average_reward"].values, c - part["expected_regret"].values / n
@@ -100,14 +118,70 @@ def sample_paths(
     return layout.figure_of(made[0])
 
 
-def _median_arm_gap(ds: xr.Dataset, ax: OwnAxes) -> tuple[xr.Dataset, xr.Dataset, str]:
-    """Return the priors to draw, their medians, and a note."""
-    sweep = thinned(ds).isel(replicate=slice(_MOST_REPLICATES_IN_A_MEDIAN))
+def _first_replicates(ds: xr.Dataset, need: str, ax: OwnAxes) -> tuple[xr.Dataset, list[str]]:
+    """Return the priors to draw, with no more replicates than a quantile's curve needs; and notes."""
+    sweep = thinned(ds)
+    sweep, notes = some_priors(sweep, _cells_with_replicates(sweep).any(axis=1), need, ax)
+    if sweep.sizes["replicate"] > _MOST_REPLICATES_IN_A_QUANTILE:
+        notes.append(f"This rests on the first {_MOST_REPLICATES_IN_A_QUANTILE:,} replicates.")
+    return sweep.isel(replicate=slice(_MOST_REPLICATES_IN_A_QUANTILE)), notes
+
+
+def _gap_quantiles(
+    ds: xr.Dataset, q: float | Iterable[float], level: float, ax: OwnAxes
+) -> tuple[xr.Dataset, xr.Dataset, list[str]]:
+    sweep, notes = _first_replicates(ds, "a finished cell with replicates", ax)
+    return (
+        sweep,
+        risk.gap_quantiles(sweep, q if dataset.is_several(q) else [q], level).sortby("quantile"),
+        notes,
+    )  # type: ignore[list-item]
+
+
+def quantiles_shown(ds: xr.Dataset, q: float) -> xr.Dataset:
+    """Return the `analysis.gap_quantiles` that the figure draws."""
+    return _gap_quantiles(ds, q, LEVEL, None)[1]
+
+
+def gap_quantiles(
+    ds: xr.Dataset,
+    q: float | Iterable[float] = (0.05, 0.5, 0.95),
+    level: float = LEVEL,
+    *,
+    ax: OwnAxes = None,
+    labels: Labels = None,
+    figsize: FigSize = None,
+) -> Figure:
+    """Draw a single run's realised gap against n: the middle quantile of `q` as a line, in a band.
+
+    The band runs from the lowest of `q` to the highest. The line's bars hold with probability `level`.
+    """
+    sweep, found, notes = _gap_quantiles(ds, q, level, ax)
+    shares, c = found["quantile"].values, sweep["c"].values[:, None, None]
+    line = found.isel(quantile=len(shares) // 2)
+    gaps, low, high = (line[name].values for name in ("gap", "interval_low", "interval_high"))
+    # With too few replicates an end is only the gap's own bound.
+    ends = np.where((low > c - 1) & (high < c), [low, high], np.nan)
+    noise = Noise(np.ones(gaps.shape, bool), *ends, f"{100 * line['quantile'].item():g}% quantile", level)
+    bands = None
+    if len(shares) > 1:
+        bands = np.moveaxis(found["gap"].values[:, :, [0, -1]], 2, 0)
+        notes.insert(0, f"A band runs from the {100 * shares[0]:g}% quantile to the {100 * shares[-1]:g}%.")
+    if (gaps <= 0).any():
+        notes.append("A lucky run's gap can be negative, and is drawn at 0.")
+    chart = Chart(
+        sweep, np.maximum(gaps, 0), "gap of a single run", "log with zero", noise, bands=bands, notes=notes
+    )
+    return chart.draw(ax, labels, figsize)
+
+
+def _median_arm_gap(ds: xr.Dataset, ax: OwnAxes) -> tuple[xr.Dataset, xr.Dataset, list[str]]:
+    """Return the priors to draw, their medians, and notes."""
+    need = "replicates that record arm_gap"
+    sweep, notes = _first_replicates(ds, need, ax)
     # Each checkpoint has noise of its own, so more of them would only draw a scribble.
     stops = np.searchsorted(sweep["n"].values, sweep["policy_last_pull"].values, side="right") - 1
     sweep = sweep.isel(n=np.union1d(spread(sweep.sizes["n"], _MEDIANS_PER_CURVE), stops.clip(0)))
-    need = "replicates that record arm_gap"
-    sweep, note = some_priors(sweep, _cells_with_replicates(sweep).any(axis=1), need, ax)
     gaps = sweep["arm_gap"].compute() if fits_in_a_block(sweep["arm_gap"]) else sweep["arm_gap"]
     size = sample_moments(gaps.variable).size
     if not size.any():
@@ -118,7 +192,7 @@ def _median_arm_gap(ds: xr.Dataset, ax: OwnAxes) -> tuple[xr.Dataset, xr.Dataset
     median, *ends = quantiles(gaps, np.clip([0.5, 0.5 - reach, 0.5 + reach], 0, 1).tolist())
     low, high = np.where(reach < 0.5, ends, np.nan)
     found = {"median": median, "interval_low": low, "interval_high": high}
-    return sweep, dataset.result(sweep, dataset.CURVE, found, level=LEVEL), note
+    return sweep, dataset.result(sweep, dataset.CURVE, found, level=LEVEL), notes
 
 
 def median_arm_gap(ds: xr.Dataset) -> xr.Dataset:
@@ -126,17 +200,17 @@ def median_arm_gap(ds: xr.Dataset) -> xr.Dataset:
     return _median_arm_gap(ds, None)[1]
 
 
-def arm_gap(ds: xr.Dataset, *, ax: OwnAxes = None, labels: Labels = None) -> Figure:
+def arm_gap(ds: xr.Dataset, *, ax: OwnAxes = None, labels: Labels = None, figsize: FigSize = None) -> Figure:
     """Draw how far below c lies the arm that makes the n-th pull: the median over replicates, against n."""
-    sweep, found, note = _median_arm_gap(ds, ax)
+    sweep, found, notes = _median_arm_gap(ds, ax)
     median, low, high = (found[name].values for name in ("median", "interval_low", "interval_high"))
     noise = Noise(np.ones(median.shape, bool), low, high, "median")
     notes = [
         "A median ignores a minority of pulls on poor arms, so it does not rank policies by regret.",
-        note,
+        *notes,
     ]
     chart = Chart(sweep, median, "median c − θ of the arm in use", "log with zero", noise, notes=notes)
-    return chart.draw(ax, labels)
+    return chart.draw(ax, labels, figsize)
 
 
 def _regret_axis(axes: Axes, values: Floats, mean: Floats) -> None:
@@ -144,7 +218,7 @@ def _regret_axis(axes: Axes, values: Floats, mean: Floats) -> None:
     if any(0 < 5 * np.nanmin(spanned) < np.nanmax(spanned) for spanned in (mean, values)):
         log_axis(axes, "x", values, margin=0.05)
     else:
-        axes.xaxis.set_major_locator(MaxNLocator(max(2, int(layout.inches(axes)[0] / 0.75)), min_n_ticks=2))
+        axes.xaxis.set_major_locator(MaxNLocator(2, min_n_ticks=2))
         axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: typography.number(value, 9)))
 
 
@@ -157,40 +231,40 @@ def _boxes(axes: Axes, spread_of: Floats, mean: Floats, colours: list[str]) -> N
 
 
 def distribution(
-    ds: xr.Dataset, n: float | None = None, *, ax: OwnAxes = None, labels: Labels = None
+    ds: xr.Dataset,
+    n: float | None = None,
+    *,
+    ax: OwnAxes = None,
+    labels: Labels = None,
+    figsize: FigSize = None,
 ) -> Figure:
     """Draw a box plot of the replicates' regret at checkpoint `n`, by default the horizon."""
     sweep, need = as_sweep(ds), "replicates that reach this checkpoint"
-    sweep, note = some_priors(sweep, _cells_with_replicates(sweep).any(axis=1), need, ax)
+    sweep, notes = some_priors(sweep, _cells_with_replicates(sweep).any(axis=1), need, ax)
     found = compare(sweep, dataset.checkpoints(sweep, n)[:1])
     ranked = np.where(found["median"].notnull(), found["mean"], np.nan)
     if not (rows := palette.named_policies(sweep, ranked)):
         raise NothingToDraw(need)
     colours = [look["color"] for look in palette.looks(sweep, rows).values()]
     every = names(sweep, "policy", labels)
-    policies, least = (
-        [plain(every[j], 42) for j in rows],
-        sweep["least_regret"].sel(n=found["n"]).values[:, 0],
-    )
+    policies = [plain(every[j], _LETTERS_IN_A_ROW, 2) for j in rows]
+    least = sweep["least_regret"].sel(n=found["n"]).values[:, 0]
     keys = [key("5% to 95% of replicates", color=FAINT, **_WHISKER), key("25% to 75%", color=FAINT, **_BOX)]
     keys += [key("median", **_MEDIAN), key("mean", **_MEAN)]
-    keys += [key("least possible mean", **BOUND)] * bool(np.isfinite(least).any())
-    absent = int(np.isnan(ranked).all(axis=(0, 2)).sum())
-    unnamed = sweep.sizes["policy"] - absent - len(rows)
-    notes = [
-        f"Left out: {counted(absent, 'policy', 'policies')} with no replicate that gets this far."
-        * bool(absent),
-        f"{len(rows)} of the {len(rows) + unnamed:,} policies are shown." * bool(unnamed),
-        note,
-    ]
-    lucky = "A lucky run has a regret of 0 or less, which lies off the left of a logarithmic axis."
-    notes += ["Where no box shows, the replicates barely differ.", lucky * bool((found["q05"] <= 0).any())]
+    if np.isfinite(least).any():
+        keys.append(key("least possible mean", **BOUND))
+    if absent := int(np.isnan(ranked).all(axis=(0, 2)).sum()):
+        notes.append(
+            f"Left out: {counted(absent, 'policy', 'policies')} with no replicate that gets this far."
+        )
+    notes += layout.shown_of(len(rows), sweep.sizes["policy"] - absent, "policies")
+    notes.append("Where no box shows, the replicates barely differ.")
+    if (found["q05"] <= 0).any():
+        notes.append("A lucky run has a regret of 0 or less, which lies off the left of a logarithmic axis.")
     x = f"regret after {typography.pulls(found['n'].item())} pulls"
-    sizes = {
-        "left": 0.3 + layout.INCHES_PER_LETTER * max(map(letters, policies)),
-        "tall": _ROW * (len(rows) + 2),
-    }
-    made = panels(names(sweep, "prior", labels), x, "", keys, notes, ax, **sizes)
+    pitch = _ROW + _FURTHER_LINE * max(name.count("\n") for name in policies)
+    room = Room(left=layout.INCHES_PER_LETTER * max(map(letters, policies)), height=pitch * (len(rows) + 1))
+    made = panels(names(sweep, "prior", labels), x, "", keys, notes, ax, figsize, room)
     for i, axes in enumerate(made):
         spread_of, mean = np.array([found[name].values[i, rows, 0] for name in QUANTILES]), ranked[i, rows, 0]
         _boxes(axes, spread_of, mean, colours)

@@ -30,15 +30,23 @@ def _wrapped(text: str, width: int) -> list[str]:
     return [line.replace("\0", " ") for line in textwrap.wrap(unbroken, width, break_on_hyphens=False)]
 
 
-def plain(text: str, width: int = 60, lines: int = 1) -> Ready:
+def wrapped(text: str, width: int) -> str:
+    """Break text that is ready for matplotlib into lines, unless it holds mathematics."""
+    if re.search(r"(?<!\\)\$", text):
+        return text
+    lines = (line for given in text.replace(r"\$", "$").split("\n") for line in _wrapped(given, width))
+    return "\n".join(lines).replace("$", r"\$")
+
+
+def plain(text: str, width: int = 90, lines: int = 1) -> Ready:
     """Return text cut in the middle to fit, with nothing that matplotlib reads as mathematics."""
     if isinstance(text, Ready):
-        return text
+        return text if lines == 1 else Ready(wrapped(text, width))
     text = "".join(letter if letter.isprintable() else " " for letter in text)
-    room = width if lines == 1 else (width - 6) * lines
+    room = width if lines == 1 else max(60, (width - 6) * lines)
     if len(text) > room:
         text = f"{text[: room // 2]}…{text[-(room // 2 - 1) :]}"
-    return Ready("\n".join(_wrapped(text, width)).replace("$", r"\$"))
+    return Ready(wrapped(text.replace("$", r"\$"), width))
 
 
 def letters(text: str) -> int:

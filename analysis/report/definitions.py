@@ -1,19 +1,14 @@
 """Says what each policy and prior of a sweep is, from the facts that the store keeps."""
 
+import json
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from markupsafe import Markup
-
+from analysis.report.rows import alike
 from analysis.report.study import Study
-from analysis.typography import number
+from analysis.typography import listed, number
 
-_MEMORY = {
-    "run": "It has no memory: of past results it knows only the current run of failures.",
-    "boundary": "It remembers the current arm's successes and failures, and never goes back to an arm.",
-    "function": "It remembers the current arm's record, and never goes back to an arm.",
-    "recall": "It remembers earlier arms, and can go back to them.",
-}
+_MOST_LISTED = 6
 # By whether it is told the prior, and the horizon.
 _TOLD = {
     (False, False): "It is told neither the prior nor the horizon.",
@@ -40,34 +35,41 @@ _FAMILIES = {
 
 
 class Definition(NamedTuple):
-    names: Markup
+    name: str
     meaning: str
     notes: str
     label: str  # the first, as the store writes it
     has_more: bool = False
 
 
+def _memory(rule: Any) -> str:
+    """Say what a policy keeps, in the paper's terms. In an old store a fact can be NaN, for unknown."""
+    if rule.returns_to_arms == 1:
+        return "It has memory, and can go back to an earlier arm."
+    if rule.remembers_discarded == 1:
+        return "It has memory of the arms that it has left, but never goes back to one."
+    if rule.remembers_discarded != 0:
+        return ""
+    without = "It has no memory: it keeps nothing from an arm that it has left, and never goes back to one."
+    return f"{without} It is stationary." if rule.stationary == 1 else without
+
+
 def policies(study: Study) -> Iterator[Definition]:
     """Define the policies, together where only their parameters differ."""
-    facts = [
-        "policy_name",
-        "rule_description",
-        "rule_kind",
-        "told_prior",
-        "told_horizon",
-        "rule_fidelity",
-        "rule_source",
-    ]
-    for (_, rule, kind, *told, fidelity, source), alike in study.policies.groupby(facts, sort=False):
-        knows = f"{_MEMORY[kind]} {_TOLD[told[0], told[1]]}" if kind in _MEMORY else ""
-        origin = f"Source: {source}. " * bool(source) + _FIDELITY.get(fidelity, "")
-        meaning = rule or "The store does not describe this policy."
+    facts = study.policies.columns.difference(["policy", "name", "policy_k"]).tolist()
+    for _, family in study.policies.groupby(facts, sort=False, dropna=False):
+        rule, row = family.iloc[0], alike(study, family["policy"].tolist())
+        notes = [_memory(rule), _TOLD[rule.told_prior, rule.told_horizon]] if rule.rule_kind else []
+        if rule.rule_source:
+            notes.append(f"Source: {rule.rule_source}.")
+        notes.append(_FIDELITY.get(rule.rule_fidelity, ""))
+        members = listed(list(row.members.values()), _MOST_LISTED)
         yield Definition(
-            study.names.of(alike["policy"]),
-            meaning,
-            f"{knows} {origin}".strip(),
-            alike["policy"].iloc[0],
-            len(alike) > 1,
+            ": ".join(filter(None, [row.name, members])),
+            rule.rule_description or "The store does not describe this policy.",
+            " ".join(notes),
+            rule.policy,
+            len(family) > 1,
         )
 
 
@@ -79,4 +81,5 @@ def priors(study: Study) -> Iterator[Definition]:
         }
         notes = " ".join(text.format(number(size, 4)) for text, size in sizes.items() if number(size))
         meaning = _FAMILIES.get(row.prior_name, "A law given by whoever ran this sweep.")
-        yield Definition(study.names(row.prior), meaning, notes, row.prior)
+        meaning += " " + str(json.loads(row.prior_provenance or "{}").get("summary", ""))
+        yield Definition(row.name, meaning, notes, row.prior)

@@ -8,9 +8,12 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from pipeline.console.formatting import without_formula
+
 # A larger table is zipped. If that is too large, the page holds its own priors, to fewer digits.
 _MOST_PLAIN, _MOST_ZIPPED = 300_000, 1_000_000
 TABLES = {
+    "answer": "the table of the answer, with the policy and the checkpoint behind each entry",
     "curves": "each cell at each checkpoint: regret, gap, intervals, place, slope and the yardsticks",
     "ranking": "the rankings of this page, with the quantiles of single replicates",
     "cells": "each cell's status, verdict, limit and proof",
@@ -20,6 +23,7 @@ TABLES = {
     "crossovers": "where one policy overtakes another",
     "check": "the simulation against the exact curves",
     "sample_paths": "the single replicates that are drawn",
+    "gap_quantiles": "the 95% quantile of a single replicate's gap",
     "arm_gap": "how far the arm in use falls short of c",
     "policies": "each policy's name, rule and source",
     "priors": "each prior's name, c, mean and origin",
@@ -37,7 +41,12 @@ def as_csv(table: pd.DataFrame, float_format: str | None = None) -> bytes:
     """Return CSV in which a spreadsheet takes no text for a formula, and reads θ as θ."""
     texts = table.select_dtypes(exclude=["number", "bool"])
     safe = table.assign(
-        **{name: texts[name].astype(str).str.replace(r"^(\s*[-=+@])", r"'\1", regex=True) for name in texts}
+        **{
+            name: texts[name].map(
+                {text: without_formula(str(text)) for text in texts[name].dropna().unique()}
+            )
+            for name in texts
+        }
     )
     return safe.to_csv(index=False, lineterminator="\r\n", float_format=float_format).encode(
         "utf-8-sig", "replace"

@@ -13,50 +13,46 @@
   const prior = () => data.priors[priorChoice.value];
   const positive = (value) => (value > 0 ? value : null);
 
-  // Each turns a regret at the checkpoint `at` into what is drawn.
+  // A point is its mean regret, whether that is exact, its average reward as text, and the ranking's entries.
+  const [MEAN, EXACT, REWARD, PLACE, REGRET, , , RATIO, EXCESS, GAP] = Array(10).keys();
+  // Each turns a regret at the checkpoint `at` into what is drawn, and says which text tells its value.
   const MEASURES = {
-    gap: { title: "gap: c − average reward", of: (regret, at) => regret / data.n[at] },
-    regret: { title: "mean regret", of: (regret) => regret },
-    ratio: { title: "regret ÷ least possible", needsLeast: true, of: (regret, at) => regret / prior().least[at] },
-    excess: { title: "regret − least possible", needsLeast: true, of: (regret, at) => regret - prior().least[at] },
-    reward: { title: "average reward", linear: true, of: (regret, at) => prior().c - regret / data.n[at] },
+    gap: { title: "gap: c − average reward", text: GAP, of: (regret, at) => regret / data.n[at] },
+    regret: { title: "mean regret", text: REGRET, of: (regret) => regret },
+    ratio: { title: "regret ÷ least possible", text: RATIO, needsLeast: true, of: (regret, at) => regret / prior().least[at] },
+    excess: { title: "regret − least possible", text: EXCESS, needsLeast: true, of: (regret, at) => regret - prior().least[at] },
+    reward: { title: "average reward", text: REWARD, linear: true, of: (regret, at) => prior().c - regret / data.n[at] },
   };
-
-  function measured(measure, regret, at) {
-    const known = regret != null && (!measure.needsLeast || prior().least[at] > 0);
-    return known ? measure.of(regret, at) : null;
-  }
-
-  function number(value, digits = 3) {
-    if (value == null || !Number.isFinite(value)) return "";
-    const [mantissa, exponent] = value.toExponential(digits - 1).split("e").map(Number);
-    if (exponent > -4 && exponent < 5) {
-      return value.toLocaleString("en", { maximumSignificantDigits: digits }).replace("-", "−");
-    }
-    const raised = [...String(exponent)].map((sign) => "⁰¹²³⁴⁵⁶⁷⁸⁹"[sign] ?? "⁻").join("");
-    return `${mantissa === 1 ? "" : `${mantissa}×`}10${raised}`.replace("-", "−");
-  }
-
-  // So many digits as show how far a ratio is from 1.
-  const digitsFor = (ratio) => Math.min(9, Math.max(3, 2 + Math.ceil(-Math.log10(Math.abs(ratio - 1)))));
-  const factor = (ratio) => (ratio == null ? "" : number(ratio, Math.abs(ratio - 1) > 1e-7 ? digitsFor(ratio) : 3));
   const asText = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
-  function trace(name, regrets, line, exact) {
+  function trace(regrets, line) {
     const measure = MEASURES[measureChoice.value];
-    const values = regrets.map((regret, at) => measured(measure, regret, at));
-    const isSimulated = (at) => exact?.[at] === 0;
-    const told = (value, at) => `${isSimulated(at) ? "≈ " : ""}${number(value, 4)} at n = ${data.pulls[at]}`;
+    const isKnown = (regret, at) => regret != null && (!measure.needsLeast || prior().least[at] > 0);
+    const values = regrets.map((regret, at) => (isKnown(regret, at) ? measure.of(regret, at) : null));
+    const y = measure.linear ? values : values.map(positive);
+    return { x: data.n, y, mode: "lines", line, connectgaps: !measure.needsLeast, hoverinfo: "skip" };
+  }
+
+  function policyTrace({ policy, points }) {
+    const { name, colour, dashed } = data.policies[policy];
+    const told = (point, at) => `${point[MEASURES[measureChoice.value].text]} at n = ${data.pulls[at]}`;
+    const hasDot = (point) => point && (!point[EXACT] || points.length === 1);
     return {
-      x: data.n,
-      y: measure.linear ? values : values.map(positive),
+      ...trace(points.map((point) => point?.[MEAN]), { color: colour, dash: dashed ? "dash" : "solid", width: 2 }),
       mode: "lines+markers",
-      line,
-      marker: { size: values.map((_, at) => (isSimulated(at) || values.length === 1 ? 5 : 0)), line: { width: 0 } },
-      connectgaps: !measure.needsLeast,
+      marker: { size: points.map((point) => (hasDot(point) ? 5 : 0)), line: { width: 0 } },
       hoverinfo: "text",
-      hovertext: values.map((value, at) => `${asText(name)}<br>${told(value, at)}`),
+      hovertext: points.map((point, at) => point && `${asText(name)}<br>${asText(told(point, at))}`),
     };
+  }
+
+  function sayWhichCoincide() {
+    const shown = prior().coinciding.map((group) => group.filter((policy) => !hidden.has(policy)));
+    const items = shown.filter((group) => group.length > 1).map((group) => {
+      const names = group.map((policy) => data.policies[policy].name).join("; ");
+      return Object.assign(document.createElement("li"), { textContent: `These curves coincide: ${names}.` });
+    });
+    byId("explorer-coinciding").replaceChildren(...items);
   }
 
   // Whole decades, or else 1, 2 and 5 in each; on a still shorter axis, plotly's own choice.
@@ -69,11 +65,10 @@
   function draw() {
     const measure = MEASURES[measureChoice.value];
     const n = data.n[horizonChoice.value];
-    const traces = prior().curves.filter((curve) => !hidden.has(curve.policy)).map((curve) => {
-      const { name, colour, dashed } = data.policies[curve.policy];
-      return trace(name, curve.mean ?? [], { color: colour, dash: dashed ? "dash" : "solid", width: 2 }, curve.exact);
-    });
-    traces.unshift(trace("least possible", prior().least, { color: "#bbbbbb", width: 5 }));
+    const least = trace(prior().least, { color: "#bbbbbb", width: 5 });
+    const traces = [least, ...prior().curves.filter(({ policy }) => !hidden.has(policy)).map(policyTrace)];
+    byId("explorer-title").textContent = `On ${prior().name}`;
+    sayWhichCoincide();
     const axis = (text, values, linear) => ({
       title: { text, standoff: 8 },
       type: linear ? "linear" : "log",
@@ -97,7 +92,7 @@
   function nameCell(policy) {
     const { name, colour, dashed } = data.policies[policy];
     const [label, box, swatch] = ["label", "input", "span"].map((tag) => document.createElement(tag));
-    Object.assign(box, { type: "checkbox", checked: !hidden.has(policy) });
+    Object.assign(box, { type: "checkbox", autocomplete: "off", checked: !hidden.has(policy) });
     box.addEventListener("change", () => (box.checked ? hidden.delete(policy) : hidden.add(policy), draw()));
     swatch.className = "swatch";
     swatch.style.borderTop = `3px ${dashed ? "dashed" : "solid"} ${colour}`;
@@ -105,39 +100,17 @@
     return label;
   }
 
-  function interval(curve, at) {
-    const [low, high] = [curve.joint_low?.[at], curve.joint_high?.[at]];
-    if (curve.exact[at]) return "exact";
-    if (low == null) return "none is reliable";
-    return [low, high].map((end) => number(end, digitsFor(low / high))).join(" to ");
-  }
-
-  function cells(curve, at, best) {
-    const regret = curve.mean?.[at];
-    if (regret == null) return [nameCell(curve.policy), "", "", "no value here", "", "", "", ""];
-    const [first, last] = [curve.rank[at], curve.worst_rank[at]];
-    return [
-      nameCell(curve.policy),
-      first === last ? `${first}` : `${first}–${last}\u00a0(tie)`,
-      number(regret),
-      interval(curve, at),
-      factor(best > 0 ? regret / best : null),
-      factor(measured(MEASURES.ratio, regret, at)),
-      number(measured(MEASURES.excess, regret, at)),
-      number(measured(MEASURES.gap, regret, at)),
-    ];
-  }
-
   function rank() {
     const at = Number(horizonChoice.value);
-    const regret = (curve) => Math.fround(curve.mean?.[at] ?? Number.MAX_SAFE_INTEGER);
+    const regret = (curve) => Math.fround(curve.points[at]?.[MEAN] ?? Number.MAX_SAFE_INTEGER);
     const ranked = [...prior().curves].sort((one, other) => regret(one) - regret(other));
     const table = byId("explorer-ranking");
     const headings = table.tHead.rows[0].cells;
     table.tBodies[0].replaceChildren();
     for (const curve of ranked) {
       const row = table.tBodies[0].insertRow();
-      cells(curve, at, ranked[0].mean?.[at]).forEach((content, column) => {
+      const entries = curve.points[at]?.slice(PLACE) ?? ["", "", "no value here", "", "", "", ""];
+      [nameCell(curve.policy), ...entries].forEach((content, column) => {
         const cell = row.insertCell();
         cell.className = headings[column].className;
         cell.dataset.heading = headings[column].textContent;

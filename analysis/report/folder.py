@@ -7,8 +7,7 @@ still has that digest, so one that the user has added or edited is safe.
 import hashlib
 import json
 import secrets
-import struct
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from pipeline.checks import InputError
@@ -16,10 +15,6 @@ from pipeline.checks import InputError
 PAGE, MANIFEST, GENERATOR = "report.html", ".longrun-report.json", "longrun-report"
 # Each file that a report can have, with None for those that this one has not.
 Contents = Mapping[str, bytes | None]
-
-# A report wrote all its files within this long of its page.
-_SECONDS_TO_WRITE = 5
-_FIGURE_RESOLUTION = b"pHYs" + struct.pack(">II", 5118, 5118)  # 130 dots an inch, in dots a metre
 
 
 def _digest(content: bytes) -> str:
@@ -35,34 +30,6 @@ def _is_taken(path: Path) -> bool:
     return path.is_symlink() or path.exists()
 
 
-def _bears_a_reports_marks(name: str, content: bytes) -> bool:
-    """Unlike matplotlib's usual ones, a report's figures have no date, and a resolution of their own."""
-    by_matplotlib = b"Matplotlib v" in content or b"Matplotlib version" in content
-    marks = {
-        ".html": not content or f'<meta name="generator" content="{GENERATOR}">'.encode() in content,
-        ".csv": content.startswith("\ufeffprior,".encode()) and content.endswith(b"\r\n"),
-        ".svg": by_matplotlib and b"<dc:date>" not in content,
-        ".pdf": by_matplotlib and b"/CreationDate" not in content,
-        ".png": by_matplotlib and _FIGURE_RESOLUTION in content,
-    }
-    return marks[Path(name).suffix]
-
-
-def _recognised(folder: Path, names: Iterable[str]) -> dict[str, list[str]]:
-    """Return the digests of a report's files in a folder with no manifest, as release 0.1 left it."""
-    page = _read(folder / PAGE)
-    if page is None or not _bears_a_reports_marks(PAGE, page):
-        return {}
-    finished = (folder / PAGE).stat().st_mtime + _SECONDS_TO_WRITE
-    return {
-        name: [_digest(content)]
-        for name in names
-        if (content := _read(folder / name)) is not None
-        and _bears_a_reports_marks(name, content)
-        and (folder / name).stat().st_mtime <= finished
-    }
-
-
 def _would_be_lost(path: Path) -> InputError:
     return InputError(
         f"{path} is not from a report, or has been changed since, and would be lost. "
@@ -70,9 +37,9 @@ def _would_be_lost(path: Path) -> InputError:
     )
 
 
-def _written_before(folder: Path, names: Iterable[str]) -> dict[str, list[str]]:
+def _written_before(folder: Path) -> dict[str, list[str]]:
     if not _is_taken(folder / MANIFEST):
-        return _recognised(folder, names)
+        return {}
     try:
         return {
             name: list(known) for name, known in json.loads(_read(folder / MANIFEST) or "")[GENERATOR].items()
@@ -83,7 +50,7 @@ def _written_before(folder: Path, names: Iterable[str]) -> dict[str, list[str]]:
 
 def _ours(folder: Path, contents: Contents) -> dict[str, list[str]]:
     """Return the digests of the files there that a report wrote. Refuse to write over any other."""
-    earlier, ours = _written_before(folder, contents), {}
+    earlier, ours = _written_before(folder), {}
     for name, new in contents.items():
         old = _read(folder / name)
         if old is not None and (old == new or _digest(old) in earlier.get(name, [])):
@@ -101,7 +68,7 @@ def _replace(folder: Path, contents: Contents) -> None:
     ours = _ours(folder, contents)
     new = {name: content for name, content in contents.items() if content is not None}
     digests = {name: [_digest(content)] for name, content in new.items()}
-    # While the files change, the manifest vouches for the old and the new, so a kill blocks no later report.
+    # While the files change, the manifest lists the old and the new, so a kill blocks no later report.
     both = {name: ours.get(name, []) + digests.get(name, []) for name in ours | digests}
     steps = [(MANIFEST, _manifest(both)), *new.items(), (MANIFEST, _manifest(digests))]
     drafts = [(folder / name).with_name(f".{secrets.token_hex(8)}.partial") for name, _ in steps]

@@ -8,36 +8,22 @@ from functools import partial
 from importlib.metadata import version
 from importlib.resources import files
 from itertools import accumulate
-from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from analysis import typography
-from analysis.report import definitions, explorer, overall, tables
+from analysis.report import definitions, entries, explorer, tables
+from analysis.report.answer import Answer, agreement
 from analysis.report.downloads import Download
-from analysis.report.findings import Findings
 from analysis.report.folder import GENERATOR
 from analysis.report.pictures import Picture
 from analysis.report.study import Study
-from analysis.report.tables import Table
 from pipeline.console.formatting import counted
 
 # A page must go by mail. The figures get what room is left, and the first of them matter most.
 _MOST_BYTES, _BYTES_AROUND_A_FIGURE = 9_900_000, 4_000
 _MADE_WITH = ("longrun-bandits", "xarray", "matplotlib", "plotly")
-
-
-class _Section(NamedTuple):
-    prior: str
-    fit_summary: str
-    rankings: list[Table]
-    further: list[Table]
-
-
-def _section(study: Study, prior: str) -> _Section:
-    fit_summary, fit = tables.origin(study, prior)
-    return _Section(prior, fit_summary, tables.rankings(study, prior), [*tables.further(study, prior), *fit])
 
 
 def _scripts() -> list[str]:
@@ -53,10 +39,11 @@ def _permit(script: str) -> str:
 
 def render(
     study: Study,
-    findings: Findings,
+    answer: Answer,
     title: str | None,
     pictures: Sequence[Picture],
     downloads: Mapping[str, Download],
+    command: str = "",
 ) -> str:
     environment = Environment(
         loader=PackageLoader("analysis.report", "."),
@@ -65,29 +52,32 @@ def render(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"pulls": typography.pulls, "counted": counted, "name": study.names}
+    environment.filters |= {"pulls": typography.pulls, "unbroken": typography.unbroken, "counted": counted}
+    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     scripts = _scripts()
     fill = partial(
         environment.get_template("page.html").render,
         generator=GENERATOR,
-        title=title or findings.question,
+        title=title or answer.question,
         study=study,
         sizes=study.sweep.sizes,
         settings=study.sweep.attrs,
-        findings=findings,
+        answer=answer,
         policies=list(definitions.policies(study)),
         priors=list(definitions.priors(study)),
-        sections=[_section(study, prior) for prior in study.shown_priors],
-        agreement=list(overall.agreement(study)),
+        sections={prior: tables.on_prior(study, prior) for prior in study.shown_priors},
+        ranking_headings=entries.RANKING,
+        agreement=agreement(study),
         worst_fits=tables.worst_fits(study),
         downloads=downloads,
         commands=json.loads(study.sweep.attrs.get("commands", "[]")),
+        report_command=command,
         made_with=", ".join(f"{package} {version(package)}" for package in _MADE_WITH),
         explorer=explorer.data(study),
         scripts=list(map(Markup, scripts)),
         permits=" ".join(map(_permit, scripts)),
     )
     room = _MOST_BYTES - len(fill(pictures=[], left_out=[]).encode(errors="replace"))
-    sizes = (len(one.url) + len(one.narrow_url) + _BYTES_AROUND_A_FIGURE for one in pictures)
+    sizes = (len(one.url) + len(one.phone_url) + _BYTES_AROUND_A_FIGURE for one in pictures)
     fitting = max(1, sum(total <= room for total in accumulate(sizes)))
     return fill(pictures=pictures[:fitting], left_out=pictures[fitting:])

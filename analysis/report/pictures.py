@@ -1,31 +1,30 @@
-"""The report's figures: which are drawn, what they mean, and how each is cut up for a narrow screen."""
+"""The report's figures: which are drawn, and what they mean."""
 
 import contextlib
 import io
 import re
 import warnings
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import matplotlib.style
-import numpy as np
 import xarray as xr
-from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.figure import Figure
 
 from analysis import figures
 from analysis.figures.layout import NothingToDraw
-from analysis.figures.policy_map import MOST_ROWS
-from analysis.figures.text import plain
-from analysis.names import readable_labels
 
 
 class About(NamedTuple):
     title: str
     caption: str
     tables: tuple[str, ...] = ("curves",)  # those that hold its numbers
+    arguments: tuple[float, ...] = ()  # of its function, after the sweep
+
+
+UNLUCKY = 0.95  # the quantile of a single run's gap that is drawn
 
 
 # Each is a function of `analysis.figures`, and the name of its file.
@@ -77,6 +76,12 @@ FIGURES = {
         "The average reward of single replicates, which can lie far from its mean.",
         ("sample_paths", "curves"),
     ),
+    "gap_quantiles": About(
+        "What a single run risks",
+        "The gap that an unlucky run realises: one in twenty does worse.",
+        ("gap_quantiles",),
+        (UNLUCKY,),
+    ),
     "arm_gap": About(
         "How good the arm in use is",
         "How far the arm that makes the n-th pull falls short of c: the median over the replicates. "
@@ -100,32 +105,23 @@ FIGURES = {
 }
 # Without these, SVG files carry random names and the date, and so differ from run to run.
 _REPEATABLE = {"svg.hashsalt": "longrun"}
-_NO_DATE = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
-# In points: the room that a panel's labels take to its left and below it, and the line of a legend's key.
-_AXIS_LABELS, _TICKS, _BELOW, _KEY_LINE = 62.0, 42.0, 38.0, 36.0
+_SAVING: dict[str, dict[str, Any]] = {
+    "svg": {"metadata": {"Date": None}},
+    "pdf": {"metadata": {"CreationDate": None}},
+    "png": {"pil_kwargs": {"compress_level": 2}},  # the default takes as long as the drawing
+}
+# In inches. A phone shows this at about its true size.
+PHONE_WIDTH = 3.75
 
 
-class Box(NamedTuple):
-    """A part of a figure, in points from its top left corner."""
-
-    x: float
-    y: float
-    width: float
-    height: float
-
-
-@dataclass(frozen=True)
-class Picture:
+class Picture(NamedTuple):
     name: str
     about: About
     images: dict[str, bytes]  # by format
-    whole: Box
-    keys: list[Box]  # the legend's columns
-    panels: list[list[Box]]  # each after its row's names, if it shares them
-    axes_names: str
-    notes: str
+    inches_wide: float
     url: str
-    narrow_url: str  # of a drawing that takes the panels' place, if there is one
+    # Of the same figure drawn for a phone. Only those that answer the question have one.
+    phone_url: str = ""
 
 
 def _url(image: bytes) -> str:
@@ -139,84 +135,48 @@ def _url(image: bytes) -> str:
     return "data:image/svg+xml," + svg
 
 
-def _image(figure: Figure, extension: str) -> bytes:
-    image = io.BytesIO()
-    figure.savefig(image, format=extension, metadata=_NO_DATE.get(extension))
-    return image.getvalue()
+def _images(figure: Figure, formats: Sequence[str]) -> dict[str, bytes]:
+    # With its engine on, each file would lay the figure out afresh and draw it twice.
+    figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
+    figure.set_layout_engine(None)
+    files = {kind: io.BytesIO() for kind in formats}
+    for kind, file in files.items():
+        figure.savefig(file, format=kind, **_SAVING[kind])
+    return {kind: file.getvalue() for kind, file in files.items()}
 
 
-def _keys(figure: Figure, height: float) -> Iterator[Box]:
-    renderer, texts = RendererAgg(1, 1, figure.dpi), []
-    for legend in figure.legends:
-        legend.draw(renderer)  # which puts its texts in their places
-        texts += [text.get_window_extent(renderer).extents for text in legend.get_texts()]
-    extents = np.reshape(texts, (-1, 4)) * 72 / figure.dpi
-    for left in np.unique(extents[:, 0].round()):
-        column = extents[extents[:, 0].round() == left]
-        bottom, right, top = column[:, 1].min() - 2, column[:, 2].max() + 6, column[:, 3].max() + 2
-        yield Box(left - _KEY_LINE, height - top, right - left + _KEY_LINE, top - bottom)
-
-
-def _panels(figure: Figure, whole: Box, legend_end: float) -> Iterator[list[Box]]:
-    frames = np.array([axes.get_position().extents for axes in figure.axes]).round(6)
-    lefts, bottoms = frames[:, 0] * whole.width, (1 - frames[:, 1]) * whole.height + _BELOW
-    across, down = np.unique(lefts), np.unique(bottoms)
-    # Where the names of the rows stand only before the first panel, each panel gets a copy of them.
-    shares_names = across[0] > 1.5 * _AXIS_LABELS and len(across) > 1
-    starts = across - 2 if shares_names else [0, *(across[1:] - _TICKS)]
-    ends = [*(across[1:] - (_TICKS / 4 if shares_names else _TICKS)), whole.width]
-    for column, row in zip(np.searchsorted(across, lefts), np.searchsorted(down, bottoms), strict=True):
-        top = [legend_end, *down][row]
-        names = [Box(0, top, starts[0], down[row] - top)] * bool(shares_names)
-        yield [*names, Box(starts[column], top, ends[column] - starts[column], down[row] - top)]
-
-
-def _narrow_map(sweep: xr.Dataset) -> bytes:
-    """Draw the map of the best policy again, as its one wide panel cannot be cut up."""
-    names = readable_labels(sweep["prior"])
-    height = 0.6 + 0.45 * min(len(names), MOST_ROWS)
-    figure = Figure((3.8, height))
-    axes = figure.add_axes((0.34, 0.5 / height, 0.63, 1 - 0.55 / height), frameon=False)
-    axes.tick_params(labelsize=8)
-    figures.best_policy_map(
-        sweep, ax=axes, labels={label: plain(name, 20, 3) for label, name in names.items()}
-    )
-    if legend := axes.get_legend():
-        legend.remove()
-    return _image(figure, "svg")
-
-
-def _picture(name: str, sweep: xr.Dataset, formats: Sequence[str]) -> Picture:
-    figure = getattr(figures, name)(sweep)
-    images = {kind: _image(figure, kind) for kind in dict.fromkeys(["svg", *formats])}
-    whole, first = Box(0, 0, *(72 * figure.get_size_inches())), figure.axes[0]
-    keys = list(_keys(figure, whole.height))
-    panels = list(_panels(figure, whole, max((key.y + key.height for key in keys), default=0)))
-    axes_names = first.get_ylabel() and f"Each panel shows {first.get_ylabel()}."
-    notes = " ".join(text.get_text() for text in figure.texts)
-    narrow = _url(_narrow_map(sweep)) if name == "best_policy_map" else ""
-    panels = [] if narrow else panels
-    return Picture(
-        name, FIGURES[name], images, whole, keys, panels, axes_names, notes, _url(images["svg"]), narrow
-    )
+def _picture(name: str, sweep: xr.Dataset, formats: Sequence[str], is_leading: bool) -> Picture:
+    make = partial(getattr(figures, name), sweep, *FIGURES[name].arguments)
+    figure = make()
+    images = _images(figure, ["svg", *formats])
+    picture = Picture(name, FIGURES[name], images, figure.get_figwidth(), _url(images["svg"]))
+    if not is_leading:
+        return picture
+    for_phone = make(figsize=(PHONE_WIDTH, None))
+    return picture._replace(phone_url=_url(_images(for_phone, ["svg"])["svg"]))
 
 
 def _adds_nothing(name: str, sweep: xr.Dataset) -> bool:
-    laws_of_m, policies = int((sweep["policy_name"] == "random_run").sum()), sweep.sizes["policy"]
+    laws_of_m, policies = (
+        int((sweep["m_dist_name"] != "").sum()) if "m_dist_name" in sweep else 0,
+        sweep.sizes["policy"],
+    )
     return {"m_distributions": laws_of_m in (0, 1, policies), "best_policy_map": policies == 1}.get(
         name, False
     )
 
 
-def draw(sweep: xr.Dataset, formats: Sequence[str]) -> list[Picture]:
-    """Draw each figure that applies, as SVG and in these formats."""
-    pictures = []
+def draw(sweep: xr.Dataset, leading: Sequence[str], formats: Sequence[str]) -> list[Picture]:
+    """Draw each figure that applies, as SVG and in these formats. Those of `leading` come first."""
+    pictures: list[Picture] = []
     # A user's matplotlibrc could ask for TeX, which would run their labels as code.
     with matplotlib.style.context(["default", _REPEATABLE]), warnings.catch_warnings():
         # The page's own text has the label in full.
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        for name in FIGURES:
+        for name in sorted(
+            FIGURES, key=lambda name: leading.index(name) if name in leading else len(leading)
+        ):
             if not _adds_nothing(name, sweep):
                 with contextlib.suppress(NothingToDraw):
-                    pictures.append(_picture(name, sweep, formats))
+                    pictures.append(_picture(name, sweep, formats, name in leading or not pictures))
     return pictures

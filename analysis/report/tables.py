@@ -1,182 +1,107 @@
-"""The page's tables, as headings and cells of text."""
+"""The page's tables on each prior, as headings and text."""
 
 import json
-import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-import pandas as pd
-from markupsafe import Markup
-
-from analysis.agreement import OUTCOMES
-from analysis.report.by_prior import predicted_rate
-from analysis.report.overall import PROVERS
-from analysis.report.sentences import LAW_NAMES, factor, limit_gap, milestones, say
-from analysis.report.study import Study, of_prior, with_a_verdict
-from analysis.typography import number, pulls, span
+from analysis.report import entries
+from analysis.report.entries import LAWS, regret_text
+from analysis.report.study import Study, milestones, of_prior
+from analysis.typography import number, pulls, typeset
+from pipeline.estimates.agreement import OUTCOMES
 
 MOST_ROWS, _MOST_CROSSOVERS, _MOST_HORIZONS = 60, 12, 5
-
-
-class Column(NamedTuple):
-    heading: str
-    text: Callable[[pd.Series], str]
-    style: str = "number"  # or "title", "word" or "prose"
+_PROVERS = {"paper": "the paper", "project": "this project (unrefereed)"}
+# How a column is set, by its heading. The first is a title, and any other holds numbers.
+_STYLES = {
+    **dict.fromkeys(("Why", "overtakes", "Value"), "prose"),
+    **dict.fromkeys(
+        ("95% interval", "In the limit", "Proved by", "Law seen", "Fitted", "Theory predicts"), "word"
+    ),
+    **dict.fromkeys(("surely between", "Outcome", "Quantity"), "word"),
+}
 
 
 class Table(NamedTuple):
     caption: str
-    columns: list[Column]
+    styles: dict[str, str]  # under each column's heading
     rows: list[list[str]]
     total: int
     source: str  # the table of numbers that it comes from
 
 
 def _table(
-    caption: str, source: str, data: pd.DataFrame, columns: list[Column], most: int = MOST_ROWS
+    caption: str, source: str, headings: Sequence[str], rows: Iterable[Sequence[str]], most: int = MOST_ROWS
 ) -> Table:
-    """Write out the first rows, without the columns that are empty in them all."""
-    rows = [[column.text(row) for column in columns] for _, row in data.head(most).iterrows()]
-    kept = [at for at in range(len(columns)) if any(row[at] for row in rows)]
-    return Table(
-        caption, [columns[at] for at in kept], [[row[at] for at in kept] for row in rows], len(data), source
-    )
+    """Keep the first rows, without the columns that are empty in them all."""
+    every = list(rows)
+    kept = [at for at in range(len(headings)) if any(row[at] for row in every[:most])]
+    styles = {headings[at]: _STYLES.get(headings[at], "number") if at else "title" for at in kept}
+    return Table(caption, styles, [[row[at] for at in kept] for row in every[:most]], len(every), source)
 
 
-def _policy(study: Study, heading: str = "Policy", column: str = "policy", style: str = "title") -> Column:
-    return Column(heading, lambda row: study.names(row[column]), style)
+def _ranking(study: Study, prior: str, n: int, ranked: list[Any]) -> Table:
+    points = [study.points.get((prior, cell.policy), {}).get(n) for cell in ranked]
+
+    def row(cell: Any, point: Any) -> list[str]:
+        if point is None:
+            why = ": ".join(
+                filter(None, [cell.note.replace("_", " "), study.facts[prior, cell.policy].reason])
+            )
+            return [study.names[cell.policy], "", "", why, "", "", "", "", ""]
+        return [study.names[cell.policy], *entries.ranking(point, points[0]), number(cell.median, 2)]
+
+    caption = f"Ranking on {study.names[prior]} at {pulls(n)} pulls"
+    return _table(caption, "ranking", ["Policy", *entries.RANKING, "Median"], map(row, ranked, points))
 
 
-def _place(cell: pd.Series) -> str:
-    if math.isnan(cell["mean"]):
-        return ""
-    return f"{cell['rank']:.0f}" + f"–{cell['worst_rank']:.0f}\u00a0(tie)" * bool(cell["tied"])
-
-
-def _basis(cell: pd.Series) -> str:
-    if math.isnan(cell["mean"]):
-        return ": ".join(filter(None, [cell["note"].replace("_", " "), cell["reason"]]))
-    if cell["source"] == "exact":
-        return "exact"
-    return span(cell["interval_low"], cell["interval_high"]) if cell["trusted"] else cell["note"]
-
-
-def _ranking(study: Study, ranked: pd.DataFrame) -> Table:
-    ranked = ranked.merge(study.cells[["prior", "policy", "reason"]])
-    least = ranked["mean"].min()
-    columns = [
-        _policy(study),
-        Column("Place", _place),
-        Column("Mean regret", lambda cell: number(cell["mean"])),
-        Column("95% interval", _basis, "word"),
-        Column("× the best here", lambda cell: factor(cell["mean"] / least) if least > 0 else ""),
-        Column("× least possible", lambda cell: factor(cell["over_least_regret"])),
-        Column("Excess", lambda cell: number(cell["excess_regret"])),
-        Column("Gap", lambda cell: number(cell["gap"])),
-        Column("Median", lambda cell: number(cell["median"])),
-    ]
-    return _table(f"Ranking at {pulls(ranked['n'].iloc[0])} pulls", "ranking", ranked, columns)
-
-
-def _other_horizons(study: Study, prior: str) -> Table:
-    curves = study.on(prior)
+def _other_horizons(study: Study, prior: str, cells: list[Any]) -> Table:
     chosen = milestones(study.sweep["n"].values.tolist(), _MOST_HORIZONS)
-    points = curves[curves["n"].isin(chosen)]
+    least = study.sweep["least_regret"].sel(prior=prior, n=chosen)
+    rows = [["The least possible", *map(number, least.values)]] if least.notnull().any() else []
+    for cell in cells:
+        if points := study.points.get((prior, cell.policy)):
+            texts = (typeset(regret_text(points[n]).regret()) if n in points else "" for n in chosen)
+            rows.append([study.names[cell.policy], *texts])
+    headings = ["Policy", *(f"n = {pulls(n)}" for n in chosen)]
+    return _table(f"Mean regret on {study.names[prior]} at other horizons", "curves", headings, rows)
 
-    def text(point: Any) -> str:
-        regret = number(point.mean) if point.exact else f"≈ {number(point.mean)}"
-        return say("<strong>{}</strong>", regret) if point.rank == 1 else regret
 
-    texts = {(point.policy, point.n): text(point) for point in points.itertuples()}
-    rows = study.policies[study.policies["policy"].isin(points["policy"])]
-    columns = [Column(f"n = {pulls(n)}", lambda row, n=n: texts.get((row["policy"], n), "")) for n in chosen]  # type: ignore[misc]
-    table = _table("Mean regret at other horizons", "curves", rows, [_policy(study), *columns])
-    least = points.drop_duplicates("n").set_index("n")["least_regret"]
-    if least.notna().any():
-        bound = [Markup("<i>least possible</i>"), *map(number, least)]
-        table = table._replace(rows=[bound, *table.rows], total=table.total + 1)
-    return table._replace(
-        caption=f"{table.caption}: first place in bold" + ", and ≈ if simulated" * (not points["exact"].all())
+def _verdicts(study: Study, prior: str, cells: list[Any]) -> Table:
+    rows = (
+        [
+            study.names[c.policy],
+            c.verdict,
+            entries.limit_gap(c),
+            c.verdict_reason,
+            _PROVERS.get(c.proved_by, ""),
+        ]
+        for c in cells
     )
+    headings = ["Policy", "In the limit", "The gap tends to", "Why", "Proved by"]
+    return _table(f"Verdicts on {study.names[prior]}", "cells", headings, rows)
 
 
-def _slope(cell: pd.Series) -> str:
-    reach = cell["exponent_high"] - cell["exponent"]
-    return number(round(cell["exponent"], 3)) + (f" ± {reach:.3f}" if reach >= 0.0005 else "")
+def _rates(study: Study, prior: str, cells: list[Any]) -> Table:
+    def row(cell: Any) -> list[str]:
+        law = LAWS[cell.law]
+        if cell.law != cell.apparent_law:
+            law += f" (so far: {LAWS[cell.apparent_law]})"
+        slope = entries.slope(cell), entries.fitted_range(cell)
+        return [study.names[cell.policy], law, *slope, entries.predicted_rate(cell)]
+
+    headings = ["Policy", "Law seen", "Slope", "Fitted", "Theory predicts"]
+    return _table(f"How the gap falls on {study.names[prior]}", "rates", headings, map(row, cells))
 
 
-def _judged(study: Study, prior: str) -> pd.DataFrame:
-    return with_a_verdict(of_prior(study.facts, prior))
-
-
-def _verdicts(study: Study, prior: str) -> Table:
-    columns = [
-        _policy(study),
-        Column("In the limit", lambda cell: cell["verdict"], "word"),
-        Column("The gap tends to", limit_gap, "word"),
-        Column("Why", lambda cell: cell["verdict_reason"], "prose"),
-        Column("Proved by", lambda cell: PROVERS.get(cell["proved_by"], ""), "word"),
-    ]
-    return _table("Verdicts", "cells", _judged(study, prior), columns)
-
-
-def _rates(study: Study, prior: str) -> Table:
-    def law(cell: pd.Series) -> str:
-        return LAW_NAMES[cell["law"]] + f" (so far: {LAW_NAMES[cell['apparent_law']]})" * (
-            cell["law"] != cell["apparent_law"]
-        )
-
-    columns = [
-        _policy(study),
-        Column("Law seen", law, "word"),
-        Column("Last slope", _slope),
-        Column("Theory predicts", predicted_rate, "word"),
-    ]
-    return _table("How the gap falls", "rates", _judged(study, prior), columns)
-
-
-def _crossovers(study: Study, flips: pd.DataFrame) -> Table:
-    columns = [
-        _policy(study, "This policy", "winner"),
-        _policy(study, "overtakes", "loser", "prose"),
-        Column("at about n", lambda flip: number(flip["n"], 2)),
-        Column("surely between", lambda flip: f"{number(flip['after'])} and {number(flip['by'])}", "word"),
-    ]
-    return _table("Crossovers, latest first", "crossovers", flips[::-1], columns, _MOST_CROSSOVERS)
-
-
-def rankings(study: Study, prior: str) -> list[Table]:
-    return [_ranking(study, ranked) for _, ranked in of_prior(study.ranking, prior).groupby("n", sort=False)]
-
-
-def further(study: Study, prior: str) -> list[Table]:
-    tables = [_other_horizons(study, prior), _verdicts(study, prior), _rates(study, prior)]
-    if study.crossovers is not None:
-        tables.append(_crossovers(study, of_prior(study.crossovers, prior)))
-    return [table for table in tables if table.rows]
-
-
-def worst_fits(study: Study) -> Table:
-    """Return the cells that do not agree, worst first, and at least the five that fit least well."""
-    checked = study.check[study.check["outcome"] != "not checked"]
-    order = checked.assign(doubt=checked["outcome"].map(OUTCOMES.index), size=checked["z"].abs())
-    worst = order.sort_values(["doubt", "size"], ascending=False).head(
-        max(5, int((order["doubt"] > 1).sum()))
+def _crossovers(study: Study, prior: str, flips: Iterable[Any]) -> Table:
+    rows = (
+        [study.names[f.winner], study.names[f.loser], number(f.n, 2), f"{number(f.after)} and {number(f.by)}"]
+        for f in flips
     )
-    columns = [
-        Column(
-            "Cell",
-            lambda cell: say("{} on {}", study.names(cell["policy"]), study.names(cell["prior"])),
-            "title",
-        ),
-        Column("Outcome", lambda cell: cell["outcome"], "word"),
-        Column("Quantity", lambda cell: cell["quantity"].replace("_", "-"), "word"),
-        Column("n", lambda cell: number(cell["checkpoint"])),
-        Column("Simulated", lambda cell: number(cell["simulated"], 6)),
-        Column("Exact", lambda cell: number(cell["exact"], 6)),
-        Column("z", lambda cell: number(cell["z"], 2)),
-    ]
-    return _table("The cells that fit least well", "check", worst, columns)
+    headings = ["This policy", "overtakes", "at about n", "surely between"]
+    caption = f"Crossovers on {study.names[prior]}, latest first"
+    return _table(caption, "crossovers", headings, rows, _MOST_CROSSOVERS)
 
 
 def _facts(provenance: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
@@ -192,13 +117,31 @@ def _facts(provenance: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[st
             yield name, number(value, 6) if isinstance(value, float) else str(value)
 
 
-def origin(study: Study, prior: str) -> tuple[str, list[Table]]:
-    """Return a fitted prior's summary and its facts. Any other prior has neither."""
+def on_prior(study: Study, prior: str) -> list[Table]:
+    rankings = of_prior(study.ranking, prior).groupby("n", sort=False)
+    cells = [cell for policy in study.policies["policy"] if (cell := study.facts[prior, policy]).has_verdict]
+    tables = [_ranking(study, prior, n, list(ranked.itertuples())) for n, ranked in rankings]  # type: ignore[arg-type]
+    tables += [table(study, prior, cells) for table in (_other_horizons, _verdicts, _rates)]
+    if study.crossovers is not None:
+        tables.append(_crossovers(study, prior, of_prior(study.crossovers, prior)[::-1].itertuples()))
     provenance = json.loads(of_prior(study.priors, prior)["prior_provenance"].iloc[0] or "{}")
-    summary = str(provenance.pop("summary", ""))
-    facts = pd.DataFrame(_facts(provenance), columns=["fact", "value"])
-    columns = [
-        Column("Fact", lambda row: row["fact"], "title"),
-        Column("Value", lambda row: row["value"], "prose"),
-    ]
-    return summary, [_table("Where this prior comes from", "priors", facts, columns)] * bool(provenance)
+    tables.append(
+        _table(f"Where {study.names[prior]} comes from", "priors", ["Fact", "Value"], _facts(provenance))
+    )
+    return [table for table in tables if table.rows]
+
+
+def worst_fits(study: Study) -> Table:
+    """Return the cells that do not agree, worst first, and at least the five that fit least well."""
+    checked = study.check[study.check["outcome"] != "not checked"]
+    order = checked.assign(doubt=checked["outcome"].map(OUTCOMES.index), size=checked["z"].abs())
+    count = max(5, int((order["doubt"] > 1).sum()))
+
+    def row(cell: Any) -> list[str]:
+        name = f"{study.names[cell.policy]} on {study.names[cell.prior]}"
+        values = number(cell.checkpoint), number(cell.simulated), number(cell.exact), number(cell.z, 2)
+        return [name, cell.outcome, cell.quantity.replace("_", "-"), *values]
+
+    worst = order.sort_values(["doubt", "size"], ascending=False).head(count).itertuples()
+    headings = ["Cell", "Outcome", "Quantity", "n", "Simulated", "Exact", "z"]
+    return _table("The cells that fit least well", "check", headings, map(row, worst))

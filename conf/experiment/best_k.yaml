@@ -1,5 +1,8 @@
 # @package _global_
 question: Which k gives fixed_run the least regret, at each horizon?
+answer:
+  by: [policy_name]
+  horizons: 5
 horizon: 1e15
 replicates: 0
 

@@ -1,5 +1,7 @@
 # @package _global_
 question: What does discounting cost in the long run?
+answer:
+  measure: gap
 horizon: 1e15
 replicates: 1000
 

@@ -1,5 +1,7 @@
 # @package _global_
 question: How much does the fit of a prior to counts change which policy is best?
+answer:
+  measure: over_least_regret
 # The counts are simulated from 0.6 × Beta(2, 3), which runs beside the two fits. For your own: prior.path=arms.csv
 horizon: 1e9
 replicates: 200

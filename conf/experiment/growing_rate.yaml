@@ -1,5 +1,8 @@
 # @package _global_
 question: Theorem 1's policy is optimal on every prior, but how fast does its gap fall?
+answer:
+  measure: rate
+  horizons: 5
 horizon: 1e15
 replicates: 200
 

@@ -1,5 +1,7 @@
 # @package _global_
 question: How quickly does the limit of fixed_run rise to c as k grows?
+answer:
+  measure: limit_gap
 horizon: 1e9
 replicates: 0
 

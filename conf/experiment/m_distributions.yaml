@@ -1,5 +1,7 @@
 # @package _global_
 question: Which laws of M make random_run optimal, and on which priors?
+answer:
+  measure: verdict
 horizon: 1e15
 replicates: 100
 

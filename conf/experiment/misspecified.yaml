@@ -1,5 +1,10 @@
 # @package _global_
 question: What does a wrong prior cost Theorem 3's policy?
+answer:
+  measure: over_baseline
+  groups:
+    - {name: Told the true prior, assumed_name: null}
+  baseline: Told the true prior
 horizon: 1e15
 replicates: 100
 

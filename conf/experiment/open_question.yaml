@@ -1,5 +1,7 @@
 # @package _global_
 question: Is one stationary policy, heavy_run, optimal on every prior?
+answer:
+  measure: verdict
 horizon: 1e15
 replicates: 0
 

@@ -1,5 +1,7 @@
 # @package _global_
 question: How close does each family of policies come to the least possible regret?
+answer:
+  by: [policy_name, policy_clock]
 # Every policy here has an exact curve, so nothing is simulated. For the spread as well: replicates=200
 horizon: 1e12
 replicates: 0

@@ -1,5 +1,7 @@
 # @package _global_
 question: Which of the paper's policies without memory comes closest to the best arm, and how fast?
+answer:
+  measure: rate
 horizon: 1e12
 replicates: 200
 

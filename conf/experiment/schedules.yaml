@@ -1,5 +1,7 @@
 # @package _global_
 question: Which schedule makes growing_run converge fastest?
+answer:
+  measure: rate
 horizon: 1e15
 replicates: 100
 

@@ -1,5 +1,7 @@
 # @package _global_
 question: Does this installation work, on a few seconds' sweep?
+answer:
+  measure: agreement
 horizon: 1e6
 replicates: 20
 

@@ -1,8 +1,9 @@
 """What an experiment declares of the table that answers its question: what it measures, and its rows."""
 
 import json
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from enum import StrEnum
 from typing import Any
 
@@ -25,6 +26,7 @@ class Measure(StrEnum):
     POOR_SHARE = "poor_share"
     LIMIT_GAP = "limit_gap"
     VERDICT = "verdict"
+    AGREEMENT = "agreement"
 
     @property
     def is_of_the_limit(self) -> bool:
@@ -36,14 +38,14 @@ class AnswerSpec:
     """Each of `groups` is a row: a `name`, and the conditions that its policies meet.
 
     The policies in no group share a row if they agree in everything that `by` lists. A row shows the best of
-    its policies, at each of so many `horizons`. The best policy that meets `baseline` is `over_baseline`'s 1.
+    its policies, at each of so many `horizons`. `over_baseline` divides by the group named `baseline`.
     """
 
     measure: Measure = Measure.OVER_LEAST_REGRET
     groups: Sequence[Conditions] = ()
     by: Sequence[str] = ("policy",)
     horizons: int = 1
-    baseline: Conditions = field(default_factory=dict)
+    baseline: str | None = None
 
     def __post_init__(self) -> None:
         if self.measure not in list(Measure):
@@ -54,10 +56,10 @@ class AnswerSpec:
         for name in by:
             _check_fact("answer.by", name)
         _check_groups(self.groups)
-        _check_conditions("answer.baseline", self.baseline)
-        if self.measure == Measure.OVER_BASELINE and not self.baseline:
+        if self.measure == Measure.OVER_BASELINE and self.baseline not in [g["name"] for g in self.groups]:
             raise InputError(
-                "answer.measure=over_baseline needs answer.baseline. Give one, such as {policy_name: cbt}."
+                f"answer.baseline={self.baseline!r} is no group's name, and over_baseline needs one. "
+                "Name one of answer.groups."
             )
         object.__setattr__(self, "measure", Measure(self.measure))
         object.__setattr__(self, "by", tuple(by))
@@ -73,16 +75,13 @@ def _check_fact(setting: str, name: object) -> None:
         )
 
 
-def _check_conditions(setting: str, conditions: object) -> None:
-    if not isinstance(conditions, Mapping):
-        raise InputError(f"{setting}={conditions!r} is no mapping. Use one such as {{rule_kind: run}}.")
-    for name, allowed in conditions.items():
-        _check_fact(setting, name)
-        values = allowed if isinstance(allowed, list | tuple) else [allowed]
-        if not all(isinstance(value, str | int | float | None) for value in values):
-            raise InputError(
-                f"{setting} gives {name} as {allowed!r}. Use a word, a number, true, false, null or a list."
-            )
+def _check_condition(fact: str, allowed: object) -> None:
+    _check_fact("answer.groups", fact)
+    values = allowed if isinstance(allowed, list | tuple) else [allowed]
+    if not all(isinstance(value, str | int | float | None) for value in values):
+        raise InputError(
+            f"answer.groups gives {fact} as {allowed!r}. Use a word, a number, true, false, null or a list."
+        )
 
 
 def _check_groups(groups: object) -> None:
@@ -92,7 +91,10 @@ def _check_groups(groups: object) -> None:
     for group in groups:
         if not (isinstance(group, Mapping) and isinstance(group.get("name"), str)):
             raise InputError(f"The group {group!r} in answer.groups has no name. Write it as {example}.")
-        _check_conditions("answer.groups", conditions_of(group))
+        for fact, allowed in conditions_of(group).items():
+            _check_condition(fact, allowed)
+    if repeated := [name for name, uses in Counter(group["name"] for group in groups).items() if uses > 1]:
+        raise InputError(f"Two of answer.groups are called {repeated[0]!r}. Give each its own name.")
 
 
 def conditions_of(group: Conditions) -> Conditions:

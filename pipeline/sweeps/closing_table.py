@@ -1,14 +1,12 @@
 """The table that closes a sweep."""
 
-import math
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from pipeline.console.formatting import counted, in_short
-from pipeline.estimates.mean_regret import against_least_regret
+from pipeline.console.formatting import MOST_DIGITS, counted, digits_to_tell, in_short, significant
+from pipeline.console.regret_text import REWARD_DIGITS, RegretText
 from pipeline.policies.theory import LimitKind
 from pipeline.store import schema
 from pipeline.sweeps.standings import Standings, standings
@@ -16,7 +14,7 @@ from pipeline.sweeps.writer import Writer
 
 _MOST_CELLS_LISTED = 120
 _MOST_PRIORS_IN_SUMMARY = 12
-_REWARD_DIGITS, _REGRET_DIGITS, _MOST_DIGITS = 6, 4, 15
+_REGRET_DIGITS = 4
 _NOTHING = "-"
 # Each column's heading. One that holds nothing is left out.
 _HEADINGS = {
@@ -35,65 +33,31 @@ _HEADINGS = {
 Row = dict[str, str]
 
 
-def _digits_down_to(value: float, last: float) -> int:
-    """Return the significant digits of `value` whose last is in the same place as the first of `last`."""
-    if not (abs(value) > 0 and last > 0):
-        return _MOST_DIGITS
-    return min(max(1, 1 + math.floor(math.log10(abs(value))) - math.floor(math.log10(last))), _MOST_DIGITS)
-
-
-def _number(value: float, digits: int, keep_zeros: bool = False) -> str:
-    """Return so many significant digits, in few letters.
-
-    >>> _number(1234567.0, 4), _number(2e-7, 6), _number(0.5, 3, keep_zeros=True), _number(314.2, 2)
-    ('1.235e6', '2e-7', '0.500', '310')
-    """
-    if math.isnan(value):
-        return _NOTHING
-    if 10 ** (digits - 1) <= abs(value) < 1e5:
-        return f"{float(f'{value:.{digits}g}'):.0f}"
-    return re.sub(r"\.?e\+?(-?)0?", r"e\1", f"{value:{'#' * keep_zeros}.{digits}g}").rstrip(".")
-
-
-def _digits_below(c: float, reward: float) -> int:
-    """Return enough digits to tell a reward from c."""
-    return max(_REWARD_DIGITS, _digits_down_to(reward, (c - reward) / 10)) if reward < c else _MOST_DIGITS
-
-
-def _value(value: float, error: float, digits: int, is_exact: bool) -> str:
-    """Return at most so many digits of an exact value, or else the value and its standard error."""
-    if math.isnan(value):
-        return _NOTHING
-    if is_exact and abs(value) < error:
-        return f"< {_number(abs(value) + error, 2)}"
-    if is_exact:
-        return _number(value, min(digits, _digits_down_to(value, error)))
-    if not error > 0:
-        return f"{_number(value, digits)} ± {'0' if error == 0 else '?'}"
-    return (
-        f"{_number(value, _digits_down_to(value, error / 10), keep_zeros=True)} ± {_number(error, 2, True)}"
-    )
-
-
 def _values(found: Standings, i: int, j: int, c: float) -> Row:
     at, regret = (i, j, found.last[i, j]), found.regret
-    n, mean, is_exact = found.n[at[2]], regret.mean[at], regret.exact[at]
+    mean, is_exact, least = regret.mean[at], regret.exact[at], found.least_regret[i, at[2]]
     error = regret.high[at] - mean if is_exact else regret.sample.error[at]
-    least = found.least_regret[i, at[2]]
-    ratio, excess = map(float, against_least_regret(mean, least).values())
-    return {
-        "reward": _value(c - mean / n, error / n, _digits_below(c, c - mean / n), is_exact),
-        "regret": _value(mean, error, _REGRET_DIGITS, is_exact),
-        "over_least_regret": _value(ratio, error / (least or 1), _REGRET_DIGITS, is_exact),
-        "excess_regret": _value(excess, error, _REGRET_DIGITS, is_exact),
+    text = RegretText(mean, error, is_exact, _REGRET_DIGITS)
+    values = {
+        "reward": text.reward(found.n[at[2]], c),
+        "regret": text.regret(),
+        "over_least_regret": text.over_least(least),
+        "excess_regret": text.excess(least),
     }
+    return {name: value or _NOTHING for name, value in values.items()}
 
 
 def _limit(limit: float, kind: str, verdict: str, c: float) -> str:
     if kind == LimitKind.RANDOM:
         return "random"
-    shown = _number(limit, _digits_below(c, limit))
-    return "under c" if verdict == "not optimal" and shown in (_NOTHING, _number(c, _MOST_DIGITS)) else shown
+    shown = significant(limit, digits_to_tell(limit, c, REWARD_DIGITS))
+    if verdict == "not optimal" and shown in ("", significant(c, MOST_DIGITS), _c(c)):
+        return "under c"
+    return _c(c) if limit == c else shown or _NOTHING
+
+
+def _c(c: float) -> str:
+    return significant(c, MOST_DIGITS if len(repr(c)) < 12 else REWARD_DIGITS)
 
 
 def _notes(found: Standings, i: int, j: int, horizon: int, is_alone: bool) -> Iterator[str]:
@@ -103,7 +67,7 @@ def _notes(found: Standings, i: int, j: int, horizon: int, is_alone: bool) -> It
     unbeaten = found.leaders.unbeaten[i, :, ranked_at]
     if len(unbeaten) > 1 and j == found.leaders.best[i, ranked_at]:
         ties, unranked = int(unbeaten.sum()) - 1, int((found.last[i] < ranked_at).sum())
-        yield "best" + f" of {len(unbeaten) - unranked:,}" * (unranked > 0)
+        yield f"best of {len(unbeaten) - unranked:,}" if unranked else "best"
         if ties and is_alone:
             yield f"tied with {counted(ties, 'other')}"
     elif len(unbeaten) > 1 and unbeaten[j]:
@@ -123,7 +87,7 @@ def _row(writer: Writer, found: Standings, prior: int, i: int, j: int, is_alone:
     c = request.priors[prior].c
     return {
         "prior": request.priors[prior].label,
-        "c": _number(c, _MOST_DIGITS if len(repr(c)) < 12 else _REWARD_DIGITS),
+        "c": _c(c),
         "policy": request.policies[j].label,
         **_values(found, i, j, c),
         "limit": _limit(limit, kind, verdict, c),
@@ -146,21 +110,20 @@ def _table(rows: Sequence[Row], horizon: int) -> list[str]:
     header, *body = _aligned([headings, *rows], [name for name in columns if name not in ("prior", "c")])
     lines = [f"  {header}"]
     for row, before, line in zip(rows, [headings, *rows], body, strict=False):
-        lines += [f"{row['prior']}, where c = {row['c']}"] * (row["prior"] != before["prior"]) + [f"  {line}"]
+        if row["prior"] != before["prior"]:
+            lines.append(f"{row['prior']}, where c = {row['c']}")
+        lines.append(f"  {line}")
     return lines
 
 
-def _key(found: Standings) -> str:
-    """Say what the table's values are."""
+def _key(found: Standings) -> Iterator[str]:
+    """Say what the table's values are, if it has any."""
     shown = np.take_along_axis(found.regret.exact, found.last[..., None], axis=-1)[found.last >= 0]
-    sentences = [
-        "Values are exact." if shown.all() else "A value with ± is a simulated mean and its standard error."
-    ]
+    if not shown.size:
+        return
+    yield "Values are exact." if shown.all() else "A value with ± is a simulated mean and its standard error."
     if np.isfinite(found.least_regret).any():
-        sentences.append(
-            '"/ least" and "excess" compare the regret with the least that any policy could have.'
-        )
-    return "\n".join(sentences)
+        yield '"/ least" and "excess" compare the regret with the least that any policy could have.'
 
 
 def _tally(writer: Writer) -> str:
@@ -182,5 +145,5 @@ def closing_text(writer: Writer) -> str:
         rows += [_row(writer, found, prior, i, j, is_summary) for j in policies]
     if is_summary:
         which = "each prior" if shown == count else f"{shown} of the {count:,} priors"
-        lines = [_tally(writer), f"The policy of least mean regret on {which}:"]
-    return "\n".join([*lines, *_table(rows, request.horizon), _key(found)])
+        lines = [_tally(writer), f"Of those swept, the policy of least mean regret on {which}:"]
+    return "\n".join([*lines, *_table(rows, request.horizon), *_key(found)])

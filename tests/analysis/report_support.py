@@ -4,7 +4,10 @@ import re
 from html import unescape
 
 import numpy as np
+import pytest
+from matplotlib.text import Text
 
+from analysis.typography import for_terminal
 from tests.analysis.support import dataset
 
 # Markup for HTML, a script block, matplotlib, plotly and a spreadsheet.
@@ -28,3 +31,21 @@ def words_of(html):
     body = str(html).rpartition("</style>")[2].partition("<script")[0]
     apart = re.sub(r"</(td|th|dt|p|caption)>", " ", body)
     return " ".join(unescape(re.sub(r"<[^>]*>", "", apart)).split())
+
+
+def value_of(text):
+    """Return the number that a table shows, without its standard error."""
+    return float(for_terminal(text).replace(",", "").replace("−", "-").partition(" ±")[0])
+
+
+def clipped_text(figure):
+    """Return what is written in a figure, but reaches beyond its edge."""
+    drawn, draw = [], Text.draw
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Text, "draw", lambda text, renderer: (drawn.append(text), draw(text, renderer)))
+        figure.draw_without_rendering()
+    shown = (text for text in drawn if text.get_visible() and text.get_text().strip())
+    inside = figure.bbox.padded(1)
+    return [
+        text.get_text() for text in shown if inside.count_contains(text.get_window_extent().corners()) < 4
+    ]

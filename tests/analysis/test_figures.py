@@ -10,6 +10,7 @@ from analysis import figures
 from analysis.figures.layout import NothingToDraw
 from pipeline import InputError
 from pipeline.gittins import bernoulli_table
+from tests.analysis.report_support import clipped_text
 from tests.analysis.support import SAMPLE, dataset
 
 OF_SWEEPS = sorted(set(figures.__all__) - {"index_map"})
@@ -53,8 +54,10 @@ def test_the_gap_figure_has_the_exact_curve_the_limit_and_the_least_regret_and_n
     assert not discrete.collections
 
 
-def test_the_asymptotic_bound_stands_in_for_the_least_regret_from_where_it_is_possible():
-    ds = dataset(N, expected=[[0.5 * N**0.75]], lower_bound=(("prior", "n"), [np.sqrt(2 * N)]))
+def test_the_asymptotic_bound_stands_in_for_the_least_regret():
+    ds = dataset(
+        N, expected=[[0.5 * N**0.75]], lower_bound=(("prior", "n"), [np.where(N > 1, np.sqrt(2 * N), np.nan)])
+    )
 
     figure = figures.gap(ds)
 
@@ -90,7 +93,7 @@ def test_curves_are_tagged_at_their_ends_and_those_that_coincide_are_joined(ds):
     tags = {text.get_text(): text.get_window_extent() for text in figure.axes[0].texts}
     assert tags.keys() == {"1=C", "2", "10", "A", "B", "D", "E"}
     assert {"1: Fixed run, k = 1", "C: Random run, P(M > m) = α/Eξᵐ, α = 1"} <= set(legend(figure))
-    assert "coincide" in figure.texts[0].get_text()
+    assert "coincide" in figure.get_supxlabel()
     assert tags["2"].y0 < tags["A"].y0 < tags["10"].y0
     assert tags["D"].x1 < figure.axes[0].bbox.x1 < tags["2"].x0  # it stops early
     boxes = [box.padded(-1.5) for box in tags.values()]
@@ -105,6 +108,7 @@ def test_a_logarithmic_axis_has_a_tick_for_each_decade_and_a_label_at_the_horizo
     n = np.union1d(decades, horizon)
 
     axes = figures.gap(dataset(n, expected=[[n**0.1]] * 3)).axes[0]
+    axes.figure.draw_without_rendering()
 
     assert tick_labels(axes.xaxis)[-1] == label
     for axis, powers in ((axes.xaxis, decades), (axes.yaxis, 1 / decades[decades <= horizon**0.9])):
@@ -117,6 +121,7 @@ def test_a_logarithmic_axis_has_a_tick_for_each_decade_and_a_label_at_the_horizo
 @pytest.mark.parametrize("count", [12, 30])
 def test_the_map_gives_each_leader_a_colour_of_its_own(count):
     figure = figures.best_policy_map(dataset([1], expected=2 - np.eye(count)[..., None]))
+    figure.draw_without_rendering()
 
     assert len({to_hex(block.get_facecolor()) for block in figure.axes[0].patches}) == count
     assert len({text.get_text() for text in figure.axes[0].texts}) == count
@@ -203,6 +208,58 @@ def test_every_figure_draws_on_the_callers_axes_with_the_callers_labels(ds, name
     assert "$mine$" in texts or name in ("best_k", "limits")
 
 
+def on_three_priors(ds):
+    return ds.isel(prior=[0, 1, 1]).assign_coords(prior=[*ds["prior"].values, "a third prior"])
+
+
+def assert_usable(figure, key):
+    """The legend covers no panel, and no text or legend reaches beyond the figure."""
+    figure.draw_without_rendering()
+    assert not any(
+        key.get_window_extent().overlaps(axes.get_tightbbox(bbox_extra_artists=[])) for axes in figure.axes
+    )
+    assert min(min(axes.bbox.size) for axes in figure.axes) > 0.7 * figure.dpi
+    assert clipped_text(figure) == []
+
+
+@pytest.mark.parametrize("figsize", [(6.5, 5), (3.3, None)])
+@pytest.mark.parametrize(
+    "name", [name if name == "gap" else pytest.param(name, marks=pytest.mark.heavy) for name in OF_SWEEPS]
+)
+def test_a_figure_is_usable_as_it_comes_at_a_journals_width(ds, name, figsize):
+    few_cells = ds.isel(policy=[0]) if name == "sample_paths" else ds
+    figure = getattr(figures, name)(on_three_priors(few_cells), figsize=figsize)
+
+    assert (figure.get_figwidth(), figsize[1] and figure.get_figheight()) == figsize
+    assert_usable(figure, figure.legends[0])
+
+
+@pytest.mark.parametrize(
+    ("panels", "figsize", "layout"),
+    [(3, (6.5, 3.8), None), (3, (6.5, 3.8), "tight"), (1, (6.5, 3.6), "constrained"), (1, (3.3, 5), None)],
+)
+def test_on_the_callers_axes_the_legend_covers_no_panel(ds, panels, figsize, layout):
+    axes = Figure(figsize, layout=layout).subplots(1, panels, squeeze=False)[0]
+
+    figure = figures.gap(on_three_priors(ds).isel(prior=slice(panels)), ax=axes)
+
+    assert_usable(figure, axes[0].get_legend())
+
+
+def test_the_quantiles_of_the_gap_are_a_line_in_a_band(ds):
+    cell = ds.sel(prior=[UNIFORM], policy=["growing_run"], n=slice(1000, None))
+    low, middle, high = cell["gap"].squeeze().quantile([0.1, 0.5, 0.9], "replicate").values
+    found = analysis.gap_quantiles(cell, 0.5).squeeze()
+
+    (axes,) = figures.gap_quantiles(cell, (0.9, 0.1, 0.5)).axes
+
+    band, drawn = axes.collections
+    assert has_line(axes, middle)
+    assert set(band.get_paths()[0].vertices[:, 1].round(12)) == {*low.round(12), *high.round(12)}
+    n, ends = np.array(drawn.get_segments())[:, 0, 0], np.array(drawn.get_segments())[..., 1]
+    np.testing.assert_allclose(ends.T, found[["interval_low", "interval_high"]].sel(n=n).to_array())
+
+
 def test_the_index_map_draws_on_the_callers_axes():
     table, axes = bernoulli_table(0.9, 5), Figure().subplots()
 
@@ -216,6 +273,10 @@ def test_the_index_map_draws_on_the_callers_axes():
         ({"ax": Figure().subplots()}, "2 panels, and ax has 1"),
         ({"ax": "left"}, "matplotlib Axes"),
         ({"labels": ["a"]}, "a dict"),
+        ({"figsize": 6.5}, "Use inches"),
+        ({"figsize": (0, 3)}, "width"),
+        ({"figsize": (6.5, 1.5)}, r"too low.*Use figsize=\(6.5, None\)"),
+        ({"figsize": (6.5, 3), "ax": Figure().subplots(1, 2)}, "only one of them"),
     ],
 )
 def test_bad_axes_and_labels_are_refused(ds, options, message):

@@ -7,6 +7,7 @@ from matplotlib.mathtext import MathTextParser
 
 import analysis
 import pipeline
+from analysis.latex import latex_table
 from pipeline import InputError
 from pipeline.policies import AlphaRate, Boundary, FixedRun, GrowingRun, RandomRun, SuccessRun, m_dist
 from pipeline.priors import Beta, Discrete, Uniform
@@ -58,14 +59,33 @@ def test_matplotlib_can_typeset_every_name(ds):
         assert MathTextParser("path").parse(name).glyphs
 
 
-def test_a_latex_table_is_a_line_of_pandas(ds):
-    found, names = analysis.compare(ds), analysis.readable_labels(ds, "latex")
+def test_a_latex_table_names_its_priors_and_policies(ds):
+    table = latex_table(analysis.compare(ds)["mean"].T, labels={"growing_run": r"Theorem~1"})
 
-    table = found["mean"].T.to_pandas().rename(index=names, columns=names).to_latex(float_format="%.3g")
-
-    assert r"$\alpha$-rate, $\alpha = 0.3$ & 0.6 & 0.75 & 0.25 & 0.5 \\" in table
+    assert r"$\alpha$-rate, $\alpha = 0.3$ & $0.600$ & $0.750$ & $0.250$ & $0.500$ \\" in table
+    assert "\nTheorem~1 & " in table
     assert table.isascii()
     assert "_" not in table
+
+
+def test_a_latex_table_needs_no_editing():
+    n = [1000, 10**12]
+    found = analysis.compare(dataset(n, expected=[[[12.345, 1.6e4], [np.nan, 3.21e7]]]), n)
+    error = found["standard_error"].copy(data=[[[0.021, 0], [0, 0]]])
+
+    assert latex_table(found["mean"], error=error).splitlines() == [
+        r"\begin{tabular}{lrr}",
+        r"\toprule",
+        r" & $n = 1{,}000$ & $n = 10^{12}$ \\",
+        r"\midrule",
+        r"p0 & $12.345 \pm 0.021$ & $16{,}000$ \\",
+        r"p1 & -- & $3.21\times 10^{7}$ \\",
+        r"\bottomrule",
+        r"\end{tabular}",
+    ]
+    assert r"p1 & exact \\" in latex_table(found["source"].isel(n=1))
+    with pytest.raises(InputError, match="this has 3"):
+        latex_table(found["mean"].isel(prior=[0, 0]))
 
 
 def named(*texts):

@@ -2,11 +2,13 @@ import base64
 import io
 import json
 import re
+import shlex
 import shutil
 import subprocess
 import sys
 import tarfile
 import zipfile
+from html import unescape
 from pathlib import Path
 
 import numpy as np
@@ -18,16 +20,16 @@ import analysis
 import pipeline
 from analysis.cli.report import main
 from analysis.opening import UnfinishedSweepWarning
-from analysis.report import downloads, page, pictures
-from analysis.report.findings import findings
+from analysis.report import downloads, explorer, page, pictures, tables
+from analysis.report.answer import answer
 from analysis.report.study import study
 from pipeline import cli
-from pipeline.policies import CBT, AlphaRate, FixedRun, Gittins, GrowingRun, RandomRun, SuccessRun
+from pipeline.policies import FixedRun, GrowingRun
 from pipeline.priors import Discrete, Empirical, Uniform
 from pipeline.simulation import driver
 from pipeline.sweeps import SweepFailed
 from tests.analysis.report_support import HOSTILE, hostile_sweep, words_of
-from tests.analysis.support import dataset
+from tests.analysis.support import CURVE, dataset
 
 
 def small_sweep(path, priors=None, policies=None, **options):
@@ -38,7 +40,7 @@ def small_sweep(path, priors=None, policies=None, **options):
 
 def text_of(ds):
     found = study(ds)
-    return words_of(page.render(found, findings(found), None, [], {}))
+    return words_of(page.render(found, answer(found), None, [], {}))
 
 
 @pytest.fixture(scope="module")
@@ -65,21 +67,36 @@ def test_open_sweep_is_lazy_sorted_and_adds_regret(store):
     assert analysis.compare(ds)["policy_k"].values[:3].tolist() == [1, 2, 10]
 
 
-def test_the_report_states_its_findings_and_what_is_missing(report):
+def test_the_report_gives_its_answer_and_what_is_missing(report):
     text = words_of((report / "report.html").read_text(encoding="utf-8"))
 
     for sentence in (
-        "Which of 8 policies does best on Discrete,",
-        "Left out, as the rule has no meaning there: Two-target, m = 3 on Discrete,",
-        "Stopped early, and left out of later rankings: Thompson at 100 pulls",
-        "Thompson and Two-target, m = 3 are told the horizon",
-        "Two-target, m = 3 is best, with a regret of",
-        "The simulation agrees with the exact curves in all 13 checked cells",
-        "Ranking at 100 pulls",
-        "Fixed run, k = 1 and Random run, P(M > m) = α/Eξᵐ, α = 1 have the same curve on this prior",
+        "Which of 8 policies does best on each of 2 priors?",
+        "Two-target, m = 3 undefined",
+        "at 100 pulls",
+        "The simulation agrees with the exact curves in 13 of 13 checked cells",
+        "Ranking on Uniform(0, 1) at 100 pulls",
     ):
         assert sentence in text
     assert not {"nan", "None", "<code>"} & set(text.replace(",", " ").split())
+
+
+def test_each_table_on_a_prior_names_it(store):
+    found = study(analysis.open_sweep(store))
+
+    for prior in found.shown_priors:
+        captions = [table.caption for table in tables.on_prior(found, prior)]
+        assert len(captions) == 6
+        assert all(found.names[prior] in caption for caption in captions)
+
+
+def test_few_figures_are_unfolded_and_each_is_drawn_again_for_a_phone(report):
+    html = (report / "report.html").read_text(encoding="utf-8")
+
+    unfolded = re.sub("<details.*?</details>", "", html, flags=re.DOTALL)
+
+    assert re.findall(r'<figure id="(\w+)"', unfolded) == ["regret_over_least", "best_policy_map"]
+    assert unfolded.count("<source media=") == html.count("<source media=") == 2
 
 
 def test_the_report_defines_its_policies_and_says_how_it_was_made(store, report):
@@ -94,8 +111,9 @@ def test_the_report_defines_its_policies_and_says_how_it_was_made(store, report)
     ):
         assert stored in text
     for sentence in (
-        "Fixed run, k = 1, 2 and 10 Leaves an arm after k failures in a row. It has no memory",
-        "never goes back to an arm. It is told a prior and the horizon. Source: Bonald",
+        "Fixed run: k = 1; k = 2; k = 10 Leaves an arm after k failures in a row. It has no memory",
+        "can go back to an earlier arm",
+        "never goes back to one. It is stationary. It is told a prior and the horizon. Source: Bonald",
         "Implemented after its authors' published code.",
         "ξ = c/(c − θ)",
         "Theorem 1: optimal for every prior. the paper",
@@ -126,7 +144,9 @@ def test_figures_and_tables_are_files_and_the_page_holds_the_numbers_of_each(rep
     )
     assert saved_from(html) == {file.name: file.read_bytes() for file in (report / "tables").iterdir()}
     assert {f"{name}.csv" for name in downloads.TABLES} == saved_from(html).keys()
-    with_numbers = re.findall(r'(?:</table>\s*<p|<figcaption>).*?href="#data-(\w+)"', html, re.DOTALL)
+    with_numbers = re.findall(
+        r'(?:</table>\s*(?:</div>\s*)?<p|<figcaption>).*?href="#data-(\w+)"', html, re.DOTALL
+    )
     assert len(with_numbers) == html.count("</table>\n") + html.count("<figcaption>") > 20
 
 
@@ -157,6 +177,7 @@ def test_a_large_sweeps_page_stays_small_and_says_what_it_leaves_out(tmp_path, m
     assert pd.read_csv(io.BytesIO(saved_from(html)["curves.csv"]))["prior"].nunique() == 12
     assert pd.read_csv(tmp_path / "tables/curves.csv")["prior"].nunique() == 40
     for sentence in (
+        "The table has 8 of the 40 priors",
         "12 of the 40 priors",
         "It has the priors of this page",
         "under figures/: average_reward.",
@@ -171,7 +192,8 @@ def test_a_store_of_the_released_format_gets_a_report(tmp_path, few_figures):
     assert main([str(tmp_path / "s.zarr")]) == 0
 
     text = words_of((tmp_path / "s-report/report.html").read_text(encoding="utf-8"))
-    assert "Fixed run, k = 2 has a regret of 68.3." in text or "k = 2, with a regret of 68.3." in text
+    given = pd.read_csv(tmp_path / "s-report/tables/answer.csv", dtype=str)
+    assert "68.3" in given["text"][given["policy"] == "fixed_run(k=2)"].tolist()
     assert "The least possible regret was not computed" in text
     assert "The store has no record of its commands" in text
 
@@ -179,13 +201,12 @@ def test_a_store_of_the_released_format_gets_a_report(tmp_path, few_figures):
 @pytest.mark.parametrize(
     ("options", "sentence"),
     [
-        ({"replicates": 0}, "Nothing was simulated."),
-        ({"replicates": 1}, "With 1 replicate, simulated means have no intervals"),
-        ({"replicates": 1, "exact": False}, "are tied for first place"),
-        ({"exact": False}, "No cell has both replicates and an exact curve."),
-        ({"horizon": 1}, "are tied for first place"),
-        ({"checkpoints": "all"}, "Fixed run, k = 2 is best"),
-        ({"priors": [Discrete([0.5], [1])], "optimum": True}, "The gap is 0 in 2 cells"),
+        ({"replicates": 0}, "Values are exact."),
+        ({"replicates": 1, "exact": False}, "± ? error may be larger"),
+        ({"exact": False}, "A value with ± is a simulated mean"),
+        ({"horizon": 1}, "best or tied for best on this prior"),
+        ({"checkpoints": "all"}, "the best on this prior at 1,000 pulls: Fixed run, k = 2."),
+        ({"priors": [Discrete([0.5], [1])], "optimum": True}, "always 0"),
     ],
 )
 def test_thin_and_degenerate_sweeps_get_a_report(tmp_path, options, sentence, few_figures):
@@ -197,14 +218,14 @@ def test_thin_and_degenerate_sweeps_get_a_report(tmp_path, options, sentence, fe
 
 
 def test_an_unfinished_store_says_so_and_its_finished_cells_count(tmp_path, monkeypatch):
-    sampler = driver._sampler
+    sampler = driver.ready_sampler
 
     def fail_to_grow(prior, policy, *others):
         if policy == GrowingRun():
             raise RuntimeError("out of luck")
         return sampler(prior, policy, *others)
 
-    monkeypatch.setattr(driver, "_sampler", fail_to_grow)
+    monkeypatch.setattr(driver, "ready_sampler", fail_to_grow)
     with pytest.raises(SweepFailed):
         small_sweep(tmp_path / "s.zarr", policies=[FixedRun(2), GrowingRun()], exact=False)
     small_sweep(tmp_path / "s.zarr", [Discrete()], exact=False)
@@ -215,95 +236,40 @@ def test_an_unfinished_store_says_so_and_its_finished_cells_count(tmp_path, monk
     text = text_of(ds)
     assert "This sweep is unfinished" in text
     assert "out of luck" in text
-    assert "No sweep into this store asked for 1 of the 4 cells" in text
+    assert [entry.text for entry in answer(study(ds)).rows[1][1]] == ["failed", "not swept"]
     assert analysis.compare(ds)["note"].values[:, 1].tolist() == ["failed", "not_requested"]
 
 
-@pytest.mark.parametrize(
-    ("policy", "sentence", "is_random"),
-    [
-        (Gittins(0.9), "is not optimal in the limit: its gap tends to a random value", True),
-        (AlphaRate(0.1), "is not optimal in the limit: its gap tends to 0.", False),
-    ],
-)
-def test_a_limit_is_called_random_only_if_it_is(tmp_path, policy, sentence, is_random):
-    text = text_of(small_sweep(tmp_path / "s.zarr", Uniform(0, 0.6), policy))
-
-    assert sentence in text
-    assert ("not optimal a random value" in text) == is_random
-
-
-def test_a_tuned_policys_verdict_is_said_to_be_about_its_tuned_runs(tmp_path):
-    text = text_of(small_sweep(tmp_path / "s.zarr", policies=[CBT(), SuccessRun()], replicates=0))
-
-    assert "Tuned afresh to each horizon, it is optimal in the limit" in text
-    assert "Success run was reconstructed without the source at hand" in text
-
-
-@pytest.mark.parametrize(
-    ("limit", "gap"), [(0.75, "0.25"), (1 - 1e-9, "10⁻⁹"), (1, "a value above 0 but below 10⁻¹³")]
-)
-def test_a_limit_that_rounds_to_c_never_looks_optimal(limit, gap):
-    facts = {"verdict": "not optimal", "limit": limit, "limit_kind": "constant"}
-    ds = dataset(
-        [1, 10], expected=[[[0.5, 4]]], **{name: (("prior", "policy"), [[v]]) for name, v in facts.items()}
-    )
-
-    assert f"It is not optimal in the limit: its gap tends to {gap}." in text_of(ds)
-
-
-def test_ties_are_named_prior_by_prior():
-    ds = dataset([1, 100], expected=[[[1, 10], [0.5, 10], [1, 90]], [[1, 90], [1, 10], [1, 10]]])
-
-    answers = {prior: words_of(lines[0]) for prior, lines in findings(study(ds)).answers.items()}
-
-    assert answers == {
-        "prior0": "At 100 pulls, p0 and p1 are tied for first place. The lowest mean regret is 10.",
-        "prior1": "At 100 pulls, p1 and p2, whose curves coincide, are best, with a regret of 10.",
-    }
-
-
-def test_a_lead_starts_at_its_crossover():
+def test_a_crossover_is_listed_with_its_checkpoints():
     n = 10 ** np.arange(5)
 
-    text = text_of(dataset(n, expected=[[0.1 * n, 0.1 * np.sqrt(34 * n)]]))
-
-    assert "It has led since about 34 pulls" in text
-    assert "p1 p0 34 10 and 100" in text
+    assert "p1 p0 34 10 and 100" in text_of(dataset(n, expected=[[0.1 * n, 0.1 * np.sqrt(34 * n)]]))
 
 
-def test_a_lead_that_starts_within_noise_is_dated_from_when_it_is_clear():
-    n = 10 ** np.arange(1, 6)
-    noisy = np.array([1, 10.1, 101, 2000, 20_000]) * (1 + 0.2 * np.resize([-1, 1], (40, 1)))
-    exact = [[n / 10, np.full(5, np.nan)]]
+def test_no_table_and_no_curve_shows_a_digit_that_the_error_does_not_allow():
+    n, regret, least = [10**12], 1.39025e9, 1.39e9
+    given = {"expected_regret_error": (CURVE, [[[8.5e5]]]), "least_regret": (("prior", "n"), [[least]])}
+    found = study(dataset(n, expected=[[[regret]]], **given))
 
-    text = text_of(dataset(n, [[noisy, noisy]], exact))
+    (row,) = tables.on_prior(found, "prior0")[0].rows
+    ((_, _, reward, *ranking),) = explorer.data(found)["priors"][0]["curves"][0]["points"]
 
-    assert "It has been clear of every tie since about 10,000 pulls" in text
-
-
-def test_only_a_rule_that_reads_a_prior_is_said_to_be_told_it_and_the_best_is_still_named(tmp_path):
-    policies = [FixedRun(1), RandomRun(), RandomRun(assumed=Uniform(0, 0.5))]
-    ds = small_sweep(tmp_path / "s.zarr", [Uniform(), Discrete()], policies, replicates=0)
-
-    found = findings(study(ds))
-
-    assert "best on" in found.summary[0]
-    for lines in found.answers.values():
-        told, assuming, best = map(words_of, lines)
-        assert told.startswith("Told the true prior, Random run")
-        assert "as with the true prior" in assuming
-        assert "best" in best
+    assert row[1:] == ranking == ["1", "1.39×10⁹", "exact", "1", "1.00", "< 1.1×10⁶", "0.00139"]
+    assert reward == "0.998610"
+    assert answer(found).rows[0][1][0].text == "1.00"
 
 
-def test_a_policy_added_on_one_prior_gets_no_verdict_on_the_others(tmp_path):
-    small_sweep(tmp_path / "s.zarr", Discrete(), FixedRun(1))
+def test_a_slope_is_shown_with_its_range_and_only_where_the_gap_is_a_power():
+    n = np.round(10 ** np.arange(0, 15.1, 0.25))
+    ragged = n**0.75 * (1.5 + np.sin(np.log(n)))
 
-    text = text_of(small_sweep(tmp_path / "s.zarr", Uniform(), FixedRun(2)))
+    found = study(dataset(n, expected=[[n**0.5, ragged]]))
 
-    assert "Fixed run, k = 2 is optimal in the limit on Uniform(0, 1)." in text
-    assert "Fixed run, k = 1 is not optimal in the limit on Discrete," in text
-    assert "in the limit on both priors" not in text
+    rates = next(table for table in tables.on_prior(found, "prior0") if table.source == "rates")
+    assert rates.rows == [
+        ["p0", "a power of n", "−0.50", "from 10¹² to 10¹⁵ pulls"],
+        ["p1", "no clear law", "", ""],
+    ]
 
 
 def test_a_policy_that_stops_early_is_ranked_where_it_stops():
@@ -316,11 +282,11 @@ def test_a_policy_that_stops_early_is_ranked_where_it_stops():
 
 def test_cells_that_an_extension_left_with_fewer_replicates_are_counted(tmp_path):
     first = small_sweep(tmp_path / "s.zarr")
-    assert "fewer replicates" not in text_of(first)
+    assert "pulls, 20 replicates a cell" in text_of(first)
 
     extended = small_sweep(tmp_path / "s.zarr", policies=FixedRun(3), replicates=50)
 
-    assert "In 1 of the 2 finished cells, fewer replicates were asked for: as few as 20" in text_of(extended)
+    assert "pulls, up to 50 replicates a cell" in text_of(extended)
 
 
 def test_a_sweep_with_nothing_done_yet_gets_a_report(tmp_path):
@@ -328,15 +294,13 @@ def test_a_sweep_with_nothing_done_yet_gets_a_report(tmp_path):
 
     html = analysis.write_report(ds, tmp_path).read_text(encoding="utf-8")
 
-    assert all(
-        text in html for text in ("2 pending among 2 cells", "No policy has a result", "nothing to draw")
-    )
+    assert all(text in html for text in ("2 pending among 2 cells", ">pending<", "nothing to draw"))
 
 
-def test_a_disagreement_with_theory_leads_the_findings(store):
+def test_a_disagreement_with_theory_leads_the_answer(store):
     ds = analysis.open_sweep(store)
 
-    found = findings(study(ds.assign(expected_regret=ds["expected_regret"] / 10)))
+    found = answer(study(ds.assign(expected_regret=ds["expected_regret"] / 10)))
 
     assert "Simulation and theory disagree" in found.warnings[0]
 
@@ -375,10 +339,26 @@ def test_the_command_takes_the_latest_store_or_several(tmp_path, monkeypatch, ca
     pages = {page.parent.as_posix() for page in Path().rglob("report.html")}
     assert pages == {"a b-report", "both/a b-report", "both/c-report"}
     assert (tmp_path / "a b-report/figures/gap.png").exists()
-    assert (
-        "How well does Fixed run, k = 1 do on Uniform(0, 1)?\n- Fixed run, k = 1 is optimal"
-        in capsys.readouterr().out
+    assert "How well does Fixed run, k = 1 do on Uniform(0, 1)?\n" in capsys.readouterr().out
+
+
+def test_the_commands_on_the_page_work_when_pasted(tmp_path, monkeypatch, few_figures):
+    monkeypatch.chdir(tmp_path)
+    Path("lists").mkdir()
+    settings = ["policy.k=range(1,3)", "horizon=100", "replicates=0", "cluster=inline", "store=a b.zarr"]
+    assert cli.main(["--list-stores", "lists/stores", *settings]) == 0
+    assert main(["a b.zarr", "--out", "my report", "--format", "svg"]) == 0
+    written = Path("my report/tables/answer.csv").read_bytes()
+    html = Path("my report/report.html").read_text(encoding="utf-8")
+    (sweeps, *sweep), (reports, *report) = (
+        shlex.split(unescape(line)) for line in re.findall("<pre>(.*?)</pre>", html)
     )
+    for folder in ("lists", "a b.zarr", "my report"):
+        shutil.rmtree(folder)
+
+    assert (sweeps, cli.main(sweep), reports, main(report)) == ("longrun-sweep", 0, "longrun-report", 0)
+    assert Path("my report/tables/answer.csv").read_bytes() == written
+    assert [file.name for file in Path("my report/figures").iterdir()] == ["gap.svg"]
 
 
 def test_the_command_takes_stores_and_their_options_from_a_sweeps_arguments(

@@ -4,19 +4,17 @@ import io
 import os
 import re
 import shutil
-import subprocess
 
-import numpy as np
 import pandas as pd
 import pytest
-from PIL import Image
 
 import analysis
+import pipeline
 from analysis.report.pictures import FIGURES
 from analysis.typography import number
-from pipeline.priors import Uniform
-from tests.analysis.report_support import HOSTILE, hostile_sweep
-from tests.analysis.support import dataset
+from pipeline.policies import GrowingRun, RandomRun, m_dist
+from pipeline.priors import Discrete, Uniform
+from tests.analysis.report_support import HOSTILE, hostile_sweep, value_of
 
 pytestmark = pytest.mark.services
 CURVES = "#explorer-plot .scatterlayer .trace"
@@ -29,13 +27,31 @@ def report(store, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def browser():
+def playwright():
     from playwright.sync_api import sync_playwright
 
+    with sync_playwright() as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def browser(playwright):
     quiet = ["gpu", "quic", "background-networking", "component-update", "sync"]
     chromium = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=[f"--disable-{q}" for q in quiet])
+    return playwright.chromium.launch(executable_path=chromium, args=[f"--disable-{q}" for q in quiet])
+
+
+@pytest.fixture
+def firefox(playwright, tmp_path):
+    """The system's own Firefox, which this channel drives through WebDriver BiDi."""
+    started = playwright.firefox.launch(
+        channel="moz-firefox",
+        executable_path=os.environ.get("FIREFOX") or shutil.which("firefox-esr") or shutil.which("firefox"),
+        firefox_user_prefs={"network.dns.disabled": True},  # lest it call its makers
+        env=os.environ | {"HOME": str(tmp_path)},
+    )
+    yield started
+    started.close()
 
 
 @pytest.fixture
@@ -85,10 +101,15 @@ def point_at(tab, trace, at):
     return tab.locator("#explorer-plot .hovertext").text_content()
 
 
+def unfold_by_hand(tab):
+    for summary in tab.locator("summary").all()[::-1]:
+        summary.click()
+
+
 def overflowing(tab):
     """Return what is shown but reaches beyond the window, or is cut off by its own box."""
     return tab.evaluate(
-        """() => [...document.querySelectorAll("table, td, th, p, pre, select, .whole, .part, .plotly")]
+        """() => [...document.querySelectorAll("table, td, th, p, pre, select, img, .plotly")]
             .filter(e => e.checkVisibility() && (e.getBoundingClientRect().right > innerWidth + 1
                 || (e.matches("td, th") && e.scrollWidth > e.clientWidth + 1)))
             .map(e => e.outerHTML.slice(0, 120))"""
@@ -98,7 +119,7 @@ def overflowing(tab):
 def test_a_reader_picks_a_prior_and_a_horizon_and_sees_the_ranking(visit, report, store):
     tab, ds = visit(report), analysis.open_sweep(store).sel(prior=Uniform().label)
     names = analysis.readable_labels(ds)
-    assert tab.locator("#answers").bounding_box()["y"] < 900
+    assert tab.locator("#answer table").bounding_box()["y"] < 900
     assert tab.evaluate("[...document.links].every(a => a.download || document.querySelector(a.hash))")
 
     tab.select_option("#explorer-prior", label="Uniform(0, 1)")
@@ -111,10 +132,11 @@ def test_a_reader_picks_a_prior_and_a_horizon_and_sees_the_ranking(visit, report
         for policy, cell in found.iterrows():
             place, mean, _, behind, ratio, excess, gap = shown[names[policy]]
             assert re.match(r"\d+", place)[0] == f"{cell['rank']:.0f}"
-            assert [mean, excess, gap] == [number(cell[name]) for name in ("mean", "excess_regret", "gap")]
-            assert [float(text.replace(",", "")) for text in (behind, ratio)] == pytest.approx(
-                [cell["mean"] / found["mean"].min(), cell["over_least_regret"]], rel=5e-3
+            truths = [cell["mean"], cell["mean"] / found["mean"].min(), cell["over_least_regret"]]
+            assert [value_of(text) for text in (mean, behind, ratio, excess, gap)] == pytest.approx(
+                [*truths, cell["excess_regret"], cell["gap"]], rel=5e-3 if cell["source"] == "exact" else 0.05
             )
+            assert ("±" in mean) == (cell["source"] != "exact")
     assert shown["Thompson"][2] == "no value here"
 
 
@@ -130,13 +152,42 @@ def test_a_reader_reads_values_off_the_curves_and_hides_policies(visit, report, 
     assert tab.locator(CURVES).count() == 1 + 1
     regret = ds["expected_regret"].sel(prior=Uniform().label, policy="fixed_run(k=2)", n=10**5).values
     assert (
-        point_at(tab, 1, ds.indexes["n"].get_loc(10**5)) == f"Fixed run, k = 2{number(regret, 4)} at n = 10⁵"
+        point_at(tab, 1, ds.indexes["n"].get_loc(10**5))
+        == f"Fixed run, k = 2{number(float(regret), 3)} at n = 10⁵"
     )
     tab.mouse.down()
     tab.mouse.up()
     tab.get_by_text("Ranking on Uniform(0, 1) at 10⁵ pulls").wait_for()
+    assert tab.inner_text("#explorer-coinciding") == ""
     tab.get_by_role("button", name="Show all").click()
     assert tab.locator(CURVES).count() == 1 + 8
+    assert "coincide: Fixed run, k = 1; Random run, P(M > m)" in tab.inner_text("#explorer-coinciding")
+
+
+@pytest.mark.parametrize("engine", ["browser", "firefox"])
+def test_after_back_the_plot_is_of_the_prior_that_is_chosen(request, engine, report, tmp_path):
+    (elsewhere := tmp_path / "elsewhere.html").write_text("<!doctype html><title>elsewhere</title>")
+    tab = request.getfixturevalue(engine).new_page()
+    tab.set_default_timeout(120_000)
+    tab.goto(report.as_uri())
+    tab.select_option("#explorer-prior", label="Uniform(0, 1)")
+    tab.select_option("#explorer-measure", label="mean regret")
+    # A page that listens for this is loaded afresh, and is not brought back whole from the cache.
+    tab.evaluate("addEventListener('unload', () => {}); window.isOld = true")
+
+    tab.goto(elsewhere.as_uri())
+    tab.go_back()
+    tab.locator(CURVES).first.wait_for(state="attached")
+
+    chosen, shown, title, axis, caption, is_old = tab.evaluate(
+        """() => [...document.querySelectorAll("select")].map(choice => choice.selectedOptions[0].text)
+            .concat(["#explorer-title", "#explorer-plot .ytitle", "#explorer-ranking caption"]
+                .map(selector => document.querySelector(selector).textContent), window.isOld ?? false)"""
+    )
+    tab.close()
+    assert not is_old
+    assert (title, axis) == (f"On {chosen}", shown)
+    assert caption.startswith(f"Ranking on {chosen} at")
 
 
 def test_the_numbers_are_saved_from_beside_a_figure(visit, report):
@@ -154,6 +205,8 @@ def test_the_numbers_are_saved_from_beside_a_figure(visit, report):
 def test_with_scripts_off_the_page_is_complete(visit, report):
     tab = visit(report, java_script_enabled=False)
 
+    unfold_by_hand(tab)
+
     assert not tab.locator("#explore").is_visible()
     assert tab.locator("#tables table:visible").count() == tab.locator("#tables table").count() > 8
     assert tab.locator("figure img:visible").count() == len(FIGURES)
@@ -162,13 +215,15 @@ def test_with_scripts_off_the_page_is_complete(visit, report):
     assert saving.value.path().read_bytes() == (report.parent / "tables/ranking.csv").read_bytes()
 
 
-def test_on_a4_every_table_is_printed_whole(visit, report):
+def test_on_a4_the_page_is_short_and_once_unfolded_every_table_is_printed_whole(visit, report):
     from pypdf import PdfReader
 
     tab = visit(report, A4_TEXT_WIDTH)
     tables = tab.locator("#tables table, #check table").all()
-    assert not all(table.is_visible() for table in tables)
+    assert not any(table.is_visible() for table in tables)
+    assert len(PdfReader(io.BytesIO(tab.pdf(prefer_css_page_size=True))).pages) <= 3
 
+    tab.get_by_role("button", name="Unfold everything").click()
     pages = PdfReader(io.BytesIO(tab.pdf(prefer_css_page_size=True))).pages
 
     assert round(pages[0].mediabox.width) == 595
@@ -179,23 +234,49 @@ def test_on_a4_every_table_is_printed_whole(visit, report):
     assert any("×10" in row for row in rows)
     assert "Hideall" not in printed
     tab.emulate_media(media="print")
-    tab.evaluate("dispatchEvent(new Event('beforeprint'))")
     assert overflowing(tab) == []
     assert tab.locator("figure img:visible").count() == len(FIGURES)
 
 
 @pytest.mark.parametrize("scripts", [True, False])
 def test_at_phone_width_nothing_is_hidden(visit, report, scripts):
-    tab = visit(report, 360, java_script_enabled=scripts)
-    for summary in tab.locator("details:not([open]) summary").all()[::-1]:
-        summary.click()
+    tab = visit(report, 390, java_script_enabled=scripts)
+    assert tab.evaluate("document.documentElement.scrollHeight") < 8000
+    unfold_by_hand(tab)
 
     assert overflowing(tab) == []
-    assert tab.evaluate("document.documentElement.scrollWidth") <= 360
-    assert tab.locator("#gap .panel:visible").count() == 2 * scripts
-    if scripts:  # each panel is nearly as large as in its figure, which is 1056 pixels wide
-        assert tab.locator("#gap .panel img").first.bounding_box()["width"] > 600
-        assert tab.locator(CURVES).count() > 1
+    assert tab.evaluate("document.documentElement.scrollWidth") <= 390
+    assert (tab.locator(CURVES).count() > 1) == scripts
+
+
+def test_at_phone_width_no_text_of_a_figure_is_clipped(visit, tmp_path):
+    schedules = [GrowingRun(schedule, scale) for schedule in ("sqrt", "log") for scale in (0.25, 1)]
+    policies = [*schedules, RandomRun(m_dist.Mass(), assumed=Uniform(0, 0.65))]
+    ds = pipeline.sweep([Uniform(), Discrete()], policies, 10**4, 0, tmp_path / "s.zarr", cluster="inline")
+    tab = visit(analysis.write_report(ds, tmp_path / "out", formats=[]), 390)
+    tab.get_by_role("button", name="Unfold everything").click()
+
+    # Each drawing that the browser chose is put in the page, where its letters can be measured.
+    found = tab.evaluate(
+        """() => [...document.images].map(image => {
+            const holder = document.body.appendChild(document.createElement("div"));
+            holder.innerHTML = decodeURIComponent(image.currentSrc.replace(/^[^,]*,/, ""));
+            const frame = holder.firstChild.getBoundingClientRect(), shown = image.getBoundingClientRect();
+            const letters = [...holder.querySelectorAll("use")].filter(u => /DejaVu/.test(u.href.baseVal));
+            const boxes = letters.map(letter => letter.getBoundingClientRect()).filter(box => box.width);
+            const cut = boxes.filter(box => box.left < frame.left || box.right > frame.right
+                || box.top < frame.top || box.bottom > frame.bottom);
+            holder.remove();
+            const [isFolded, scale] = [Boolean(image.closest("details")), shown.width / frame.width];
+            return { letters: boxes.length, cut: cut.length, right: shown.right, scale, isFolded };
+        })"""
+    )
+
+    figures = pd.DataFrame(found)
+    assert (figures["letters"] > 100).all()
+    assert (figures["cut"] == 0).all()
+    assert (figures["right"] <= 390).all()
+    assert figures["scale"][~figures["isFolded"]].tolist() == pytest.approx([1, 1], abs=0.05)
 
 
 def test_users_text_stays_text_in_the_page_and_in_the_plot(visit, tmp_path):
@@ -205,29 +286,6 @@ def test_users_text_stays_text_in_the_page_and_in_the_plot(visit, tmp_path):
     assert [row[0] for row in rows_of(tab.locator("#explorer-ranking"))] == HOSTILE
     assert tab.locator("#explorer-prior option").all_text_contents() == HOSTILE
     assert point_at(tab, 2, 5).startswith(HOSTILE[1])
+    assert tab.inner_text("#explorer-title") == f"On {HOSTILE[0]}"
     assert tab.evaluate("[...document.images].every(image => image.naturalWidth > 100)")
     assert tab.evaluate("window.hacked") is None
-
-
-def test_the_interactive_view_draws_in_firefox(tmp_path):
-    n = 10 ** np.arange(7)
-    page = analysis.write_report(dataset(n, expected=[[n**0.5 / 2]]), tmp_path / "out", formats=[])
-    # Only the plot is left to be seen, so any of its curve's colour is of its drawing.
-    alone = "<style>body > :not(#explore), #explore > :not(#explorer-plot) { display: none }</style>"
-    page.write_text(
-        page.read_text(encoding="utf-8").replace("</head>", alone + "</head>", 1), encoding="utf-8"
-    )
-    firefox, profile = (
-        os.environ.get("FIREFOX") or shutil.which("firefox-esr") or "firefox",
-        tmp_path / "profile",
-    )
-    profile.mkdir()
-    (profile / "user.js").write_text('user_pref("network.dns.disabled", true);')  # lest it call its makers
-
-    options = ["--headless", "--offline", "--no-remote", "--profile", profile, "--window-size=1000,600"]
-    command = [firefox, *options, "--screenshot", tmp_path / "shot.png", page.as_uri()]
-    subprocess.run(command, env=os.environ | {"HOME": str(tmp_path)}, check=True, timeout=240)
-
-    pixels = np.asarray(Image.open(tmp_path / "shot.png").convert("RGB"), dtype=int)
-    is_curve = np.abs(pixels - [0xD5, 0x5E, 0x00]).max(axis=-1) < 40
-    assert is_curve.any(axis=0).sum() > 600

@@ -1,11 +1,15 @@
 import re
+from decimal import Decimal
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import analysis
 from pipeline import exact, simulate
-from pipeline.policies import AlphaRate, FixedRun, GrowingRun, RandomRun, SuccessRun, m_dist
+from pipeline.console.formatting import within_error
+from pipeline.policies import AlphaRate, FixedRun, GrowingRun, RandomRun, SuccessRun, TwoTarget, m_dist
 from pipeline.priors import Beta, Discrete, Uniform
 from pipeline.sweeps import Request, run_requests
 
@@ -60,7 +64,7 @@ def test_where_every_policy_stops_early_the_better_one_is_named(closing, has_cur
     best = [row for row in rows if row["note"].startswith("best")]
     assert best[-1]["policy"] == "alpha_rate(alpha=0.3)"
     assert all(("at 1,000 pulls" in row["note"]) != has_curves for row in rows)
-    assert has_curves or "The policy of least mean regret on 12 of the 61 priors:" in lines
+    assert has_curves or "Of those swept, the policy of least mean regret on 12 of the 61 priors:" in lines
 
 
 def test_an_exact_value_is_shown_in_place_of_the_replicates_beside_the_least_regret(closing):
@@ -69,7 +73,7 @@ def test_an_exact_value_is_shown_in_place_of_the_replicates_beside_the_least_reg
 
     (row,), lines = closing(prior, policy, n, 6)
 
-    assert row["reward"] == f"{0.9 - regret / n:.6g}"
+    assert row["reward"] == f"{0.9 - regret / n:#.6g}"
     shown = [float(row[name]) for name in ("regret", "/ least", "excess")]
     np.testing.assert_allclose(shown, [regret, regret / least, regret - least], rtol=5e-4)
     assert (row["c"], row["limit"], row["in the limit"], row["note"]) == ("0.9", "0.9", "optimal", "")
@@ -108,7 +112,7 @@ def test_tiny_rewards_and_limits_close_to_c_keep_their_digits(closing):
     (tiny,), _ = closing(Uniform(0, 2e-7), FixedRun(1), 1000, 0, optimum=False)
     close, _ = closing(Discrete(), [FixedRun(20), FixedRun(50)], 1000, 0, store="close.zarr", optimum=False)
 
-    assert [tiny[name] for name in ("c", "reward", "limit")] == ["2e-7", "1e-7", "1e-7"]
+    assert [tiny[name] for name in ("c", "reward", "limit")] == ["2e-7", "1.00000e-7", "1e-7"]
     assert 0.75 - float(close[0]["limit"]) == pytest.approx(
         0.75 - exact.limit(Discrete(), FixedRun(20)), rel=0.05
     )
@@ -120,6 +124,34 @@ def test_an_excess_smaller_than_the_exact_values_error_is_not_given_digits(closi
 
     assert row["excess"].startswith("< ")
     assert float(row["excess"][2:]) < 1e-5
+
+
+def test_a_table_with_no_numbers_does_not_call_them_exact(capsys):
+    request = Request(Discrete(), TwoTarget(), 100, 0, store="s.zarr")
+
+    assert run_requests([request], {"name": "inline"}) == 0
+
+    printed = capsys.readouterr().out
+    assert "undefined" in printed
+    assert "Values are exact" not in printed
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.floats(1e-20, 1e20), st.floats(1e-12, 10), st.integers(1, 8), st.sampled_from([-1, 1]))
+def test_an_exact_value_is_rounded_within_its_digits_and_shows_none_below_its_error(
+    size, share, digits, sign
+):
+    value, error = sign * size, share * size
+
+    text = within_error(value, error, digits)
+
+    if text.startswith("<"):
+        assert error > size
+        assert float(text[1:]) == pytest.approx(size + error, rel=0.05)
+    else:
+        last_digit = 10.0 ** Decimal(text).normalize().as_tuple().exponent
+        assert last_digit > error / 10.001
+        assert abs(float(text) - value) <= max(error, 10.0 ** (1 - digits) * size) * 0.5001
 
 
 def test_ties_are_those_of_the_analyses(closing):
