@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from itertools import product
 
 import numpy as np
 from scipy import stats
@@ -16,16 +17,28 @@ from pipeline.simulation.draws.stream import new_stream, restart, uniform
 from tests.statistics import FALSE_ALARM
 
 ARMS = 1000
+PRIORS = (Uniform(), Uniform(0, 0.6))
 
 
-def patient(successes, failures, run, arm, k=3):
+def patient(successes, failures, run, arm, k=2):
+    """The guide's rule."""
+    return run < k + math.log(1 + successes)
+
+
+def patient_and_counting(successes, failures, run, arm, time, memory, k=2):
+    """It decides as `patient` does, since the successes that it counts never pass the time."""
+    memory[0] += run == 0
+    return run < k + math.log(1 + successes) or memory[0] > time
+
+
+def bare(successes, failures, run, arm, k=3):
+    """A success cannot end its stay, so the compiler skips whole streaks."""
     return run < k
 
 
-def patient_and_counting(successes, failures, run, arm, time, memory, k=3):
-    """It decides as `patient` does, since the successes that it counts never pass the time."""
+def bare_and_counting(successes, failures, run, arm, time, memory, k=3):
     memory[0] += run == 0
-    return run < k + (memory[0] > time)
+    return run < k or memory[0] > time
 
 
 def posterior_mean(successes, failures):
@@ -75,15 +88,15 @@ def compared(feature, case, baseline, ours, theirs, min_speedup):
 
 def rows(quick):
     n, replicates = (2000, 5) if quick else (10**6, 100)
-    for prior in (Uniform(), Uniform(0, 0.6)):
-        ours, theirs = (
-            simulated(prior, Custom(rule), n, replicates) for rule in (patient_and_counting, patient)
-        )
-        case = f"time and memory, {prior.label}, n={n:.0e}"
-        yield compared("custom", case, "the same rule without them", ours, theirs, 1 / 1.2)
+    # Beside `bare`, the counting is most of a rule's work, so that row shows its cost and has no target.
+    pairs = [(patient_and_counting, patient, 1 / 1.2), (bare_and_counting, bare, None)]
+    for prior, (*rules, target) in product(PRIORS, pairs[: 1 if quick else 2]):
+        ours, theirs = (simulated(prior, Custom(rule), n, replicates) for rule in rules)
+        case = f"{rules[1].__name__} with time and memory, {prior.label}, n={n:.0e}"
+        yield compared("custom", case, "the same rule without them", ours, theirs, target)
 
     n, replicates = (2000, 5) if quick else (3 * 10**4, 40)
-    for prior in (Uniform(), Uniform(0, 0.6)):
+    for prior in PRIORS:
         ours = simulated(prior, Index(posterior_mean, up_to), n, 10 * replicates)
         theirs = timed(partial(scanned_successes, arm_table(prior), n, replicates), replicates)
         case = f"{ARMS:,} arms, {prior.label}, n={n:.0e}"

@@ -16,6 +16,8 @@ from pipeline.policies.step_function import from_formula, from_knots
 from pipeline.policies.user_rules.user_function import RULE_ERRORS, UserFunction
 from pipeline.priors import Uniform
 
+LEVELS = [[0, 1], [2, 3], [4, 5], [6, 7]]
+
 
 def cube(x):
     total = x
@@ -161,6 +163,7 @@ def catches(successes, failures, run, arm):
     [
         (Custom, catches, "uses try"),
         (Custom, lambda s, f, run, arm: arm < 99 or bool(~(run > 2)), "Write not"),
+        (Custom, lambda s, f, run, arm: run < len(LEVELS * 2), "answers differently"),
         (Boundary, lambda f: f + f * f % 2, "needs every digit"),
         (Boundary, lambda f: f if f < 99 else f + 1 / (f - 99.0) ** -1, r"failures=99\) raises"),
     ],
@@ -173,9 +176,6 @@ def test_what_compiling_would_change_is_refused(policy, rule, message):
 def test_a_rule_may_be_a_constant():
     assert Custom(lambda successes, failures, run, arm: True).function.compiled(bool)(0, 9, 9, 1)
     assert Boundary(lambda failures: 7).needed(Uniform(), 1).at(3) == 7
-
-
-LEVELS = [[0, 1], [2, 3], [4, 5], [6, 7]]
 
 
 def products_as_integers(failures, k=2):

@@ -16,145 +16,10 @@ from typing import Any
 import numpy as np
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, register_jitable
+from numba.extending import intrinsic
 
-Operation = Callable[..., Any]
-
-_OVERFLOW = "an integer passes 2**63. Write such numbers as floats: 2.0**n, or float(failures)**4"
-_NEGATIVE_POWER = "an integer is raised to a negative power. Write it as a float: 2.0**n"
-_EXACT_FLOATS = 2.0**53
-_EXACT_POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])
-_inlined = register_jitable(forceinline=True)
-
-
-def _raising_on_overflow(instruction: str) -> Operation:
-    @intrinsic
-    def operation(typing: Any, left: Any, right: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            result = getattr(builder, f"{instruction}_with_overflow")(*values)
-            with cgutils.if_unlikely(builder, builder.extract_value(result, 1)):
-                context.call_conv.return_user_exc(builder, OverflowError, (_OVERFLOW,))
-            return builder.extract_value(result, 0)
-
-        return types.int64(types.int64, types.int64), generate
-
-    return operation
-
-
-_add, _subtract, _multiply = map(_raising_on_overflow, ("sadd", "ssub", "smul"))
-
-
-@intrinsic
-def _multiply_add(typing: Any, left: Any, right: Any, added: Any) -> Any:
-    """Return left·right + added, rounded only once."""
-    return types.float64(*[types.float64] * 3), lambda context, builder, _, values: builder.fma(*values)
-
-
-@_inlined
-def _power(base: int, exponent: int) -> int:
-    if exponent < 0 and abs(base) != 1:
-        raise ValueError(_NEGATIVE_POWER)
-    result, square, rest = 1, base, abs(exponent)
-    while rest:
-        if rest & 1:
-            result = _multiply(result, square)
-        rest >>= 1
-        if rest:
-            square = _multiply(square, square)
-    return result
-
-
-@_inlined
-def _places(count: Any) -> Any:
-    if count < 0:
-        raise ValueError("negative shift count")
-    return count
-
-
-@_inlined
-def _shift_left(value: int, places: int) -> int:
-    return _multiply(value, _power(2, _places(places) * (value != 0)))
-
-
-@_inlined
-def _shift_right(value: int, places: int) -> int:
-    return value >> min(_places(places), 63)
-
-
-@_inlined
-def _float_shift_left(value: float, places: float) -> float:
-    return value * 2.0 ** (_places(places) * (value != 0))
-
-
-@_inlined
-def _float_shift_right(value: float, places: float) -> float:
-    return np.floor(value / 2.0 ** min(_places(places), 1023))
-
-
-@_inlined
-def _float_remainder(value: float, divisor: float) -> float:
-    if abs(value) >= _EXACT_FLOATS:
-        raise OverflowError("a remainder needs the last digits of a number past 2**53")
-    return value % divisor
-
-
-@_inlined
-def _integer_sum(items: Any, start: int = 0) -> int:
-    for item in items:
-        start = _add(start, item)
-    return start
-
-
-@_inlined
-def _whole(value: float) -> Any:
-    if not abs(value) < 2.0**63:
-        raise OverflowError(_OVERFLOW)
-    return np.int64(value)
-
-
-@_inlined
-def _exactly_whole(value: float) -> Any:
-    if not (abs(value) < _EXACT_FLOATS and value == np.floor(value)):
-        raise ValueError("an integer below 2**53 is needed")
-    return np.int64(value)
-
-
-@_inlined
-def _round_to(value: float, digits: int) -> float:
-    """Round the float's exact value, as Python does. Scaling it can make a tie where there is none."""
-    scale = _EXACT_POWERS_OF_TEN[abs(digits)]
-    scaled = value * scale if digits >= 0 else value / scale
-    if not abs(scaled) < _EXACT_FLOATS:
-        return value
-    lost = _multiply_add(value, scale, -scaled) if digits >= 0 else _multiply_add(-scaled, scale, value)
-    nearest = np.rint(scaled)
-    if lost and abs(scaled - nearest) == 0.5:
-        nearest = np.floor(scaled) + (lost > 0)
-    return nearest / scale if digits >= 0 else nearest * scale
-
-
-@_inlined
-def _round_integer_to(value: int, digits: int) -> int:
-    if digits >= 0:
-        return value
-    unit = _power(10, -digits)
-    units, rest = divmod(value, unit)
-    return _multiply(units + (2 * rest + units % 2 > unit), unit)
-
-
-@_inlined
-def _in_range(result: float, first: float) -> float:
-    """Raise where `math` does: if a function makes NaN or an infinity of a first argument that is neither."""
-    if not math.isfinite(result) and (math.isfinite(first) or math.isnan(result) != math.isnan(first)):
-        raise ValueError("math domain or range error")
-    return result
-
-
-@_inlined
-def _in_domain(result: float, first: float) -> float:
-    """Let a result overflow to infinity. Every pole is at 1, or at 0 or below."""
-    return result if result == math.inf and first > 0 and first != 1 else _in_range(result, first)
-
+from pipeline.policies.user_rules import operations
+from pipeline.policies.user_rules.operations import Operation
 
 _POWERS = (operator.pow, operator.ipow, pow, math.pow)
 _IN_PLACE = {
@@ -162,21 +27,22 @@ _IN_PLACE = {
     for name in ("add", "sub", "mul", "pow", "mod", "lshift", "rshift")
 }
 _ON_INTEGERS: dict[Operation, Operation] = {
-    operator.add: _add,
-    operator.sub: _subtract,
-    operator.mul: _multiply,
-    operator.pow: _power,
-    pow: _power,
-    operator.lshift: _shift_left,
-    operator.rshift: _shift_right,
-    round: _round_integer_to,
+    operator.add: operations.add,
+    operator.sub: operations.subtract,
+    operator.mul: operations.multiply,
+    operator.pow: operations.power,
+    pow: operations.power,
+    operator.lshift: operations.shift_left,
+    operator.rshift: operations.shift_right,
+    round: operations.round_integer_to,
 }
 # With `rounds`, these take the integers as floats.
 _GROWING = (operator.mul, operator.pow, pow, operator.lshift)
 _ON_ROUNDED: dict[Operation, Operation] = {
-    operator.lshift: _float_shift_left,
-    operator.rshift: _float_shift_right,
-    operator.mod: _float_remainder,
+    operator.lshift: operations.float_shift_left,
+    operator.rshift: operations.float_shift_right,
+    operator.mod: operations.float_remainder,
+    divmod: operations.float_divmod,
 }
 _TO_WHOLE: dict[Operation, Operation] = {
     int: np.trunc,
@@ -186,7 +52,9 @@ _TO_WHOLE: dict[Operation, Operation] = {
     math.ceil: np.ceil,
 }
 _MATH = [value for value in vars(math).values() if callable(value) and not isinstance(value, type)]
-CHECKED = frozenset([*_IN_PLACE, *_IN_PLACE.values(), *_POWERS, *_TO_WHOLE, *_MATH, sum, operator.invert])
+CHECKED = frozenset(
+    [*_IN_PLACE, *_IN_PLACE.values(), *_POWERS, *_ON_ROUNDED, *_TO_WHOLE, *_MATH, sum, operator.invert]
+)
 
 
 def _is_integer(kind: Any) -> bool:
@@ -198,7 +66,7 @@ def _choose(plain: Operation, kinds: list[Any], rounds: bool) -> tuple[Operation
     """Return what to apply to operands of these types, the types to give them, and what the result needs."""
     integers, floats = [types.int64] * len(kinds), [types.float64] * len(kinds)
     if plain is sum and all(map(_is_integer, [kinds[0].iterator_type.yield_type, *kinds[1:]])):
-        return _integer_sum, [kinds[0], *integers[1:]], None
+        return operations.integer_sum, [kinds[0], *integers[1:]], None
     if rounds and plain is operator.mul and any(isinstance(kind, types.List) for kind in kinds):
         return plain, list(map(_without_floats, kinds)), None
     if not all(isinstance(kind, types.Boolean | types.Integer | types.Float) for kind in kinds):
@@ -207,14 +75,18 @@ def _choose(plain: Operation, kinds: list[Any], rounds: bool) -> tuple[Operation
     if plain is operator.invert and kinds == [types.boolean]:
         raise TypeError("~True is -2 in Python. Write not")
     if plain in _TO_WHOLE and len(kinds) == 1:
-        return (int, kinds, None) if are_integers else (_TO_WHOLE[plain], floats, None if rounds else _whole)
+        return (
+            (int, kinds, None)
+            if are_integers
+            else (_TO_WHOLE[plain], floats, None if rounds else operations.whole)
+        )
     if are_integers and plain in _ON_INTEGERS and not (rounds and plain in _GROWING):
         return _ON_INTEGERS[plain], integers, None
     if plain is round:
-        return _round_to, [types.float64, types.int64], None
+        return operations.round_to, [types.float64, types.int64], None
     if plain in _POWERS or plain in _MATH:
         function, kinds = (math.pow, floats) if plain in _POWERS else (plain, kinds)
-        return function, kinds, _in_domain if rounds else _in_range
+        return function, kinds, operations.in_domain if rounds else operations.in_range
     if rounds and (plain in _GROWING if are_integers else types.float64 in kinds):
         return _ON_ROUNDED.get(plain, plain), floats, None
     return plain, kinds, None
@@ -250,7 +122,9 @@ def checked(plain: Operation, rounds: bool) -> Operation:
         result, call = _resolved(typing, function, kinds)
         finish = None
         if check and isinstance(result, types.Float):
-            result, finish = _resolved(typing, check, [result] if check is _whole else [result, kinds[0]])
+            result, finish = _resolved(
+                typing, check, [result] if check is operations.whole else [result, kinds[0]]
+            )
 
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             value = call(context, builder, values)
@@ -270,16 +144,18 @@ def _conversion(choose: Callable[[Any], Any]) -> Operation:
             items = zip(cgutils.unpack_tuple(builder, value), given, wanted, strict=True)
             return context.make_tuple(builder, wanted, [convert(context, builder, *item) for item in items])
         if (given, wanted) == (types.float64, types.int64):
-            return _resolved(context.typing_context, _exactly_whole, [given])[1](context, builder, [value])
+            return _resolved(context.typing_context, operations.exactly_whole, [given])[1](
+                context, builder, [value]
+            )
         context.nrt.incref(builder, given, value)
         return context.cast(builder, value, given, wanted)
 
     @intrinsic(prefer_literal=True)
     def conversion(typing: Any, given: Any) -> Any:
-        wanted = choose(given)
-        return wanted(given), lambda context, builder, _, values: convert(
-            context, builder, *values, given, wanted
-        )
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return convert(context, builder, values[0], given, signature.return_type)
+
+        return choose(given)(given), generate
 
     return conversion
 

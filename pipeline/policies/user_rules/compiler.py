@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from types import FunctionType
 from typing import Any
 
@@ -24,9 +24,12 @@ from pipeline.user_code import instructions
 _REFUSED = {"PUSH_EXC_INFO": "try", "DELETE_FAST": "del", "DELETE_DEREF": "del"}
 _BITWISE = [getattr(operator, name) for name in ("and_", "or_", "xor", "iand", "ior", "ixor", "invert")]
 # The places of the arguments that must be integers.
-_NEED_INTEGERS = {
+_NEED_INTEGERS: dict[Any, tuple[int, ...]] = {
     **dict.fromkeys([range, slice, math.gcd, np.gcd, np.lcm, *_BITWISE], (0, 1, 2)),
-    **dict.fromkeys([np.zeros, np.ones, np.empty, np.full], (0,)),
+    np.zeros: (0,),
+    np.ones: (0,),
+    np.empty: (0,),
+    np.full: (0,),
     math.ldexp: (1,),
     np.linspace: (2,),
 }
@@ -97,7 +100,7 @@ class _AddChecks(FunctionPass):
         code._definitions = ir_utils.build_definitions(code.blocks)
         if state.rounds:
             _rewrite(code, _convert_to_integers)
-        _rewrite(code, lambda *arguments: _check_arithmetic(*arguments, state.rounds))
+        _rewrite(code, partial(_check_arithmetic, rounds=state.rounds))
         _check_assignments(code)
         state.typingctx.refresh()
         return True
@@ -152,14 +155,17 @@ def _convert_to_integers(code: Any, statement: Any, writer: _Writer) -> None:
 
 
 def _check_arithmetic(code: Any, statement: Any, writer: _Writer, rounds: bool) -> None:
-    """A function is replaced where it is named, and not where it is called, as it can be passed on."""
+    """A function is replaced where it is named, and not where it is called, as it can be passed on.
+
+    The exception is `int`, which may name a type.
+    """
     if not isinstance(statement, ir.Assign):
         return
     operation, value = _operation(statement), statement.value
     named = None if isinstance(value, ir.Var) else _global_in(code, value)
     if operation in ("unary", "binop", "inplace_binop") and value.fn in CHECKED:
         statement.value = writer.call(checked(value.fn, rounds), *_operands(value))
-    elif operation == "call" and _global_in(code, value.func) is int:  # elsewhere it may name a type
+    elif operation == "call" and any(_global_in(code, value.func) is kind for kind in (int, np.int64)):
         statement.value = writer.call(checked(int, rounds), *value.args)
     elif isinstance(named, Dispatcher) and not issubclass(named._compiler.pipeline_class, _Compiler):
         statement.value = ir.Global(named.__name__, jit(named.py_func, rounds), writer.place)  # an inner one

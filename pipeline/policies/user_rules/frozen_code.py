@@ -4,6 +4,7 @@ The copy is what is digested and what runs, so a later edit to a constant cannot
 """
 
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass, field
 from types import CellType, FunctionType, ModuleType
 from typing import Any
@@ -31,8 +32,10 @@ class FrozenCode:
 
     @classmethod
     def of(cls, function: Callable[..., Any]) -> "FrozenCode":
-        copy = Copy(function)
-        return cls(copy.function, function.__name__.strip("<>"), digest(copy.function), copy.is_random)
+        copy = Copy(function, keeps_lists=True)
+        return cls(
+            copy.function, function.__name__.strip("<>"), digest(Copy(function).function), copy.is_random
+        )
 
     def in_python(self, arguments: tuple[Any, ...], call_text: Callable[[], str]) -> Any:
         """Return plain Python's answer."""
@@ -55,10 +58,18 @@ class FrozenCode:
 
 
 class Copy:
-    """A self-contained copy of `function`, with `convert` applied to it and to each helper."""
+    """A self-contained copy of `function`, with `convert` applied to it and to each helper.
 
-    def __init__(self, function: Callable[..., Any], convert: Convert = lambda function: function) -> None:
-        self._convert = convert
+    Lists become arrays, which numba needs. Python keeps them, to catch a rule that tells the two apart.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        convert: Convert = lambda function: function,
+        keeps_lists: bool = False,
+    ) -> None:
+        self._convert, self._keeps_lists = convert, keeps_lists
         self._copies: dict[FunctionType, Any] = {}
         self._modules: list[ModuleType] = []
         self.is_random = False
@@ -79,7 +90,8 @@ class Copy:
         if isinstance(value, tuple):
             return getattr(value, "_make", tuple)([self._value(item, name, attributes) for item in value])
         if isinstance(value, list | np.ndarray):
-            return _array(value, name)
+            array = _array(value, name)
+            return deepcopy(value) if self._keeps_lists and isinstance(value, list) else array
         if isinstance(value, SCALARS):
             return value
         raise InputError(

@@ -205,9 +205,10 @@ def _defaults(function: FunctionType, counts: tuple[str, ...]) -> dict[str, Any]
         or starred
         or "horizon" in names[: len(counts)]
     ):
+        order = " in that order" if len(counts) > 1 else ""
         raise InputError(
             f"{function.__name__}({', '.join(map(str, arguments))}) has the wrong arguments. "
-            f"Use ({', '.join(counts)}){' in that order' * (len(counts) > 1)}, and then any settings by name."
+            f"Use ({', '.join(counts)}){order}, and then any settings by name."
         )
     return {argument.name: argument.default for argument in arguments[len(counts) :]}
 
