@@ -82,7 +82,7 @@ def simulated(prior, policy, n, replicates):
 
 
 def compared(feature, case, baseline, ours, theirs, min_speedup):
-    assert stats.ks_2samp(ours[1], theirs[1]).pvalue > FALSE_ALARM, (feature, case)
+    assert stats.ks_2samp(ours[1], theirs[1], method="asymp").pvalue > FALSE_ALARM, (feature, case)
     return Row(feature, "python", case, ours[0], baseline, theirs[0], min_speedup)
 
 

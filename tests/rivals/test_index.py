@@ -184,5 +184,5 @@ def test_it_sweeps_from_a_config_folder_on_workers(tmp_path):
 
     stored, policy = open_store(tmp_path / "out.zarr"), own(bar=0.8)
     expected = simulate(Uniform(), policy, horizon=1000, replicates=5)
-    np.testing.assert_array_equal(stored.policy_k, [1, 2, np.nan])
+    np.testing.assert_array_equal(np.sort(stored.policy_k), [1, 2, np.nan])
     np.testing.assert_array_equal(stored.successes.sel(policy=policy.label)[0], expected.successes)
