@@ -1,4 +1,4 @@
-"""A first run, which compiles its kernels, `make sweep`'s two commands, and the wait after Ctrl-C."""
+"""A first run, which compiles its kernels, `make sweep`'s two commands, and two ways of stopping."""
 
 import os
 import signal
@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.harness import Row, Timing, time_command
+from benchmarks.harness import Row, Timing, time_call, time_command
 
 # Each with its target in seconds.
 FIRST_RUNS = {
@@ -47,6 +47,22 @@ def sweep_and_report_rows():
                 yield Row("sweep, then report", "command", case, both, max_seconds=30, max_mb=500)
 
 
+def over_budget_row():
+    """A first run measures a cell that a guess puts at seconds, and refuses it."""
+    line = "prior.high=0.9 policy=alpha_rate horizon=1e15 replicates=1e4"
+
+    def refuse():
+        with tempfile.TemporaryDirectory() as folder:
+            command = [Path(sys.executable).with_name("longrun-sweep"), *line.split()]
+            done = subprocess.run(command, capture_output=True, text=True, timeout=300, **_cold(folder))
+        assert done.returncode == 2
+        assert "policy.max_horizon=" in done.stderr
+
+    return Row(
+        "refuse a measured cost", "command", line, time_call(refuse, repeats=1, warm=False), max_seconds=60
+    )
+
+
 def ctrl_c_row(line):
     name, *words = line.split()
     with (
@@ -75,4 +91,5 @@ def rows(quick):
         yield Row("first run, compiling", "command", case, cold, max_seconds=target)
     if not quick:
         yield from sweep_and_report_rows()
+        yield over_budget_row()
         yield from map(ctrl_c_row, SLOW_COMMANDS)

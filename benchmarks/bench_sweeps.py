@@ -57,7 +57,10 @@ def small_rows(folder, prior, quick):
 def planning_row(folder, prior, side):
     def plan():
         priors = [Beta(prior.a, prior.b + i / side) for i in range(side)]
-        make_plans([Request(priors, map(FixedRun, range(1, side + 1)), store=folder / "unwritten.zarr")])
+        make_plans(
+            [Request(priors, map(FixedRun, range(1, side + 1)), store=folder / "unwritten.zarr")],
+            dry_run=True,
+        )
 
     return Row("estimate a sweep", "python", f"{side**2:,} cells", time_call(plan, 1, False), max_seconds=2)
 
