@@ -15,6 +15,7 @@ __getattr__, __dir__, __all__ = lazy_names(
         "agreement": ["check_simulation"],
         "discounted": ["discounted_reward"],
         "names": ["readable_labels"],
+        "latex": ["latex_table"],
         "report": ["write_report"],
         "figures": [],
     },

@@ -157,7 +157,7 @@ def test_verdicts(prior, build, outcome, limit_kind):
         (lambda: SuccessRun(recall=True, clock="stay"), "recall"),
         (lambda: Boundary(by_pulls, clock="pulls"), "has none"),
         (lambda: Boundary(with_horizon, clock="pulls"), "only one"),
-        (lambda: Boundary(by_both), "only one"),
+        (lambda: Boundary(by_both), "both pulls_before and arms_before"),
         (lambda: Boundary(by_pulls, power=-1), "never fall"),
     ],
 )
