@@ -81,9 +81,9 @@ def _fill_stages(outline: Outline, horizon: float, growth: float, stages: Stages
             end, first_edge, last_edge = _bridge(outline, knot, corner, pulls, longest, shortest, growth)
             next_try = 0 if end else count + int(0.5 / growth)
         if not end:
-            end, first_edge, last_edge = max(due, pulls + shortest), math.inf, corner - 0.5
-            if end > due:
-                end, last_edge = _check_as_one(outline, knot, corner, due, end)
+            end, first_edge, last_edge = due, math.inf, corner - 0.5
+            if due < pulls + shortest:
+                end, last_edge = _check_as_one(outline, knot, corner, pulls, shortest)
         if end >= due:
             corner = _next_corner(needed, end, corner)
         stages.ends[count], stages.first_edges[count], stages.last_edges[count] = end, first_edge, last_edge
@@ -129,21 +129,29 @@ def _stretch(needed: StepFunction, corner: float, size: float, slope: float) -> 
     return _Stretch(first_due + later / size, first + further / size, scatter, due - first_due, due)
 
 
+@helper
+def _edge_from(needed: StepFunction, corner: float, end: float) -> float:
+    """Return the edge at `end` that asks for this corner's share of successes, or a later corner's if more."""
+    due = _due(needed, corner)
+    same_share = np.rint(corner - 1 + (end - due) * corner / due)
+    return min(same_share, _first_due_after(needed, end - 1, corner) - 1) + 0.5
+
+
 @inline
-def _check_as_one(outline: Outline, knot: int, corner: float, due: float, last: float) -> tuple[float, float]:
-    """Return the end and the edge of one check for the corners due by `last`, or by their hardest knot."""
-    most = _first_due_after(outline.needed, last - 1, corner) - 1
-    most = min(np.rint(corner - 1 + (last - due) * corner / due), most)
-    end, edge = last, most + 0.5
+def _check_as_one(outline: Outline, knot: int, corner: float, pulls: float, length: float) -> tuple[float, float]:
+    """Return the end and the edge of one check for the next pulls. It stops at their hardest knot, if any."""
+    end = last = pulls + length
+    least = _edge_from(outline.needed, corner, last)
     for later in range(knot, len(outline.failures)):
         failures = outline.failures[later]
         due = failures + outline.successes[later] - 1
         if due > last:
             break
-        allowed = np.rint(failures - 1 + (last - due) * failures / due)
-        if failures >= corner and allowed <= most:
-            most, end, edge = allowed, due, failures - 0.5
-    return end, edge
+        edge = np.rint(failures - 1 + (last - due) * failures / due) + 0.5
+        if failures >= corner and edge <= least:
+            # A much shorter stage would need too fine a grid of counts.
+            least, corner, end = edge, failures, max(due, pulls + np.ceil(length / 4))
+    return end, _edge_from(outline.needed, corner, end)
 
 
 @inline
