@@ -25,6 +25,8 @@ _BLOCK = 512
 # Beyond rounding, a chord may miss by these shares of the noise in an arm's successes, and of its own offset
 # from the origin. The second only moves the pull at which an arm meets it, by that share.
 _NOISE_SHARE, _DRIFT_SHARE = 0.01, 1e-5
+# A lone step has fewer knots than this.
+_CROWD = 8
 # Stands for infinity, so that chords have slopes.
 _UNREACHABLE = 1e30
 
@@ -85,6 +87,15 @@ def _refuse(failures: Floats, successes: Floats) -> None:
     raise InputError(
         f"The boundary falls between {failures[0]:,.0f} and {failures[1]:,.0f} failures. "
         "It must never fall: return the most that it has asked for so far."
+    )
+
+
+@inline
+def is_crowded(outline: Outline, knot: int) -> bool:
+    """Say whether the knots from this one on are as dense as the readings, so that more may lie between."""
+    later = knot + _CROWD
+    return later < len(outline.failures) and outline.failures[later] < outline.failures[knot] * (
+        1 + _CROWD * _GAP
     )
 
 

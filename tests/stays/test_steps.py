@@ -89,7 +89,7 @@ def far_step(rng):
 
 @pytest.mark.parametrize("seed", [*range(8), *heavy(range(8, 60))])
 def test_the_solver_and_the_sampler_see_a_narrow_step_far_out(seed):
-    """Arms are left with one chance until one is kept, so their number is geometric. Unseen, it would be 1."""
+    """Arms are left with one chance until one is kept, so their number is geometric, and not 1."""
     theta, policy, start, chance = far_step(np.random.default_rng(seed))
     prior, n = Discrete([theta, 0.5 + theta / 2], [0.9, 0.1]), 10**15
     arms = 1 / (1 - 0.9 * chance)
@@ -103,9 +103,43 @@ def test_the_solver_and_the_sampler_see_a_narrow_step_far_out(seed):
     assert abs(sample.mean() - arms) < Z * math.sqrt(arms * (arms - 1) / len(sample)) < arms - 1
 
 
-def test_stairs_too_jagged_to_resolve_have_no_value():
-    """Four staircases of unrelated widths, each far higher than the noise, run on for thousands of stairs."""
-    stairs = [(STAIRS, 1e3, width * 1e8, 1e9) for width in (1.0, math.sqrt(2), math.sqrt(3), math.sqrt(5))]
-    policy = RoughLine(1.0, 1e9, tuple(np.ravel(stairs).tolist()))
-    curves = exact_curves(Discrete([0.5, 0.6], [0.9, 0.1]), policy, [1000, 10**15])
-    assert np.isfinite(curves).tolist() == [[True, False]] * len(curves)
+def uneven_stairs(start, width):
+    """Return stairs under the line f − 1, on three unrelated widths, from `start` to 1.3 times as far."""
+    widths = np.round(width * np.sqrt([1, 2, 3]))
+    stairs = [(STAIRS, start - 10 * width * i, each, 1e9) for i, each in enumerate(widths)]
+    features = np.ravel([(DIP, 1, start, 1), (DIP, 1.3 * start, 1e16, 1), *stairs])
+    return RoughLine(1.0, 1.0, tuple(features.tolist()))
+
+
+def fair_arm_passes(failures, successes):
+    """Return the chance that an arm with θ = 1/2 passes these far corners, where its counts are normal."""
+    scores, step = np.linspace(-10, 10, 4096, endpoint=False, retstep=True)
+    frequencies, chances = 2 * np.pi * np.fft.rfftfreq(len(scores), step), 1.0 * (scores == 0)
+    edges = (successes - failures) / math.sqrt(2 * failures[0])
+    for variance, edge in zip(np.diff(failures, prepend=0) / failures[0], edges, strict=True):
+        chances = np.fft.irfft(np.fft.rfft(chances) * np.exp(-variance * frequencies**2 / 2))
+        chances *= ((scores - edge) / step + 0.5).clip(0, 1)
+    return chances.sum()
+
+
+@pytest.mark.heavy
+def test_uneven_stairs_that_fall_between_the_readings_are_compared_one_by_one():
+    start, width = 1e13, 3e7
+    policy, corners = uneven_stairs(start, width), np.arange(start + width, 1.3 * start, width)
+    needed = policy.needed().at(corners)
+    matter = corners - needed < 4 * np.sqrt(2 * corners)
+    kept = 0.9 * fair_arm_passes(corners[matter], needed[matter]) + 0.1
+    curves = exact_curves(Discrete([0.5, 0.6], [0.9, 0.1]), policy, [10**15])
+    assert curves.expected_arms[0] == pytest.approx(1 / kept, rel=2e-3)
+
+
+def test_uneven_stairs_too_fine_to_compare_have_no_value():
+    curves = exact_curves(Discrete([0.5, 0.6], [0.9, 0.1]), uneven_stairs(1e13, 3e6), [1000, 10**15])
+    assert np.isfinite(curves.expected_regret).tolist() == [True, False]
+
+
+def test_fine_even_stairs_keep_their_value_at_a_kink():
+    """They lie too far below the poor arm's path to end its stay."""
+    policy = RoughLine(0.9, 100.0, (DIP, 1e13, 1e16, 1.0, STAIRS, 1.0, 3e6, 1e9))
+    curves = exact_curves(Discrete([0.5, 0.6], [0.9, 0.1]), policy, [10**15])
+    assert curves.expected_regret[0] == pytest.approx(0.09e15, rel=6e-4)

@@ -15,11 +15,15 @@ from pipeline.checks import MAX_HORIZON, InputError
 from pipeline.kernels.jit import helper, inline, kernel
 from pipeline.policies.step_function import StepFunction, first_above, value_at
 from pipeline.priors.base import Floats
-from pipeline.stays.outline import Outline, outline_of
+from pipeline.stays.outline import Outline, is_crowded, outline_of
 
 _LAST_COUNT = float(MAX_HORIZON)
 _MOST_STAGES = 2**17
-_FAULTY, _TOO_MANY = -1, -2
+_FAULTY, _TOO_ROUGH = -1, -2
+# Times the growth squared, the corners that one check compares: about 30 for each 0.01% of the pulls.
+_CORNERS_LISTED = 2e4
+# Over the growth, the checks that may miss a corner. Even stairs have about half of one at each kink.
+_MOST_UNSURE = 8.0
 # A walk that is checked at even gaps acts as if its edge were further out, by so many standard deviations of
 # a gap (Siegmund's −ζ(1/2)/√2π), and by a part of a failure because it moves in whole steps: 0.088 for a
 # fair coin, and 0.084 for rare failures. Corners that scatter about their line pull the edge back in; that
@@ -46,7 +50,7 @@ class _Stretch(NamedTuple):
 
 
 def stages_of(needed: StepFunction, horizon: float, growth: float) -> Stages | None:
-    """Return stages that each multiply the pulls by about 1 + `growth`, or None if too many are needed.
+    """Return stages that each multiply the pulls by about 1 + `growth`, or None if it is too rough.
 
     A bridged stage holds at least 1/`growth` corners, so halving `growth` halves every error or better.
     """
@@ -56,22 +60,22 @@ def stages_of(needed: StepFunction, horizon: float, growth: float) -> Stages | N
         raise InputError(
             "The boundary raises, gives NaN or falls at some count. Make it rise from 1 to 1e15."
         )
-    return None if count == _TOO_MANY else Stages(*table[:, :count].copy())
+    return None if count == _TOO_ROUGH else Stages(*table[:, :count].copy())
 
 
 @kernel
 def _fill_stages(outline: Outline, horizon: float, growth: float, stages: Stages) -> int:
-    """Return the number of stages, `_FAULTY` or `_TOO_MANY`."""
+    """Return the number of stages, `_FAULTY` or `_TOO_ROUGH`."""
     needed = outline.needed
     count, pulls, corner = 0, 0.0, first_above(needed, 0.0, 1.0)
-    next_try = knot = int(np.int64(0))  # a literal would compile the helpers twice
+    next_try = unsure = knot = int(np.int64(0))  # a literal would compile the helpers twice
     while pulls < horizon and corner < math.inf:
         longest, shortest = max(np.floor(growth * pulls), 1.0), max(np.floor(growth**2 / 16 * pulls), 1.0)
         due = _due(needed, corner)
         if not due > pulls:
             return _FAULTY
-        if count == _MOST_STAGES:
-            return _TOO_MANY
+        if count == _MOST_STAGES or unsure * growth > _MOST_UNSURE:
+            return _TOO_ROUGH
         while knot < len(outline.failures) and outline.failures[knot] < corner - 1:
             knot += 1
         end, first_edge, last_edge = 0.0, math.inf, corner - 0.5
@@ -83,7 +87,8 @@ def _fill_stages(outline: Outline, horizon: float, growth: float, stages: Stages
         if not end:
             end, first_edge, last_edge = due, math.inf, corner - 0.5
             if due < pulls + shortest:
-                end, last_edge = _check_as_one(outline, knot, corner, pulls, shortest)
+                end, last_edge, is_unsure = _check_as_one(outline, knot, corner, pulls, shortest, growth)
+                unsure += is_unsure
         if end >= due:
             corner = _next_corner(needed, end, corner)
         stages.ends[count], stages.first_edges[count], stages.last_edges[count] = end, first_edge, last_edge
@@ -129,29 +134,49 @@ def _stretch(needed: StepFunction, corner: float, size: float, slope: float) -> 
     return _Stretch(first_due + later / size, first + further / size, scatter, due - first_due, due)
 
 
+@inline
+def _same_share(failures: float, due: float, end: float) -> float:
+    """Return the edge at `end` that asks for the same share of successes as a corner does."""
+    return np.rint(failures - 1 + (end - due) * failures / due) + 0.5
+
+
 @helper
 def _edge_from(needed: StepFunction, corner: float, end: float) -> float:
-    """Return the edge at `end` that asks for this corner's share of successes, or a later corner's if more."""
-    due = _due(needed, corner)
-    same_share = np.rint(corner - 1 + (end - due) * corner / due)
-    return min(same_share, _first_due_after(needed, end - 1, corner) - 1) + 0.5
+    """Return `_same_share`, or the boundary's own edge at `end` if that asks for more."""
+    return min(
+        _same_share(corner, _due(needed, corner), end), _first_due_after(needed, end - 1, corner) - 0.5
+    )
 
 
 @inline
-def _check_as_one(outline: Outline, knot: int, corner: float, pulls: float, length: float) -> tuple[float, float]:
-    """Return the end and the edge of one check for the next pulls. It stops at their hardest knot, if any."""
-    end = last = pulls + length
-    least = _edge_from(outline.needed, corner, last)
+def _check_as_one(
+    outline: Outline, knot: int, corner: float, pulls: float, length: float, growth: float
+) -> tuple[float, float, bool]:
+    """Return the end and the edge of one check for the next pulls, and whether it may miss a harder corner.
+
+    It stops at the hardest of their first corners and their knots.
+    """
+    needed, last, first = outline.needed, pulls + length, corner
+    least, end = _edge_from(needed, corner, last), last
+    failures, due = corner, _due(needed, corner)
+    for _ in range(int(max(_CORNERS_LISTED * growth**2, 8))):
+        failures = first_above(needed, due - failures + 1, failures + 1)
+        due = _due(needed, failures)
+        if not due <= last:
+            break
+        if _same_share(failures, due, last) < least:
+            least, corner, end = _same_share(failures, due, last), failures, due
+    is_unsure = due < last and is_crowded(outline, knot)
     for later in range(knot, len(outline.failures)):
         failures = outline.failures[later]
         due = failures + outline.successes[later] - 1
         if due > last:
             break
-        edge = np.rint(failures - 1 + (last - due) * failures / due) + 0.5
-        if failures >= corner and edge <= least:
-            # A much shorter stage would need too fine a grid of counts.
-            least, corner, end = edge, failures, max(due, pulls + np.ceil(length / 4))
-    return end, _edge_from(outline.needed, corner, end)
+        if failures >= first and _same_share(failures, due, last) <= least:
+            least, corner, end = _same_share(failures, due, last), failures, due
+    # A much shorter stage would need too fine a grid of counts.
+    end = max(end, pulls + np.ceil(length / 4))
+    return end, _edge_from(needed, corner, end), is_unsure
 
 
 @inline
