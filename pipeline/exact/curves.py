@@ -10,15 +10,13 @@ from numpy.typing import ArrayLike
 from pipeline.checks import InputError, real_number
 from pipeline.console.interrupts import interruptibly
 from pipeline.exact.arguments import Counts, pull_counts, shaped_like
-from pipeline.exact.totals import Totals
+from pipeline.exact.totals import LARGEST_ERROR, Totals
 from pipeline.policies.base import Kind, Policy, check_cell
 from pipeline.priors.base import Floats, Prior
 from pipeline.stays.nodes import ARMS, POOR, REGRET, TOTALS
 
 # The least error that is stated, and that of the paper's policies. A share also has an absolute error.
 RELATIVE_ERROR, _SHARE_ERROR = 1e-7, 1e-16
-# A value with a larger relative error is not given.
-LARGEST_ERROR = 2e-3
 # Raised whenever stored limits, verdicts or curves would come out otherwise, or exist for more cells.
 THEORY_VERSION = 3
 

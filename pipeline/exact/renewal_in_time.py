@@ -6,6 +6,7 @@ between them so as to keep its mean. The error is of first order in the cells' w
 one pull. Only positive terms are summed, so a tiny chance of still searching keeps its digits.
 """
 
+import math
 from collections.abc import Callable
 from itertools import pairwise
 from typing import NamedTuple
@@ -14,6 +15,7 @@ import numpy as np
 
 from pipeline.exact.arguments import Counts
 from pipeline.exact.boundaries.departures import Departures
+from pipeline.kernels.jit import kernel
 from pipeline.priors.base import Floats
 from pipeline.stays.nodes import ARMS, TOTALS
 
@@ -82,12 +84,15 @@ def _octaves(horizon: float, cells: int) -> list[_Octave]:
     return [*octaves, _Octave(start, min(end, width * np.ceil(horizon / width)), width)]
 
 
+@kernel
 def _renew(opened: Floats, steps: Floats, leaving_the_cell: float) -> None:
     """Add to the arms that follow an earlier epoch's those that follow this one's own."""
-    backwards = steps[len(opened) - 1 : 0 : -1].copy()
     for cell in range(len(opened)):
-        arms = (opened[cell] + opened[:cell].dot(backwards[len(backwards) - cell :])) / leaving_the_cell
-        opened[cell] = arms if arms > _LEAST_AMOUNT else 0.0
+        arms = opened[cell] / leaving_the_cell
+        opened[cell] = arms = arms if arms > _LEAST_AMOUNT else 0.0
+        later, chances = opened[cell + 1 :], steps[1:]
+        for step in range(len(later)):
+            later[step] += arms * chances[step]
 
 
 def _left_later(
@@ -104,16 +109,15 @@ def _left_later(
     for start, end, width in later:
         if width >= own.end - own.start:
             break
-        left.append(
-            np.convolve(_split(since_start / width, opened), _binned(stays, amounts, start, end, width))
-        )
+        coarser = _split(since_start / width, opened, math.ceil(since_start[-1] / width) + 1)
+        left.append(np.convolve(coarser, _binned(stays, amounts, start, end, width)))
         times.append(own.start + start + width * np.arange(len(left[-1])))
         longest = end
     rest = slice(stays.searchsorted(longest), None)
     left.append(opened.sum() * amounts[rest])
     times.append(own.start + since_start @ opened / opened.sum() + stays[rest])
     places = np.interp(np.concatenate(times), grid, np.arange(len(grid)))
-    return _split(places, np.concatenate(left), len(grid))[: len(grid)]
+    return _split(places, np.concatenate(left), len(grid))
 
 
 def _binned(stays: Floats, amounts: Floats, shortest: float, longest: float, width: float) -> Floats:
@@ -123,11 +127,16 @@ def _binned(stays: Floats, amounts: Floats, shortest: float, longest: float, wid
     return np.where(binned > _LEAST_AMOUNT, binned, 0.0)
 
 
-def _split(places: Floats, amounts: Floats, least_size: int = 0) -> Floats:
+@kernel
+def _split(places: Floats, amounts: Floats, size: int) -> Floats:
     """Return the amounts at whole places, each split between the two nearest so as to keep its mean."""
-    below = places.astype(np.int64)
-    moved, size = amounts * (places - below), max(least_size, below.max(initial=0) + 2)
-    return np.bincount(below, amounts - moved, size) + np.bincount(below + 1, moved, size)
+    split = np.zeros(size)
+    for at, place in enumerate(places):
+        below = min(int(place), size - 1)
+        moved = amounts[at] * (place - below)
+        split[below] += amounts[at] - moved
+        split[min(below + 1, size - 1)] += moved
+    return split
 
 
 def _sums_after(amounts: Floats) -> Floats:

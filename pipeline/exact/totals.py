@@ -9,6 +9,9 @@ from pipeline.exact.arguments import Counts
 from pipeline.priors.base import Floats
 from pipeline.stays.nodes import TOTALS
 
+# A value with a larger relative error is not given.
+LARGEST_ERROR = 2e-3
+
 Mask = NDArray[np.bool_]
 
 

@@ -54,7 +54,7 @@ def _gap_after_few_failures(prior: Prior, corners: Corners) -> float:
 
 def _gap_from_stages(prior: Prior, needed: StepFunction, growth: float) -> float:
     try:
-        law = StagedLaw(prior, needed, None, float(MAX_HORIZON), growth).departures
+        law = StagedLaw(prior, needed, None, float(MAX_HORIZON), growth).by_stage
     except TooRoughError:
         return math.nan
     shares = law.amounts * law.pulls.clip(max=MAX_HORIZON)

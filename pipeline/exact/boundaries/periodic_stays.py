@@ -12,12 +12,13 @@ import numpy as np
 from pipeline.exact.arguments import Counts
 from pipeline.exact.boundaries.departure_laws import StagedLaw
 from pipeline.exact.boundaries.departures import Departures
-from pipeline.exact.fourier_series import bands_of
+from pipeline.exact.fourier_series import BATCH, bands_of
 from pipeline.exact.renewal import Renewal
+from pipeline.exact.totals import Mask
 from pipeline.priors.base import Floats
 from pipeline.stays.nodes import ARMS, TOTALS
 
-_NEWTON_STEPS = 8
+_NEWTON_STEPS, _SETTLED = 12, 1e-4
 _HARMONICS = np.arange(1, 9)
 # A ripple that falls faster than this in each period is gone before a method could miss it.
 _FASTEST_DECAY = 1.0
@@ -25,6 +26,8 @@ _FASTEST_DECAY = 1.0
 _BREAKING = 16
 # The share of a total from which a series must reach its ripple.
 _VISIBLE = 6e-5
+# A longer series would show a stay's mean time as a sharp step in the count of arms, whatever its spread.
+MOST_TERMS = np.array([4 * BATCH if total == ARMS else 64 * BATCH for total in TOTALS])
 
 
 class Ripple(NamedTuple):
@@ -33,6 +36,10 @@ class Ripple(NamedTuple):
     period: float  # the length of the stay that causes it
     heights: Floats  # by total
     rates: Floats  # what a pull adds to each total, on average
+
+    def is_reached(self, bands: Counts) -> Mask:
+        """Return whether each total's series can hold it, shaped (total, band)."""
+        return self.frequency * bands * (4 / math.pi) <= MOST_TERMS[:, None]
 
     def after(self, pulls: Floats) -> Floats:
         """Return the heights, shaped (total, n), so many pulls after the ripple began."""
@@ -57,47 +64,46 @@ def ripples_of(law: Departures) -> list[Ripple]:
 def _ripples_near(period: float, pulls: Floats, amounts: Floats) -> list[Ripple]:
     stays, chances = pulls[:, ARMS], amounts[:, ARMS]
     mean, ripples = stays @ chances, []
-    starts = 2 * math.pi * _HARMONICS[period >= 2 * _HARMONICS] / period
-    lost = 1 - np.cos(np.outer(starts, stays)) @ chances
-    for s in 1j * starts[lost * period < _FASTEST_DECAY * mean]:
+    harmonics = 2 * math.pi * _HARMONICS[period >= 2 * _HARMONICS] / period
+    out_of_step = 1 - np.cos(np.outer(harmonics, stays)) @ chances
+    for start in harmonics[out_of_step < -math.expm1(-_FASTEST_DECAY) * chances[stays > period / 2].sum()]:
+        s = 1j * start
         for _ in range(_NEWTON_STEPS):
             turned = chances * np.exp(-s * stays)
             slope = turned @ stays
-            s -= (1 - turned.sum()) / slope
+            s -= (step := (1 - turned.sum()) / slope)
             if not (abs(s.real) * period < _FASTEST_DECAY and s.imag * period > 1):
                 break
-        else:
-            residues = (amounts * (1 - np.exp(-s * pulls))).sum(axis=0) / (s**2 * slope)
-            rates = (amounts * pulls).sum(axis=0) / mean
-            residues[ARMS], rates[ARMS] = 1 / (s * slope), 1 / mean
-            ripples.append(Ripple(s.imag, max(-s.real, 0.0), period, 2 * np.abs(residues), rates))
+            if abs(step) * period < _SETTLED:
+                residues = (amounts * (1 - np.exp(-s * pulls))).sum(axis=0) / (s**2 * slope)
+                rates = (amounts * pulls).sum(axis=0) / mean
+                residues[ARMS], rates[ARMS] = 1 / (s * slope), 1 / mean
+                ripples.append(Ripple(s.imag, max(-s.real, 0.0), period, 2 * np.abs(residues), rates))
+                break
     return ripples
 
 
 class RipplingRenewal(Renewal):
-    """Its series reach every visible ripple that `most_terms` allows. Finer ones are counted as error."""
+    """Its series reach every visible ripple that `MOST_TERMS` allows. Finer ones are counted as error."""
 
     def __init__(self, laws: Sequence[StagedLaw], arms: Sequence[int]) -> None:
         super().__init__(laws, arms)
         # Each ripple, with about the first and the last pull of its epoch.
         self._ripples: list[tuple[Ripple, float, float]] = []
         for epoch, law in enumerate(laws):
-            for ripple in ripples_of(law.departures):
+            for ripple in ripples_of(law.by_stage):
                 start, unbroken = 0.0, 1.0
                 for earlier, count in zip(laws[:epoch], arms, strict=False):
-                    mean, chance = _short_stays(earlier.departures, ripple.period)
+                    mean, chance = _short_stays(earlier.by_stage, ripple.period)
                     start, unbroken = start + count * mean, unbroken * chance**count
                 end = start + arms[epoch] / ripple.rates[ARMS] if epoch < len(arms) else math.inf
                 self._ripples.append((ripple._replace(heights=unbroken * ripple.heights), start, end))
-
-    def _is_reached(self, ripple: Ripple, bands: Counts) -> Floats:
-        return ripple.frequency * bands * (4 / math.pi) <= self.most_terms
 
     def ringing(self, bands: Counts) -> Floats:
         frequencies, n = np.zeros((len(TOTALS), len(bands))), bands / 2
         for ripple, start, end in self._ripples:
             is_visible = ripple.after(n - start) > _VISIBLE * np.outer(ripple.rates, n)
-            is_visible &= (start < 2 * bands) & (n < 2 * end) & self._is_reached(ripple, bands)
+            is_visible &= (start < 2 * bands) & (n < 2 * end) & ripple.is_reached(bands)
             frequencies = np.maximum(frequencies, ripple.frequency * is_visible)
         return frequencies
 
@@ -105,7 +111,7 @@ class RipplingRenewal(Renewal):
         """Return the heights of the ripples that no series reaches, shaped (total, n)."""
         heights = np.zeros((len(TOTALS), len(n)))
         for ripple, start, end in self._ripples:
-            is_missed = (start < 1.1 * n) & (n < 1.1 * end) & ~self._is_reached(ripple, bands_of(n))
+            is_missed = (start < 1.1 * n) & (n < 1.1 * end) & ~ripple.is_reached(bands_of(n))
             heights += is_missed * ripple.after(n - start)
         return heights
 

@@ -4,7 +4,7 @@ import itertools
 import math
 from bisect import bisect_right
 from collections.abc import Callable
-from functools import partial
+from functools import cache
 
 import numpy as np
 
@@ -12,17 +12,17 @@ from pipeline.checks import MAX_HORIZON
 from pipeline.exact.arguments import Counts
 from pipeline.exact.boundaries.departure_laws import LatticeLaw, StagedLaw, TooRoughError
 from pipeline.exact.boundaries.few_failures import Corners, FewFailures, few_corners
-from pipeline.exact.boundaries.periodic_stays import RipplingRenewal, ripples_of
+from pipeline.exact.boundaries.periodic_stays import MOST_TERMS, RipplingRenewal, ripples_of
 from pipeline.exact.fourier_series import BATCH
 from pipeline.exact.inversion import invert
 from pipeline.exact.renewal import Law, Renewal, epochs_in_reach
 from pipeline.exact.renewal_in_time import totals_in_time
-from pipeline.exact.totals import Totals
+from pipeline.exact.totals import LARGEST_ERROR, Totals
 from pipeline.policies.boundary import BoundaryPolicy
 from pipeline.policies.epochs import CountedIn, Epochs
 from pipeline.policies.step_function import StepFunction
-from pipeline.priors.base import Prior
-from pipeline.stays.nodes import ARMS, POOR, REGRET
+from pipeline.priors.base import Floats, Prior
+from pipeline.stays.nodes import ARMS, POOR, REGRET, TOTALS
 
 LATTICE_PULLS = 10**4
 # Stays of about f pulls leave a ripple that a short series would miss: at most (f/n)²/4 of the regret, and
@@ -32,11 +32,13 @@ _LATTICE_PULLS_A_FAILURE = 1000
 _EXACT_ERROR = 3e-7
 # The stages' growth, from the coarsest on. The error is taken from the change between two in a row.
 GROWTHS = (0.08, 0.04, 0.02, 0.01)
+# With a walk for each of 51 epochs, the first try is coarser.
+_GROWTHS_OF_EPOCHS = (0.15, 0.075, 0.0375, 0.01875)
 _LEAST_ERROR, _GOOD_ERROR = 6e-4, 1.5e-3
 # The series at n looks this many times as far.
 _LOOK_AHEAD = 1.7
 # A grid in time has this many cells to an octave, over the growth, and resolves periods of so many cells.
-_CELLS, _CELLS_A_PERIOD = 81.92, 32
+_CELLS, _CELLS_A_PERIOD = 153.6, 32
 # Two grids can agree on a step that lies at n, but not on both sides of it. These are in cells.
 _PROBES = np.array([[0], [-1], [1], [-4], [4], [-16], [16]])
 
@@ -48,7 +50,7 @@ def policy_totals(
     parts, at = [], slice(0, 0)
     tuned = (policy.epochs(prior, tuning) for tuning in policy.tunings(n).tolist())
     # Neighbouring tunings often round to one boundary.
-    for _, same in itertools.groupby(tuned, lambda each: each if _changes(each) else _key(each.boundary(0))):
+    for _, same in itertools.groupby(tuned, _rule):
         epochs, *others = same
         at = slice(at.stop, len(n) if policy.single_path else at.stop + 1 + len(others))
         parts.append(boundary_totals(prior, epochs, n[at], poor_up_to))
@@ -91,21 +93,15 @@ def _changes_with_pulls(epochs: Epochs) -> bool:
     return _changes(epochs) and epochs.counted_in is CountedIn.PULLS
 
 
-def _key(needed: StepFunction) -> tuple[int, bytes]:
-    return needed.address, needed.parameters.tobytes()
+def _rule(epochs: Epochs) -> object:
+    """Return a value that is equal for two tunings only if their rules are."""
+    return epochs if _changes(epochs) else ((first := epochs.boundary(0)).address, first.parameters.tobytes())
 
 
 def _laws(epochs: Epochs, law_of: Callable[[StepFunction], Law]) -> Callable[[int], Law]:
     """Return a map from the pulls or arms before an arm to its law, which is found when first asked for."""
-    found: dict[tuple[int, bytes], Law] = {}
-
-    def law_after(count: int) -> Law:
-        needed = epochs.boundary(epochs.starts[bisect_right(epochs.starts, count) - 1])
-        if _key(needed) not in found:
-            found[_key(needed)] = law_of(needed)
-        return found[_key(needed)]
-
-    return law_after
+    from_start = cache(lambda start: law_of(epochs.boundary(start)))
+    return lambda count: from_start(epochs.starts[bisect_right(epochs.starts, count) - 1])
 
 
 def lattice_totals(prior: Prior, epochs: Epochs, n: Counts, poor_up_to: float | None) -> Totals:
@@ -134,56 +130,64 @@ def _few_failures_totals(prior: Prior, corners: Corners, n: Counts, poor_up_to: 
 def _refined_totals(prior: Prior, epochs: Epochs, n: Counts, poor_up_to: float | None) -> Totals:
     """Halve the stages until the totals settle, at each n."""
     totals, unsettled = Totals.unknown(len(n)), np.arange(len(n))
-    coarser = staged_totals(prior, epochs, n, poor_up_to, GROWTHS[0])
-    for growth in GROWTHS[1:]:
-        if not len(unsettled) or np.isnan(coarser.values).all():
+    coarsest, *others = _GROWTHS_OF_EPOCHS if _changes(epochs) else GROWTHS
+    coarser = staged_totals(prior, epochs, n, poor_up_to, coarsest).values
+    for growth in others:
+        if not len(unsettled) or np.isnan(coarser).all():
             break
-        finer = staged_totals(prior, epochs, n[unsettled], poor_up_to, growth)
-        values, change = finer.values, np.abs(finer.values - coarser.values)
-        found = Totals(values, finer.errors + 2 * change).less_exact(_LEAST_ERROR)
-        if np.isfinite(found.errors).any():
-            totals.values[:, unsettled], totals.errors[:, unsettled] = found
-        rough = ~found.is_within(_GOOD_ERROR).all(axis=0)
-        unsettled, coarser = unsettled[rough], Totals(values[:, rough], finer.errors[:, rough])
+        values, errors = staged_totals(prior, epochs, n[unsettled], poor_up_to, growth)
+        finer = Totals(values, _with_change(errors, np.abs(values - coarser), epochs)).less_exact(
+            _LEAST_ERROR
+        )
+        if np.isfinite(finer.errors).any():
+            totals.values[:, unsettled], totals.errors[:, unsettled] = finer
+        # Errors in the stay's law can cancel in the regret at one n. They then still show in the arms.
+        is_settled = finer.is_within(LARGEST_ERROR).all(axis=0)
+        is_settled &= _changes(epochs) | finer.is_within(_GOOD_ERROR)[REGRET]
+        unsettled, coarser = unsettled[~is_settled], values[:, ~is_settled]
     return totals
 
 
+def _with_change(errors: Floats, change: Floats, epochs: Epochs) -> Floats:
+    """Return the errors, given the change since a walk of twice the growth. At first order, they equal it."""
+    if not _changes(epochs):
+        return errors + 2 * change
+    # Both mostly measure the steps that the nodes leave. The regret's error is stated, so it keeps a margin.
+    return np.maximum(errors, np.where(np.equal(TOTALS, REGRET)[:, None], 2 * change, change))
+
+
 def staged_totals(prior: Prior, epochs: Epochs, n: Counts, poor_up_to: float | None, growth: float) -> Totals:
-    """Return the totals from stages of this growth. The errors leave out that of the stay laws."""
+    """Return the totals from one staged walk of each boundary. The errors leave out the walk's own."""
     law_after = _laws(
-        epochs, partial(StagedLaw, prior, poor_up_to=poor_up_to, horizon=_LOOK_AHEAD * n[-1], growth=growth)
+        epochs, lambda needed: StagedLaw(prior, needed, poor_up_to, _LOOK_AHEAD * n[-1], growth)
     )
     try:
         if _changes_with_pulls(epochs):
-            return _on_two_grids(law_after, epochs, n, round(_CELLS / growth))
-        return _by_series(RipplingRenewal(*epochs_in_reach(law_after, epochs.starts, int(n[-1]))), n)
+            return _on_two_grids(law_after, epochs, n, growth)
+        renewal = RipplingRenewal(*epochs_in_reach(law_after, epochs.starts, int(n[-1])))
     except TooRoughError:
         return Totals.unknown(len(n))
+    renewal.most_terms = MOST_TERMS[ARMS]
+    totals = invert(renewal, n, tolerance=_LEAST_ERROR / 2)
+    renewal.most_terms = MOST_TERMS[REGRET]
+    values, errors = invert(renewal, n, (REGRET, POOR), _LEAST_ERROR / 2, totals)
+    return Totals(values, errors + renewal.missed(n))
 
 
-def _by_series(renewal: RipplingRenewal, n: Counts) -> Totals:
-    """The count of arms takes a short series: a longer one would show each stage's departures as a step."""
-    renewal.most_terms = 4 * BATCH
-    totals = invert(renewal, n, (ARMS,), _LEAST_ERROR / 2)
-    missed = renewal.missed(n)
-    renewal.most_terms *= 16
-    sums = invert(renewal, n, (REGRET, POOR), _LEAST_ERROR / 2)
-    sums.errors[:] += renewal.missed(n)
-    sums.values[ARMS], sums.errors[ARMS] = totals.values[ARMS], totals.errors[ARMS] + missed[ARMS]
-    return sums
-
-
-def _on_two_grids(law_after: Callable[[int], StagedLaw], epochs: Epochs, n: Counts, cells: int) -> Totals:
+def _on_two_grids(law_after: Callable[[int], StagedLaw], epochs: Epochs, n: Counts, growth: float) -> Totals:
     """The second grid is coarser, blurs the stays more, and starts each epoch a cell late."""
+    cells = round(_CELLS / growth)
     probes = n * (1 + _PROBES / cells)
-    curve = totals_in_time(lambda pulls: law_after(pulls).spread_out(1), probes.max(), cells)
-    check = totals_in_time(lambda pulls: law_after(pulls).spread_out(2), probes.max(), cells // 2 + 1)
+    curve = totals_in_time(lambda pulls: law_after(pulls).departures, probes.max(), cells)
+    if growth == _GROWTHS_OF_EPOCHS[0]:  # it only serves to check the next
+        return Totals(curve.at(n), Totals.unknown(len(n)).errors)
+    check = totals_in_time(lambda pulls: law_after(pulls).blurred(), probes.max(), cells // 2 + 1)
     errors = np.abs(curve.at(probes) - check.at(probes)).max(axis=1)
     edges = np.array([*epochs.starts, math.inf])
     for start, end, arms in zip(edges, edges[1:], np.diff(curve.at(edges)[ARMS]), strict=False):
         if arms > 0 and end > 2 * cells:
             last = np.minimum(n, end)
-            for ripple in ripples_of(law_after(int(start)).departures):
+            for ripple in ripples_of(law_after(int(start)).by_stage):
                 is_missed = (n > start) & (_CELLS_A_PERIOD * ripple.frequency * last > 2 * math.pi * cells)
                 errors += min(arms, 1) * is_missed * ripple.after(last - start)
     return Totals(curve.at(n), errors)

@@ -15,7 +15,7 @@ import numpy as np
 
 from pipeline.exact.arguments import Counts
 from pipeline.exact.fourier_series import BATCH, DAMPING, Complexes
-from pipeline.exact.powers import one_minus_exp_in_kernels
+from pipeline.exact.powers import read_point, write_one_minus_powers, write_point
 from pipeline.kernels.jit import helper, inline, kernel
 from pipeline.priors.base import Floats
 from pipeline.stays.nodes import Nodes
@@ -33,7 +33,7 @@ _BRIEF = 2e-3
 # The columns of a list of arms, after the three amounts: 1 − vᴺ, vᴺ and θ·vᴺ.
 _HITS, _FAILS, _EXITS = 3, 4, 5
 # The rows of a batch of points: 1 − z, its inverse, 1 − zᴺ or what stands for it in the excess, z^(N+1), and
-# three sums. Each keeps its real and imaginary parts apart, so that loops over points are vectorised.
+# three sums.
 _ONE_MINUS_Z, _FOR_GOOD, _REST, _POWER, _SUMS = range(5)
 # So many batches share one list of arms.
 _BATCHES = 16
@@ -86,48 +86,26 @@ def _transforms(
 
 
 @inline
-def _read(rows: Floats, point: int) -> complex:
-    return complex(rows[0, point], rows[1, point])
-
-
-@inline
-def _write(rows: Floats, point: int, value: complex) -> None:
-    rows[0, point], rows[1, point] = value.real, value.imag
-
-
-@inline
 def _inverse(value: complex) -> complex:
     scale = 1 / (value.real * value.real + value.imag * value.imag)
     return complex(value.real * scale, -value.imag * scale)
 
 
 @inline
-def _write_one_minus_powers(rows: Floats, share_of_band: float, first_index: int) -> None:
-    """Write 1 − zᴺ for N = this share of the band. Equal steps in frequency spare all but a few sines."""
-    turn = math.pi * share_of_band
-    _write(rows, 0, one_minus_exp_in_kernels(complex(DAMPING * share_of_band, turn * first_index)))
-    known, step = 1, one_minus_exp_in_kernels(1j * turn)
-    while known < BATCH:
-        for j in range(min(known, BATCH - known)):
-            _write(rows, known + j, _read(rows, j) * (1 - step) + step)
-        known, step = 2 * known, step * (2 - step)
-
-
-@inline
 def _clear_sums(batch: Floats) -> None:
     for total in range(3):
         for j in range(BATCH):
-            _write(batch[_SUMS + total], j, 0j)
+            write_point(batch[_SUMS + total], j, 0j)
 
 
 @inline
 def _write_run(batch: Floats, share_of_band: float, first_index: int, excess: bool) -> None:
-    _write_one_minus_powers(batch[_REST], share_of_band, first_index)
+    write_one_minus_powers(batch[_REST], share_of_band, first_index)
     for j in range(BATCH):
-        rest, one_minus_z = _read(batch[_REST], j), _read(batch[_ONE_MINUS_Z], j)
-        _write(batch[_POWER], j, (1 - rest) * (1 - one_minus_z))
+        rest, one_minus_z = read_point(batch[_REST], j), read_point(batch[_ONE_MINUS_Z], j)
+        write_point(batch[_POWER], j, (1 - rest) * (1 - one_minus_z))
         if excess:
-            _write(batch[_REST], j, rest * (1 - one_minus_z) * _read(batch[_FOR_GOOD], j))
+            write_point(batch[_REST], j, rest * (1 - one_minus_z) * read_point(batch[_FOR_GOOD], j))
 
 
 @partial(helper, forceinline=True, fastmath={"contract"})
@@ -154,8 +132,10 @@ def _write_sums(batch: Floats, kept: Floats, sums: Complexes, place: int, start:
     for total in range(3):
         row, amount = sums[total, place, start:], kept[total]
         for j in range(BATCH):
-            for_good = _read(batch[_FOR_GOOD], j)
-            row[j] = _read(batch[_SUMS + total], j) + complex(amount * for_good.real, amount * for_good.imag)
+            for_good = read_point(batch[_FOR_GOOD], j)
+            row[j] = read_point(batch[_SUMS + total], j) + complex(
+                amount * for_good.real, amount * for_good.imag
+            )
 
 
 @inline
@@ -285,9 +265,9 @@ def _sum_stays(
         for start in range(0, len(indices), _BATCHES * BATCH):
             batches = min(_BATCHES, (len(indices) - start) // BATCH)
             for batch in range(batches):
-                _write_one_minus_powers(rows[batch, _ONE_MINUS_Z], 1 / band, indices[start + batch * BATCH])
+                write_one_minus_powers(rows[batch, _ONE_MINUS_Z], 1 / band, indices[start + batch * BATCH])
                 for j in range(BATCH):
-                    _write(rows[batch, _FOR_GOOD], j, _inverse(_read(rows[batch, _ONE_MINUS_Z], j)))
+                    write_point(rows[batch, _FOR_GOOD], j, _inverse(read_point(rows[batch, _ONE_MINUS_Z], j)))
             for group in range(len(sums)):
                 for total in range(3):
                     sizes[total], kept[total] = nodes.from_here[0, total] * shortest, 0.0
