@@ -97,6 +97,3 @@ def word_player(
         return left
 
     return play_word
-
-
-start_run = start_path

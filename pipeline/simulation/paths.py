@@ -40,12 +40,3 @@ class Batch(NamedTuple):
 
 # Holds the tables for one prior, policy and path, and fills any batch of that path.
 Sampler = Callable[[Batch], object]
-Run = PathSpec
-
-
-def __getattr__(name: str) -> Any:
-    if name != "Paths":
-        raise AttributeError(name)
-    from pipeline.simulation.recorder import Paths
-
-    return Paths

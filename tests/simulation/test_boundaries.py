@@ -30,8 +30,8 @@ def shaped(failures, slope=1.0, dip=0.0, stair=1.0, start=0.0, wall=1e15):
 
 
 def pools_of(prior, policy, horizon):
-    outline = jump_lines_of(policy.needed(prior, policy.tunings(np.array([horizon]))[0]), horizon)
-    return pools_for(prior, outline, horizon)
+    boundary = jump_lines_of(policy.needed(prior, policy.tunings(np.array([horizon]))[0]), horizon)
+    return pools_for(prior, boundary, horizon)
 
 
 POOLED = [

@@ -25,7 +25,7 @@ class EpochSampler:
         while before < math.inf:
             place = bisect_right(self._epochs.starts, before) - 1
             if place not in self._built:
-                batch.gauge[PULLS] = math.nan
+                batch.gauge[PULLS] = math.nan  # so that the building is not timed
                 self._built[place] = self._build(place)
             pulls, arms = play_epoch(self._built[place], self._table, self._recall_after, replicates, batch)
             before = pulls if self._in_pulls else arms
@@ -33,6 +33,6 @@ class EpochSampler:
     def _build(self, place: int) -> Epoch:
         start, end = (*self._epochs.starts, math.inf)[place : place + 2]
         end_pulls, end_arms = (float(end), math.inf) if self._in_pulls else (math.inf, float(end))
-        outline = jump_lines_of(self._epochs.boundary(int(start)), self._horizon)
+        boundary = jump_lines_of(self._epochs.boundary(int(start)), self._horizon)
         pulls, arms = min(end_pulls, self._horizon) - start, min(end_arms - start, self._recall_after)
-        return Epoch(outline, pools_for(self._prior, outline, int(pulls), arms), end_pulls, end_arms)
+        return Epoch(boundary, pools_for(self._prior, boundary, int(pulls), arms), end_pulls, end_arms)

@@ -34,7 +34,7 @@ _BETWEEN_ARMS, _ON_AN_ARM, _ON_THE_BEST = 0, 1, 2
 class Epoch(NamedTuple):
     """One boundary, for the arms that come after fewer than `end_pulls` pulls and `end_arms` arms."""
 
-    outline: JumpLines
+    boundary: JumpLines
     pools: Pools
     end_pulls: float
     end_arms: float
@@ -134,7 +134,7 @@ def _most_pulls(level: Level, arms: float) -> float:
 
 @inline
 def _play_pooled(
-    outline: JumpLines,
+    boundary: JumpLines,
     pools: Pools,
     level: Level,
     table: ArmTable,
@@ -160,12 +160,12 @@ def _play_pooled(
             _open_long_arm(pools, level, table, arm, totals, rng)
         else:
             set_arm(arm, table.c, *arm_at(table, uniform(rng) * level.long))
-        if not stay(arm, outline, totals, last - _most_pulls(level, counted), rng):
+        if not stay(arm, boundary, totals, last - _most_pulls(level, counted), rng):
             state = _ON_AN_ARM
     if level.size:
         _settle_outcomes(pools, level, counted, totals, rng)
     else:
-        wall = last_failure(outline.steps, 0.0, 1.0)
+        wall = last_failure(boundary.steps, 0.0, 1.0)
         _settle_types(pools.types[level.first_type :], wall, counted, totals, rng)
     if totals.pulls > last:
         raise RuntimeError(OVERRUN)
@@ -211,7 +211,7 @@ def _advance(
     rng: Stream,
 ) -> int:
     """Play to the checkpoint, or until the next arm belongs to a later epoch."""
-    outline, pools, levels = epoch.outline, epoch.pools, epoch.pools.levels
+    boundary, pools, levels = epoch.boundary, epoch.pools, epoch.pools.levels
     arm, best, recalls = arms[0], arms[1], recall_after < math.inf
     last, most_arms = min(end, epoch.end_pulls) - 1, min(recall_after, epoch.end_arms)
     pooled = tabulated = len(levels) - 1
@@ -233,14 +233,14 @@ def _advance(
             if pooled >= 0:
                 level = levels[pooled]
                 state = _play_pooled(
-                    outline, pools, level, table, most_arms, arm, to_beat, totals, last, gauge, rng
+                    boundary, pools, level, table, most_arms, arm, to_beat, totals, last, gauge, rng
                 )
             elif tabulated >= 0:
                 state = _play_tabulated(pools, levels[tabulated], table, most_arms, arm, totals, last, rng)
             else:
                 open_arm(arm, table, totals, rng)
                 state = _ON_AN_ARM
-        if state == _ON_AN_ARM and stay(arm, outline, totals, end, rng):
+        if state == _ON_AN_ARM and stay(arm, boundary, totals, end, rng):
             state = _BETWEEN_ARMS
         if recalls and state == _BETWEEN_ARMS:
             if arm.successes > to_beat:

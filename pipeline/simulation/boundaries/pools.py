@@ -49,16 +49,16 @@ def _expected_arms(short: ShortStays, failures: Floats, slopes: Floats, horizon:
 
 
 def _tables(
-    prior: Prior, outline: JumpLines, horizon: int, most_arms: float, most_outcomes: int
+    prior: Prior, boundary: JumpLines, horizon: int, most_arms: float, most_outcomes: int
 ) -> tuple[list[ShortStays], float]:
     """Return the tables that are worth pooling by, shallowest first, and the expected number of arms."""
-    failures = np.append(np.arange(1.0, min(len(outline.first_values), 16)), outline.lines["near_end"])
-    slopes = outline.steps.at(failures) / failures
+    failures = np.append(np.arange(1.0, min(len(boundary.first_values), 16)), boundary.lines["near_end"])
+    slopes = boundary.steps.at(failures) / failures
     tables: list[ShortStays] = []
     short = no_short_stays(prior)
     while True:
         arms, size = min(_expected_arms(short, failures, slopes, horizon), most_arms), len(short.failures)
-        added = last_failures(outline.steps, size, min(max(size, 1), most_outcomes - size), horizon)
+        added = last_failures(boundary.steps, size, min(max(size, 1), most_outcomes - size), horizon)
         affordable = min(_WORK_PER_LONG_ARM * arms * short.long, _MOST_WORK)
         if not len(added) or work_to_extend(short, added) > affordable:
             return tables, arms
@@ -116,11 +116,11 @@ def _with_types(pools: Pools, prior: Prior, wall: float, height: float, arms: fl
     return pools._replace(levels=np.append(pools.levels, levels), types=types)
 
 
-def pools_for(prior: Prior, outline: JumpLines, horizon: int, most_arms: float = math.inf) -> Pools:
-    walls = last_failures(outline.steps, 0, 1, horizon)
+def pools_for(prior: Prior, boundary: JumpLines, horizon: int, most_arms: float = math.inf) -> Pools:
+    walls = last_failures(boundary.steps, 0, 1, horizon)
     if not len(walls):
         return _packed(())
-    height = float(outline.steps.at(walls)[0])
+    height = float(boundary.steps.at(walls)[0])
     most_outcomes = _MOST_OUTCOMES_AT_A_WALL if height > _HIGH_WALL else _MOST_OUTCOMES
-    tables, arms = _tables(prior, outline, horizon, most_arms, most_outcomes)
+    tables, arms = _tables(prior, boundary, horizon, most_arms, most_outcomes)
     return _with_types(_packed(tuple(tables)), prior, float(walls[0]), height, arms)

@@ -40,17 +40,17 @@ def _failures_above_line(arm: Arm, start: float, value: float, slope: float) -> 
 
 
 @inline
-def _failures_to_jump(arm: Arm, outline: JumpLines, covered: float, spare: float) -> float:
+def _failures_to_jump(arm: Arm, boundary: JumpLines, covered: float, spare: float) -> float:
     """Count the failures up to one at which the arm could be left, and before which it surely is not.
 
     Its successes cover the next `covered` failures, with `spare` of them over.
     """
-    if arm.successes >= outline.enough:
+    if arm.successes >= boundary.enough:
         return math.inf
     survived = covered
-    if len(outline.lines) and outline.starts[0] <= arm.failures:
-        piece = count_at_most(outline.starts, arm.failures)
-        lines = outline.lines[piece - (outline.starts[piece] > arm.failures)]
+    if len(boundary.lines) and boundary.starts[0] <= arm.failures:
+        piece = count_at_most(boundary.starts, arm.failures)
+        lines = boundary.lines[piece - (boundary.starts[piece] > arm.failures)]
         far = _failures_above_line(arm, lines.start, lines.far_value, lines.far_slope)
         if far == math.inf:
             return far
@@ -58,11 +58,11 @@ def _failures_to_jump(arm: Arm, outline: JumpLines, covered: float, spare: float
         survived = max(covered, far, min(near, lines.near_end - arm.failures))
         # The slope says about how many failures the spare successes cover, which saves a search.
         guess = covered + np.floor(min(_GUESSED_SHARE * spare / (lines.near_slope + 1e-30), lines.near_end))
-        if guess > survived and needed(outline, arm.failures + guess) <= arm.successes:
+        if guess > survived and needed(boundary, arm.failures + guess) <= arm.successes:
             survived = guess
-        if needed(outline, arm.failures + 2 * survived) > arm.successes:
+        if needed(boundary, arm.failures + 2 * survived) > arm.successes:
             return survived + 1
-    return last_failure(outline.steps, arm.successes, arm.failures + survived + 1) - arm.failures
+    return last_failure(boundary.steps, arm.successes, arm.failures + survived + 1) - arm.failures
 
 
 @helper
@@ -86,30 +86,30 @@ def pull_to_later_failure(arm: Arm, count: float, totals: Totals, room: float, r
 
 
 @inline
-def _falls_short(outline: JumpLines, successes: float, failures: float) -> bool:
-    return successes < needed(outline, failures)
+def _falls_short(boundary: JumpLines, successes: float, failures: float) -> bool:
+    return successes < needed(boundary, failures)
 
 
 _play_word = word_player(_falls_short)
 
 
 @helper
-def stay(arm: Arm, outline: JumpLines, totals: Totals, end: float, rng: Stream) -> bool:
+def stay(arm: Arm, boundary: JumpLines, totals: Totals, end: float, rng: Stream) -> bool:
     """Pull the arm until it is left, and say so, or until the path has made `end` pulls."""
     worth_a_jump = max(float(_STREAKS_PER_JUMP), np.floor(_WORDS_PER_JUMP * WORD * arm.failure_chance))
     while totals.pulls < end:
         room = end - totals.pulls
         has_room = room * arm.failure_chance > worth_a_jump
-        spare = arm.successes - needed(outline, arm.failures + worth_a_jump) if has_room else -1.0
+        spare = arm.successes - needed(boundary, arm.failures + worth_a_jump) if has_room else -1.0
         if spare >= 0:
-            count = _failures_to_jump(arm, outline, worth_a_jump, spare)
+            count = _failures_to_jump(arm, boundary, worth_a_jump, spare)
             has_failed = pull_to_later_failure(arm, count, totals, room, rng)
         elif arm.streak_rate < math.inf:
             has_failed = pull_to_failure(arm, totals, room, rng)
-        elif _play_word(arm, outline, totals, room, rng):
+        elif _play_word(arm, boundary, totals, room, rng):
             return True
         else:
             continue
-        if has_failed and _falls_short(outline, arm.successes, arm.failures):
+        if has_failed and _falls_short(boundary, arm.successes, arm.failures):
             return True
     return False

@@ -8,7 +8,8 @@ from functools import partial
 
 import numpy as np
 
-from pipeline.policies.failure_runs import RunLengths, StationaryRun
+from pipeline.policies.failure_runs import StationaryRun
+from pipeline.policies.run_lengths import RunLengths
 from pipeline.policies.schedules import GrowingRun
 from pipeline.priors.base import Prior
 from pipeline.simulation.checkpoints import Checkpoints

@@ -61,12 +61,20 @@ def _start_block(schedule: StepFunction, bands: Floats, position: Position) -> N
 
 
 @inline
+def _tail_run(tail: Floats, rng: Stream) -> float:
+    """Draw N given that it is past the table: its hazard exceeds the table's by an exponential variable."""
+    log_hazard = math.log(math.exp(tail[1, 0]) + exponential(rng))
+    i = max(count_at_most(tail[1], log_hazard), 1)
+    slope = (tail[0, i] - tail[0, i - 1]) / (tail[1, i] - tail[1, i - 1])
+    return min(np.ceil(math.exp(tail[0, i - 1] + slope * (log_hazard - tail[1, i - 1]))), ENDLESS)
+
+
+@inline
 def _run_offset_between(plan: RoundPlan, shortest: int, longest: int, rng: Stream) -> float:
     """Draw N's offset given that it lies in this range. Past the table's end lies the law's tail."""
     last = len(plan.run_pmf) - 1
     if shortest > last:
-        hazard = float(plan.first_run + last) ** plan.tail_shape + exponential(rng)
-        return min(np.ceil(hazard ** (1 / plan.tail_shape)), ENDLESS) - plan.first_run
+        return max(_tail_run(plan.tail, rng) - plan.first_run, last + 1.0)
     if shortest == longest:
         return float(longest)
     band = plan.run_weight_of_last[last - longest : last - shortest + 1]
@@ -80,7 +88,7 @@ def _run_offset_between(plan: RoundPlan, shortest: int, longest: int, rng: Strea
 @inline
 def _run_offset(plan: RoundPlan, rng: Stream) -> float:
     last = len(plan.run_pmf) - 1
-    in_tail = plan.tail_shape > 0 and uniform(rng) > plan.run_weight_of_last[-1]
+    in_tail = plan.tail.size > 0 and uniform(rng) > plan.run_weight_of_last[-1]
     return _run_offset_between(plan, (last + 1) * in_tail, last, rng)
 
 

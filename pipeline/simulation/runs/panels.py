@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.policies.failure_runs import RunLengths
+from pipeline.policies.run_lengths import RunLengths
 from pipeline.priors.base import Floats, Prior
 from pipeline.priors.gauss import gauss_rules
 from pipeline.priors.quadrature import Quadrature, quadrature

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pipeline.checks import MAX_HORIZON
-from pipeline.policies.failure_runs import RunLengths
+from pipeline.policies.run_lengths import RunLengths
 from pipeline.policies.step_function import StepFunction
 from pipeline.priors.base import Floats, Prior
 from pipeline.simulation.draws.tail_bounds import TAIL_EXPONENT, most_that_fit
@@ -129,7 +129,7 @@ def _plan(bands: list[_BandPlan], schedule: StepFunction, lengths: RunLengths) -
         first_run=lengths.first,
         run_pmf=np.array(lengths.pmf, float),
         run_weight_of_last=np.cumsum(lengths.pmf[::-1]),
-        tail_shape=float(lengths.tail_shape),
+        tail=np.array(lengths.tail, float, order="C"),
     )
 
 

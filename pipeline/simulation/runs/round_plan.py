@@ -46,4 +46,4 @@ class RoundPlan(NamedTuple):
     first_run: int  # 0 for a schedule
     run_pmf: Floats
     run_weight_of_last: Floats  # entry i is the total weight of the last i + 1 run limits
-    tail_shape: float
+    tail: Floats  # log x and log(−log P(N > x)), past the table; empty if there is no tail
