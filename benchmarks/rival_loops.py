@@ -1,7 +1,8 @@
-"""Tight numba loops of the rivals' rules, pull by pull, with the simulator's own generator and arm table.
+"""Tight numba loops of the rules with recall and of a user's rule, with the simulator's own generator.
 
-Each loop plays one run of n pulls and returns its successes. Rules with recall cache every arm's score, and
-scan the scores only when the leader may have been overtaken.
+Each loop plays one path of n pulls and returns its successes. It caches every arm's score, and scans the
+scores only when the leader may have been overtaken. The tests' transcriptions score every arm at every pull,
+and would be too easy a baseline.
 """
 
 import math
@@ -9,11 +10,10 @@ import math
 import numpy as np
 
 from pipeline.kernels.jit import helper, inline, kernel
-from pipeline.policies.step_function import first_above
 from pipeline.simulation.draws.arm_table import arm_table, draw_arm
 from pipeline.simulation.draws.distributions import gamma
 from pipeline.simulation.draws.stream import new_stream, restart, uniform
-from tests.rivals.plain import rule_of
+from tests.simulation.plain_loop import pull_by_pull
 
 
 @inline
@@ -22,37 +22,6 @@ def _bound(s, f, width):
     return (
         share if width == 1 else max(share / width, share - width * math.sqrt(share * (1 - share) / (s + f)))
     )
-
-
-@kernel
-def _threshold(table, rng, n, first_target, failures, target, rate, width):
-    theta, s, f, total = draw_arm(table, rng)[0], 0, 0, 0
-    for _ in range(n):
-        if uniform(rng) < theta:
-            s += 1
-            continue
-        f += 1
-        if (
-            (f == 1 and s < first_target)
-            or (f == failures and s < target)
-            or (rate < 1 and _bound(s, f, width) > rate)
-        ):
-            theta, total, s, f = draw_arm(table, rng)[0], total + s, 0, 0
-    return total + s
-
-
-@kernel
-def _any_boundary(table, rng, n, steps):
-    """It reads the boundary only at a failure that could be the arm's last, and branches on no other pull."""
-    theta, s, f, last, total = draw_arm(table, rng)[0], 0, 0, 1, 0
-    for _ in range(n):
-        success = int(uniform(rng) < theta)
-        s, f = s + success, f + 1 - success
-        if f == last:
-            last = int(min(first_above(steps, float(s), float(f)), n + 1))
-            if f == last:
-                theta, total, s, f, last = draw_arm(table, rng)[0], total + s, 0, 0, 1
-    return total + s
 
 
 @helper
@@ -174,25 +143,8 @@ def _stream():
     return rng
 
 
-def _threshold_settings(prior, policy, n, width):
-    """Return (first target, failures, target, rate, width)."""
-    first, *more = rule_of(prior, policy, n)[1]
-    if policy.name == "two_target":
-        return more[0], first, more[1], 1, 1
-    return {
-        "k_failure": (0, first, math.inf, 1, 1),
-        "alpha_rate": (0, 0, 0, first, 1),
-        "success_run": (first, 0, 0, 1, 1),
-        "cbt": (0, 0, 0, first, width),
-    }[policy.name]
-
-
-def _loop_and_settings(prior, policy, n):
+def _loop_and_settings(policy, n):
     width = max(1.0, math.log(math.log(max(n, 3))))
-    if policy.name == "horizon_index":
-        return _any_boundary, [policy.needed(prior, float(n))]
-    if policy.kind == "boundary":
-        return _threshold, [float(setting) for setting in _threshold_settings(prior, policy, n, width)]
     return {
         "greedy": (_least_bound, [math.isqrt(n), 1.0]),
         "empirical_cbt": (_least_bound, [0, width]),
@@ -204,6 +156,8 @@ def _loop_and_settings(prior, policy, n):
 
 
 def looped_successes(prior, policy, n, replicates):
-    """Return each replicate's successes in one run of n pulls, tuned to n."""
-    (loop, settings), table, rng = _loop_and_settings(prior, policy, n), arm_table(prior), _stream()
+    """Return each replicate's successes on one path of n pulls, tuned to n."""
+    if policy.kind == "boundary":
+        return pull_by_pull(prior, policy, [n], replicates).successes[:, 0]
+    (loop, settings), table, rng = _loop_and_settings(policy, n), arm_table(prior), _stream()
     return np.array([loop(table, rng, n, *settings) for _ in range(replicates)], float)

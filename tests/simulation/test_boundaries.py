@@ -145,3 +145,15 @@ def test_a_boundary_that_gives_nan_far_out_stops_the_run():
     policy = Boundary(late_fault)
     with pytest.raises(InputError, match="The boundary raises or gives NaN"):
         simulate(Uniform(), policy, 10**6, 5)
+
+
+def test_stays_that_all_outlast_a_long_grace_are_pooled():
+    """Each arm has 10,000 failures free, and then needs 3 successes a failure: 5e10 arms by pull 1e15."""
+    policy = Boundary(shaped, slope=3, start=-30_000)
+    assert pools_of(LOW, policy, 10**15).levels["long"].min(initial=1) < 1e-8
+
+    # Wald's equation. An arm is left 1, 2 or 3 successes short, so its mean stay lies between these.
+    arms = simulate(LOW, policy, 10**15, 1, checkpoints=[]).arms.item()
+    per_success_short = np.log(5) / 4 / 0.6  # E[1/(3 − 4θ)]
+    # Five standard deviations are 1e-5 of the arms.
+    assert 30_001 * (1 - 1e-5) < 10**15 / arms / per_success_short < 30_003 * (1 + 1e-5)

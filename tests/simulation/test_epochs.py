@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pipeline import simulate
+from pipeline.exact import exact_curves
 from pipeline.policies import CBT, Boundary, HorizonIndex
 from pipeline.policies.boundary import BoundaryPolicy
 from pipeline.policies.epochs import EPOCH_STARTS, CountedIn, Epochs
@@ -16,6 +17,7 @@ from pipeline.policies.step_function import from_knots
 from pipeline.priors import Beta, Discrete, Uniform
 from pipeline.simulation import checkpoint_grid, driver, sample_paths, samplers
 from tests.simulation.plain_loop import pull_by_pull
+from tests.simulation.test_far_horizons import FAR, assert_mean_is, heavily, sample_that_sees
 from tests.simulation.test_law import assert_same_law, fast, label, least_pvalue
 from tests.statistics import FALSE_ALARM
 
@@ -49,6 +51,10 @@ class Alternating(BoundaryPolicy):
     def needed(self, prior, horizon):
         raise NotImplementedError
 
+    @property
+    def counted_in(self):
+        return CountedIn(self.count)
+
     def epochs(self, prior, horizon):
         starts = (0, *(start + self.late for start in EPOCH_STARTS[1:]))
 
@@ -56,7 +62,7 @@ class Alternating(BoundaryPolicy):
             last = self.long if starts.index(start) % 2 else self.short
             return from_knots([last - 1, last], [0, math.inf])
 
-        return Epochs(CountedIn(self.count), starts, wall)
+        return Epochs(self.counted_in, starts, wall)
 
 
 CHANGING = [
@@ -88,6 +94,28 @@ def test_the_comparison_rejects_epochs_that_start_late(count, late):
     assert least_pvalue(fast(LOW, Alternating(count, late=late), CHECKPOINTS, 4_000), plain) < FALSE_ALARM
 
 
+@pytest.mark.parametrize(
+    ("prior", "policy", "horizon", "error"),
+    [
+        (Uniform(), Boundary(by_arms), FAR, 0.2),
+        heavily(Uniform(), Boundary(by_arms), FAR, 0.05),
+        heavily(Uniform(), Boundary(by_pulls), FAR, 0.05),
+        heavily(Uniform(), HorizonIndex(clock="pulls"), FAR, 0.1),
+        heavily(Beta(1, 3), CBT(clock="pulls"), FAR, 0.15),
+        heavily(LOW, Alternating(), FAR, 0.01),
+        heavily(LOW, Alternating("arms_before"), FAR, 0.01),
+        heavily(LOW, Boundary(closing_in), 10**9, 0.1),
+    ],
+    ids=label,
+)
+def test_a_changing_boundary_has_its_exact_means(prior, policy, horizon, error):
+    checkpoints = [horizon // 10, horizon]
+    paths = sample_that_sees(error, prior, policy, checkpoints, fewest=200)
+    exact = exact_curves(prior, policy, np.array(checkpoints))
+    rounding = exact.expected_regret_error / exact.expected_regret
+    assert_mean_is(paths.pseudo_regret, exact.expected_regret, error, rounding)
+
+
 def arms_of_known_stays(policy, n):
     """Count the arms opened in n pulls, an epoch at a time, where every pull fails."""
     pulls = arms = 0
@@ -103,7 +131,7 @@ def arms_of_known_stays(policy, n):
 @given(st.sampled_from(CountedIn), st.integers(1, 9), st.sampled_from([2, 7, 1000, 10**6 + 3]))
 def test_no_arm_strays_into_another_epoch_however_many_are_pooled(count, short, long):
     policy = Alternating(count.value, short, long)
-    paths = simulate(NEVER_PAYS, policy, 10**15, 1, checkpoints=1)
+    paths = simulate(NEVER_PAYS, policy, FAR, 1, checkpoints=1)
 
     assert paths.arms[0].values.tolist() == [arms_of_known_stays(policy, n) for n in paths.n.values.tolist()]
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import integrate, stats
+from scipy import integrate, special, stats
 
 from pipeline import expected_regret, simulate
 from pipeline.exact import exact_curves
@@ -18,7 +18,7 @@ from pipeline.policies import (
     RandomRun,
     TwoTarget,
 )
-from pipeline.policies.m_dist import Constant
+from pipeline.policies.m_dist import Constant, Scipy
 from pipeline.priors import Beta, Discrete, LogitNormal, Uniform, WeibullOdds
 from pipeline.simulation.runs.panels import cut_into_panels
 from tests.reference_regret import EXPECTED_REGRET
@@ -139,6 +139,16 @@ def test_pooled_arms_have_the_renewal_theorems_variance():
     standardised = (arms - FAR / stay) / np.sqrt(FAR * variance / stay**3)
     assert fit_pvalue(standardised, stats.norm.cdf, NORMAL_EDGES) > FALSE_ALARM
     assert fit_pvalue(standardised * 1.045, stats.norm.cdf, NORMAL_EDGES) < FALSE_ALARM
+
+
+def test_a_run_limit_past_its_table_has_the_laws_own_tail():
+    """With c = 1, N is M. Every pull fails, so the first arm is still in play if N is at least n."""
+    prior, law, n = Discrete([0, 1], [1, 1e-30]), stats.zipf(1.3), 10**7
+    arms = simulate(prior, RandomRun(Scipy(law)), n, 5_000, checkpoints=[n]).arms.values
+    lasting, chance = int((arms == 1).sum()), special.zeta(1.3, n) / special.zeta(1.3)
+
+    assert stats.binomtest(lasting, len(arms), chance).pvalue > FALSE_ALARM
+    assert stats.binomtest(lasting, len(arms), 3 * chance).pvalue < FALSE_ALARM
 
 
 def test_a_lasting_arm_keeps_its_exact_theta():
