@@ -2,7 +2,6 @@
 
 import argparse
 import math
-import re
 import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -155,9 +154,7 @@ def _normal_table(discount: float, table: int, out: Path | None = None, **belief
 
 
 def _write_indices(states: Sequence[str], indices: Any, out: Path | None) -> None:
-    # A spreadsheet would run a name that starts like a formula.
-    names = [re.sub(r"^(?!-\d+$)(?=[-=+@])", "'", name) for name in states]
-    write_csv(["state", "index"], zip(names, indices.tolist(), strict=True), out)
+    write_csv(["state", "index"], zip(states, indices.tolist(), strict=True), out)
 
 
 def _chain(discount: float, chain: str, out: Path | None = None) -> None:
