@@ -70,7 +70,7 @@ def _fill_rows(
     count, seconds = len(rows.successes), []
     for path in paths:
         batch = Batch(path.key, first, path.checkpoints, rows, path.first_column, watch.gauge)
-        sampler = ready_sampler(prior, policy, path.spec, batch)
+        sampler = ready_sampler(prior, policy, path.spec)
         # The gauge does not say which row is in play, so only a lone one counts before it ends.
         per_pull = path.share / path.spec.last_pull if count == 1 else 0.0
         began = time.perf_counter()

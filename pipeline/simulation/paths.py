@@ -35,7 +35,7 @@ class Batch(NamedTuple):
     checkpoints: NDArray[np.int64]
     paths: Any  # the recorder's `Paths`
     first_column: int  # where the first of these checkpoints goes
-    gauge: Gauge = np.zeros(2)
+    gauge: Gauge
 
 
 # Holds the tables for one prior, policy and path, and fills any batch of that path.

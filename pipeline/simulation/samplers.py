@@ -14,7 +14,7 @@ from pipeline.policies.base import Kind, Policy
 from pipeline.priors.base import Prior
 from pipeline.simulation import boundaries, functions, recall, runs
 from pipeline.simulation.checkpoints import Checkpoints
-from pipeline.simulation.paths import Batch, PathSpec, Sampler
+from pipeline.simulation.paths import PathSpec, Sampler
 
 _PACKAGES: dict[Kind, ModuleType] = {
     Kind.RUN: runs,
@@ -45,14 +45,11 @@ def _kept_samplers(prior: Prior, policy: Policy) -> dict[PathSpec, Sampler]:
     return {}
 
 
-def ready_sampler(prior: Prior, policy: Policy, path: PathSpec, batch: Batch) -> Sampler:
-    """Return the path's sampler, with its kernel compiled for batches like this one."""
+def ready_sampler(prior: Prior, policy: Policy, path: PathSpec) -> Sampler:
     kept = _kept_samplers(prior, policy)
     sampler = kept.get(path)
     if sampler is None:
         sampler = _PACKAGES[policy.kind].sampler(prior, policy, path)
-        if not kept:
-            sampler(batch._replace(paths=batch.paths._make(array[:0] for array in batch.paths)))
         if len(kept) < _MOST_KEPT_SAMPLERS:
             kept[path] = sampler
     return sampler

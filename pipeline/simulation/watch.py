@@ -1,6 +1,7 @@
 """Watches a kernel from another thread: passes on its progress, and stops it when patience runs out."""
 
 import math
+import os
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -31,7 +32,7 @@ class Watch:
     def __init__(self, advance: Callable[[float], object], patience: float) -> None:
         self.gauge = np.array([math.nan, 0.0])
         self._advance, self._patience = advance, patience
-        self._lock, self._finished = threading.Lock(), threading.Event()
+        self._lock = threading.Lock()
         self._done = self._seconds = 0.0
         self._earlier_pulls = self._earlier_work = self._work_per_pull = 0.0
         # The time at which the first replicate had made so many pulls, on all its paths.
@@ -39,11 +40,11 @@ class Watch:
         self._pulls = 0.0
 
     def __enter__(self) -> Self:
-        threading.Thread(target=self._keep_looking, daemon=True).start()
+        _lookout.add(self)
         return self
 
     def __exit__(self, *raised: object) -> None:
-        self._finished.set()
+        _lookout.watches.discard(self)
 
     @contextmanager
     def following(self, earlier_pulls: float, earlier_work: float, work_per_pull: float) -> Iterator[None]:
@@ -54,7 +55,7 @@ class Watch:
         try:
             yield
         finally:
-            self._look(0.0)
+            self.look(0.0)
             self.gauge[PULLS] = math.nan
 
     def reach(self, done: float) -> None:
@@ -77,7 +78,8 @@ class Watch:
             self._advance(done - self._done)
             self._done = done
 
-    def _look(self, seconds: float) -> None:
+    def look(self, seconds: float) -> None:
+        """Read the gauge, so many seconds after the last look."""
         with self._lock:
             if math.isnan(pulls := float(self.gauge[PULLS])):
                 return
@@ -88,8 +90,32 @@ class Watch:
                 self._seconds_at[self._pulls] = self._seconds
             self._reach(self._earlier_work + self._work_per_pull * pulls)
 
+
+class _Lookout:
+    """One thread serves every watch, until it finds none: to start one costs as much as a small cell."""
+
+    def __init__(self) -> None:
+        self.watches: set[Watch] = set()
+        self._lock, self._running = threading.Lock(), False
+
+    def add(self, watch: Watch) -> None:
+        with self._lock:
+            self.watches.add(watch)
+            if not self._running:
+                threading.Thread(target=self._keep_looking, daemon=True).start()
+                self._running = True
+
     def _keep_looking(self) -> None:
-        looked = time.perf_counter()
-        while not self._finished.wait(_SECONDS_BETWEEN_LOOKS):
-            before, looked = looked, time.perf_counter()
-            self._look(looked - before)
+        while True:
+            began = time.perf_counter()
+            time.sleep(_SECONDS_BETWEEN_LOOKS)
+            with self._lock:
+                if not (watches := list(self.watches)):
+                    self._running = False
+                    return
+            for watch in watches:
+                watch.look(time.perf_counter() - began)
+
+
+_lookout = _Lookout()
+os.register_at_fork(after_in_child=_lookout.__init__)  # type: ignore[misc]  # a child has no such thread

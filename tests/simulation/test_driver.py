@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from pipeline import InputError, simulate
-from pipeline.policies import CBT, AlphaRate, EmpiricalCBT, FixedRun, RandomRun
-from pipeline.priors import Uniform
+from pipeline.policies import CBT, AlphaRate, EmpiricalCBT, FixedRun, GrowingRun
+from pipeline.priors import Discrete, Uniform
 from pipeline.simulation import OutOfRoom, TooSlow, checkpoint_grid, limits, sample_paths, samplers, watch
 from pipeline.simulation.recall import empirical_cbt
 
@@ -25,7 +25,9 @@ def test_when_the_time_is_up_the_rows_so_far_are_returned(policy):
     [
         (*CRITICAL, 4),
         pytest.param(*CRITICAL, [FAR], marks=pytest.mark.heavy),
-        pytest.param(Uniform(0, 1e-7), RandomRun(), [FAR], marks=pytest.mark.heavy),
+        pytest.param(
+            Discrete([0, 0.5], [1, 1e-30]), GrowingRun("linear", 0.05), [FAR], marks=pytest.mark.heavy
+        ),
     ],
 )
 def test_a_slow_replicate_is_cut_short_and_says_how_far_it_got(prior, policy, checkpoints):
@@ -46,7 +48,7 @@ def test_a_cost_is_extended_by_the_power_that_it_followed(power, assumed):
     watcher, before = watch.Watch(lambda _: None, np.inf), 0.0
     for seconds in np.geomspace(1, 100, 201):
         watcher.gauge[0] = 1e3 * seconds ** (1 / power)
-        watcher._look(seconds - before)
+        watcher.look(seconds - before)
         before = seconds
     reached = watcher.gauge[0]
 
