@@ -70,7 +70,7 @@ class _Spacer(Artist):
 
     def draw(self, renderer: RendererBase) -> None:
         axes, points = self.panel, np.array([text.xy for text, _ in self.tags])
-        per_pixel = 1 / renderer.points_to_pixels(1)
+        per_pixel = 72 / axes.figure.dpi
         bottom, top = axes.bbox.intervaly * per_pixel
         size = np.clip((top - bottom) / (1.1 * len(points)), min(self.size, _SMALLEST_FONT), self.size)
         heights = axes.transData.transform(points)[:, 1] * per_pixel

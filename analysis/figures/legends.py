@@ -61,8 +61,8 @@ def _share_of_figure(axes: Axes) -> Bbox:
     """Return the part of its figure that a panel has, with its labels."""
     if (cell := axes.get_subplotspec()) is None:
         return axes.get_position()
-    rows, columns = cell.get_topmost_subplotspec().get_gridspec().get_geometry()
-    down, across = cell.get_topmost_subplotspec().rowspan, cell.get_topmost_subplotspec().colspan
+    cell = cell.get_topmost_subplotspec()
+    (rows, columns), down, across = cell.get_gridspec().get_geometry(), cell.rowspan, cell.colspan
     return Bbox(
         [[across.start / columns, 1 - down.stop / rows], [across.stop / columns, 1 - down.start / rows]]
     )
@@ -72,7 +72,7 @@ def legend_outside(panels: Sequence[Axes], keys: Sequence[Key], tags_width: floa
     """Give the first of the caller's axes a legend: beside a lone panel, or else above them all."""
     first, size = panels[0], FontProperties(size="small").get_size_in_points()
     figure, region = first.figure, Bbox.union([_share_of_figure(axes) for axes in panels])
-    width, height = region.size * figure.bbox.size / figure.dpi
+    width, height = region.width * inches(figure)[0], region.height * inches(figure)[1]
     if len(panels) == 1 and width >= _WIDE_ENOUGH:
         beside = first.transAxes + ScaledTranslation(tags_width, 0, figure.dpi_scale_trans)
         make = partial(first.legend, loc="upper left", bbox_to_anchor=(1, 1), bbox_transform=beside)

@@ -20,7 +20,7 @@ def tick_label(value: float, _: int = 0) -> str:
     return {1e3: "10³", 1e4: "10⁴", 1e-3: "10⁻³"}.get(float(f"{value:.6g}"), typography.number(value, 9))
 
 
-def _round_values(low: float, high: float, room: float) -> Floats:
+def _round_values(low: float, high: float, room: float) -> np.ndarray:
     """Return about `room` round values from low to high, counted down from the top."""
     decades = math.log10(high / low)
     powers = np.arange(math.floor(math.log10(high)), math.floor(math.log10(low)) - 1, -1)

@@ -23,7 +23,7 @@ from analysis.figures.text import Labels, names, plain
 from pipeline.priors.base import Floats
 
 MOST_ROWS, _MOST_SHADES = 40, 8
-_ROW = 0.4  # inches
+_ROW, _PIXELS_TO_SPARE = 0.4, 2  # a row is in inches
 _TIE: Look = {"fill": False, "hatch": "////", "edgecolor": "#ffffff99", "linewidth": 0}
 
 
@@ -52,7 +52,7 @@ class _BlockTag(Text):
         room = np.ptp(self.get_transform().transform(self.ends)[:, 0])
         for choice in self.choices:
             self.set_text(choice)
-            if self.get_window_extent(renderer).width + renderer.points_to_pixels(2) <= room:
+            if self.get_window_extent(renderer).width + _PIXELS_TO_SPARE <= room:
                 return super().draw(renderer)
         self.set_text("")
 

@@ -131,11 +131,12 @@ def _gap_quantiles(
     ds: xr.Dataset, q: float | Iterable[float], level: float, ax: OwnAxes
 ) -> tuple[xr.Dataset, xr.Dataset, list[str]]:
     sweep, notes = _first_replicates(ds, "a finished cell with replicates", ax)
+    found = risk.gap_quantiles(sweep, q, level)
     return (
         sweep,
-        risk.gap_quantiles(sweep, q if dataset.is_several(q) else [q], level).sortby("quantile"),
+        found.sortby("quantile") if "quantile" in found.dims else found.expand_dims("quantile", 2),
         notes,
-    )  # type: ignore[list-item]
+    )
 
 
 def quantiles_shown(ds: xr.Dataset, q: float) -> xr.Dataset:
@@ -161,8 +162,8 @@ def gap_quantiles(
     line = found.isel(quantile=len(shares) // 2)
     gaps, low, high = (line[name].values for name in ("gap", "interval_low", "interval_high"))
     # With too few replicates an end is only the gap's own bound.
-    ends = np.where((low > c - 1) & (high < c), [low, high], np.nan)
-    noise = Noise(np.ones(gaps.shape, bool), *ends, f"{100 * line['quantile'].item():g}% quantile", level)
+    low, high = np.where((low > c - 1) & (high < c), [low, high], np.nan)
+    noise = Noise(np.ones(gaps.shape, bool), low, high, f"{100 * line['quantile'].item():g}% quantile", level)
     bands = None
     if len(shares) > 1:
         bands = np.moveaxis(found["gap"].values[:, :, [0, -1]], 2, 0)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from analysis.report import entries
 from analysis.report.entries import regret_text
-from analysis.typography import number, typeset
+from analysis.typography import typeset
 from pipeline.estimates.agreement import OUTCOMES
 from pipeline.store.answer_spec import Measure
 
@@ -52,11 +52,6 @@ METHODS = {
     ),
     Measure.RATE: Method(
         "The gap (c less the average reward) {at}, and how it is falling", ("gap", "best_policy_map"), _gap
-    ),
-    Measure.POOR_SHARE: Method(
-        "The share of pulls on arms with θ ≤ c/2 {at}",
-        ("poor_share",),
-        lambda point, _: number(point.expected_poor_share, 2),
     ),
     Measure.LIMIT_GAP: Method(
         "What the gap (c less the average reward) tends to as the run goes on",

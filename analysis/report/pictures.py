@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import matplotlib.style
+import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
@@ -157,10 +158,7 @@ def _picture(name: str, sweep: xr.Dataset, formats: Sequence[str], is_leading: b
 
 
 def _adds_nothing(name: str, sweep: xr.Dataset) -> bool:
-    laws_of_m, policies = (
-        int((sweep["m_dist_name"] != "").sum()) if "m_dist_name" in sweep else 0,
-        sweep.sizes["policy"],
-    )
+    laws_of_m, policies = np.count_nonzero(sweep.get("m_dist_name", "") != ""), sweep.sizes["policy"]
     return {"m_distributions": laws_of_m in (0, 1, policies), "best_policy_map": policies == 1}.get(
         name, False
     )

@@ -65,9 +65,9 @@ def rows(study: Study, spec: AnswerSpec) -> Iterator[Row]:
             others.setdefault(tuple(values), []).append(policy)
     named = {values: alike(study, policies) for values, policies in others.items()}
     uses = [row.name for row in named.values()]
-    for values, row in named.items():
+    for shared, row in named.items():
         if row.name and uses.count(row.name) == 1:
             yield row
         else:
-            name = ", ".join(map(_condition_text, spec.by, values)) or "All the policies"
+            name = ", ".join(map(_condition_text, spec.by, shared)) or "All the policies"
             yield Row(name, {policy: study.names[policy] for policy in row.members})

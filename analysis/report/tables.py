@@ -8,6 +8,7 @@ from analysis.report import entries
 from analysis.report.entries import LAWS, regret_text
 from analysis.report.study import Study, milestones, of_prior
 from analysis.typography import number, pulls, typeset
+from pipeline.console.formatting import digits_to_tell
 from pipeline.estimates.agreement import OUTCOMES
 
 MOST_ROWS, _MOST_CROSSOVERS, _MOST_HORIZONS = 60, 12, 5
@@ -22,7 +23,7 @@ _STYLES = {
 }
 
 
-class Table(NamedTuple):
+class PageTable(NamedTuple):
     caption: str
     styles: dict[str, str]  # under each column's heading
     rows: list[list[str]]
@@ -32,15 +33,15 @@ class Table(NamedTuple):
 
 def _table(
     caption: str, source: str, headings: Sequence[str], rows: Iterable[Sequence[str]], most: int = MOST_ROWS
-) -> Table:
+) -> PageTable:
     """Keep the first rows, without the columns that are empty in them all."""
     every = list(rows)
     kept = [at for at in range(len(headings)) if any(row[at] for row in every[:most])]
     styles = {headings[at]: _STYLES.get(headings[at], "number") if at else "title" for at in kept}
-    return Table(caption, styles, [[row[at] for at in kept] for row in every[:most]], len(every), source)
+    return PageTable(caption, styles, [[row[at] for at in kept] for row in every[:most]], len(every), source)
 
 
-def _ranking(study: Study, prior: str, n: int, ranked: list[Any]) -> Table:
+def _ranking(study: Study, prior: str, n: int, ranked: list[Any]) -> PageTable:
     points = [study.points.get((prior, cell.policy), {}).get(n) for cell in ranked]
 
     def row(cell: Any, point: Any) -> list[str]:
@@ -55,7 +56,7 @@ def _ranking(study: Study, prior: str, n: int, ranked: list[Any]) -> Table:
     return _table(caption, "ranking", ["Policy", *entries.RANKING, "Median"], map(row, ranked, points))
 
 
-def _other_horizons(study: Study, prior: str, cells: list[Any]) -> Table:
+def _other_horizons(study: Study, prior: str, cells: list[Any]) -> PageTable:
     chosen = milestones(study.sweep["n"].values.tolist(), _MOST_HORIZONS)
     least = study.sweep["least_regret"].sel(prior=prior, n=chosen)
     rows = [["The least possible", *map(number, least.values)]] if least.notnull().any() else []
@@ -67,7 +68,7 @@ def _other_horizons(study: Study, prior: str, cells: list[Any]) -> Table:
     return _table(f"Mean regret on {study.names[prior]} at other horizons", "curves", headings, rows)
 
 
-def _verdicts(study: Study, prior: str, cells: list[Any]) -> Table:
+def _verdicts(study: Study, prior: str, cells: list[Any]) -> PageTable:
     rows = (
         [
             study.names[c.policy],
@@ -82,7 +83,7 @@ def _verdicts(study: Study, prior: str, cells: list[Any]) -> Table:
     return _table(f"Verdicts on {study.names[prior]}", "cells", headings, rows)
 
 
-def _rates(study: Study, prior: str, cells: list[Any]) -> Table:
+def _rates(study: Study, prior: str, cells: list[Any]) -> PageTable:
     def row(cell: Any) -> list[str]:
         law = LAWS[cell.law]
         if cell.law != cell.apparent_law:
@@ -94,7 +95,7 @@ def _rates(study: Study, prior: str, cells: list[Any]) -> Table:
     return _table(f"How the gap falls on {study.names[prior]}", "rates", headings, map(row, cells))
 
 
-def _crossovers(study: Study, prior: str, flips: Iterable[Any]) -> Table:
+def _crossovers(study: Study, prior: str, flips: Iterable[Any]) -> PageTable:
     rows = (
         [study.names[f.winner], study.names[f.loser], number(f.n, 2), f"{number(f.after)} and {number(f.by)}"]
         for f in flips
@@ -117,7 +118,7 @@ def _facts(provenance: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[st
             yield name, number(value, 6) if isinstance(value, float) else str(value)
 
 
-def on_prior(study: Study, prior: str) -> list[Table]:
+def on_prior(study: Study, prior: str) -> list[PageTable]:
     rankings = of_prior(study.ranking, prior).groupby("n", sort=False)
     cells = [cell for policy in study.policies["policy"] if (cell := study.facts[prior, policy]).has_verdict]
     tables = [_ranking(study, prior, n, list(ranked.itertuples())) for n, ranked in rankings]  # type: ignore[arg-type]
@@ -131,7 +132,7 @@ def on_prior(study: Study, prior: str) -> list[Table]:
     return [table for table in tables if table.rows]
 
 
-def worst_fits(study: Study) -> Table:
+def worst_fits(study: Study) -> PageTable:
     """Return the cells that do not agree, worst first, and at least the five that fit least well."""
     checked = study.check[study.check["outcome"] != "not checked"]
     order = checked.assign(doubt=checked["outcome"].map(OUTCOMES.index), size=checked["z"].abs())
@@ -139,7 +140,13 @@ def worst_fits(study: Study) -> Table:
 
     def row(cell: Any) -> list[str]:
         name = f"{study.names[cell.policy]} on {study.names[cell.prior]}"
-        values = number(cell.checkpoint), number(cell.simulated), number(cell.exact), number(cell.z, 2)
+        digits = min(digits_to_tell(cell.simulated, cell.exact, 3), 6)
+        values = (
+            pulls(cell.checkpoint),
+            number(cell.simulated, digits),
+            number(cell.exact, digits),
+            number(cell.z, 2),
+        )
         return [name, cell.outcome, cell.quantity.replace("_", "-"), *values]
 
     worst = order.sort_values(["doubt", "size"], ascending=False).head(count).itertuples()

@@ -64,7 +64,9 @@ def _table(answer: Answer) -> Iterator[str]:
 
 def as_text(answer: Answer) -> str:
     caption = (
-        f"{answer.caption}. * marks the best on each prior." if answer.has_best else f"{answer.caption}."
+        f"{answer.caption}. * marks the best on each prior, and its ties."
+        if answer.has_best
+        else f"{answer.caption}."
     )
     above = _lines(list(map(_plain, [answer.question, *answer.warnings, " ".join(answer.sentences)])), WIDTH)
     return "\n".join([*above, "", *_lines([_plain(caption)], WIDTH), *_table(answer)])

@@ -23,7 +23,6 @@ class Measure(StrEnum):
     REGRET = "regret"
     GAP = "gap"
     RATE = "rate"
-    POOR_SHARE = "poor_share"
     LIMIT_GAP = "limit_gap"
     VERDICT = "verdict"
     AGREEMENT = "agreement"

@@ -14,6 +14,7 @@ from analysis.report.pictures import FIGURES
 from analysis.typography import number
 from pipeline.policies import GrowingRun, RandomRun, m_dist
 from pipeline.priors import Discrete, Uniform
+from tests.analysis.firefox import firefox_tab
 from tests.analysis.report_support import HOSTILE, hostile_sweep, value_of
 
 pytestmark = pytest.mark.services
@@ -27,31 +28,20 @@ def report(store, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def playwright():
+def browser():
     from playwright.sync_api import sync_playwright
 
-    with sync_playwright() as started:
-        yield started
-
-
-@pytest.fixture(scope="module")
-def browser(playwright):
     quiet = ["gpu", "quic", "background-networking", "component-update", "sync"]
     chromium = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
-    return playwright.chromium.launch(executable_path=chromium, args=[f"--disable-{q}" for q in quiet])
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=[f"--disable-{q}" for q in quiet])
 
 
-@pytest.fixture
-def firefox(playwright, tmp_path):
-    """The system's own Firefox, which this channel drives through WebDriver BiDi."""
-    started = playwright.firefox.launch(
-        channel="moz-firefox",
-        executable_path=os.environ.get("FIREFOX") or shutil.which("firefox-esr") or shutil.which("firefox"),
-        firefox_user_prefs={"network.dns.disabled": True},  # lest it call its makers
-        env=os.environ | {"HOME": str(tmp_path)},
-    )
-    yield started
-    started.close()
+@pytest.fixture(params=["chromium", "firefox"])
+def either_tab(request, tmp_path):
+    is_firefox = request.param == "firefox"
+    with firefox_tab(tmp_path) if is_firefox else request.getfixturevalue("browser").new_page() as tab:
+        yield tab
 
 
 @pytest.fixture
@@ -164,28 +154,26 @@ def test_a_reader_reads_values_off_the_curves_and_hides_policies(visit, report, 
     assert "coincide: Fixed run, k = 1; Random run, P(M > m)" in tab.inner_text("#explorer-coinciding")
 
 
-@pytest.mark.parametrize("engine", ["browser", "firefox"])
-def test_after_back_the_plot_is_of_the_prior_that_is_chosen(request, engine, report, tmp_path):
-    (elsewhere := tmp_path / "elsewhere.html").write_text("<!doctype html><title>elsewhere</title>")
-    tab = request.getfixturevalue(engine).new_page()
-    tab.set_default_timeout(120_000)
+def test_after_back_the_plot_is_of_the_prior_that_is_chosen(either_tab, report, tmp_path):
+    tab, elsewhere = either_tab, tmp_path / "elsewhere.html"
+    elsewhere.write_text("<!doctype html><title>elsewhere</title>")
     tab.goto(report.as_uri())
     tab.select_option("#explorer-prior", label="Uniform(0, 1)")
     tab.select_option("#explorer-measure", label="mean regret")
+    assert tab.evaluate("() => document.getElementById('explorer-title').textContent") == "On Uniform(0, 1)"
     # A page that listens for this is loaded afresh, and is not brought back whole from the cache.
-    tab.evaluate("addEventListener('unload', () => {}); window.isOld = true")
+    tab.evaluate("() => { addEventListener('unload', () => {}); document.body.id = 'old' }")
 
     tab.goto(elsewhere.as_uri())
     tab.go_back()
-    tab.locator(CURVES).first.wait_for(state="attached")
 
     chosen, shown, title, axis, caption, is_old = tab.evaluate(
         """() => [...document.querySelectorAll("select")].map(choice => choice.selectedOptions[0].text)
             .concat(["#explorer-title", "#explorer-plot .ytitle", "#explorer-ranking caption"]
-                .map(selector => document.querySelector(selector).textContent), window.isOld ?? false)"""
+                .map(selector => document.querySelector(selector).textContent), document.body.id === "old")"""
     )
-    tab.close()
     assert not is_old
+    assert tab.evaluate(f"() => document.querySelectorAll('{CURVES} path.js-line').length") > 1
     assert (title, axis) == (f"On {chosen}", shown)
     assert caption.startswith(f"Ranking on {chosen} at")
 
