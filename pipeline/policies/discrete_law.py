@@ -30,8 +30,9 @@ class DiscreteLaw:
                 f"The law starts at {low:g}, and must lie on 1, 2, …. Add {1 - low:g} to its loc."
             )
         self.least = int(low)
-        self.parameters: dict[str, Any]
-        self.name, self.parameters = named_parameters(self.law) or ("tabulated", {"content": self._hash()})
+        named = named_parameters(self.law)
+        self.name = named[0] if named else "tabulated"
+        self.parameters: dict[str, Any] = named[1] if named else {"content": self._hash()}
 
     def pmf(self, values: ArrayLike) -> Floats:
         with np.errstate(all="ignore"):

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from scipy.special import expit, log_expit, logsumexp
@@ -168,8 +168,8 @@ def named_parameters(law: Any) -> tuple[str, dict[str, float]] | None:
     """Return the name and parameters of one of SciPy's own families, if each parameter is one number."""
     from scipy import stats
 
-    family = cast(Any, getattr(law, "dist", law))
-    original = getattr(stats, str(getattr(family, "name", "")), None)
+    family: Any = getattr(law, "dist", law)
+    original: Any = getattr(stats, str(getattr(family, "name", "")), None)
     if (
         not hasattr(original, "shapes")
         or type(original) is not type(family)

@@ -29,6 +29,7 @@ def test_a_power_tail_is_followed_past_every_horizon():
     np.testing.assert_allclose(lengths.in_tail(runs)[0], law.sf(runs), rtol=1e-7)
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("prior", [Uniform(), Discrete([0, 1e-4, 0.5], [0.5, 0.49, 0.01])], ids=str)
 def test_a_tail_gives_the_curve_of_the_whole_table(prior):
     class WithTail(Drawn):

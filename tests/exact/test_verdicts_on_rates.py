@@ -43,12 +43,10 @@ def follows(law, gap, exponent=np.nan, has_log=False):
     return 1e-3 < last < 0.9 * max(earlier) and (law == "subpower" or late_power < 1.15 * early_power)
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("prior", POWER_TAILS + THIN_TAILS + ATOMS, ids=label)
-@pytest.mark.parametrize(
-    "policies", [RUNS, pytest.param(BOUNDARIES, marks=pytest.mark.heavy)], ids=["runs", "boundaries"]
-)
-def test_each_predicted_law_is_that_of_the_curve(prior, policies):
-    rates = {policy: predicted_rate(prior, policy) for policy in policies}
+def test_each_predicted_law_is_that_of_the_curve(prior):
+    rates = {policy: predicted_rate(prior, policy) for policy in RUNS + BOUNDARIES}
     wrong = [
         (policy.label, law)
         for policy, (law, *more) in rates.items()
