@@ -10,6 +10,9 @@ from pipeline.console.typos import refuse_unknown
 from pipeline.model import Model
 from pipeline.store.lease import Lease
 
+# The budget of a sweep that names none: half a day of each worker on this machine, and more on a cluster.
+CPU_HOURS_A_WORKER, MOST_CPU_HOURS = 12.0, 1000.0
+
 
 class SweepFailed(RuntimeError):
     """Some cells failed, or the run could not go on. The store keeps what was finished."""
@@ -50,6 +53,10 @@ class Cluster:
         """How many tasks to have under way."""
         return 1
 
+    @property
+    def default_cpu_hours(self) -> float:
+        return MOST_CPU_HOURS
+
     def start(self, workload: Workload) -> None:
         """Raise InputError if the workers cannot do this work."""
 
@@ -82,6 +89,10 @@ class Inline(Cluster):
 
     def __post_init__(self) -> None:
         self._latest: Computation[Any] | None = None
+
+    @property
+    def default_cpu_hours(self) -> float:
+        return CPU_HOURS_A_WORKER
 
     @property
     def is_busy(self) -> bool:

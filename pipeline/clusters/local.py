@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.checks import whole_number
-from pipeline.clusters.base import Inline, SweepFailed, Workload
+from pipeline.clusters.base import CPU_HOURS_A_WORKER, MOST_CPU_HOURS, Inline, SweepFailed, Workload
 from pipeline.clusters.on_dask import WORKER_ENVIRONMENT, OnDask, checked_port
 from pipeline.console.interrupts import Computation, uninterrupted
 from pipeline.store.lease import Lease
@@ -57,6 +57,10 @@ class Local(OnDask):
     @property
     def window(self) -> int:
         return super().window + self._here.is_busy if self._client else 1
+
+    @property
+    def default_cpu_hours(self) -> float:
+        return min(CPU_HOURS_A_WORKER * min(self.workers or MAX_WORKERS, _cores()), MOST_CPU_HOURS)
 
     @cached_property
     def _scratch(self) -> str:

@@ -38,6 +38,7 @@ class Bill(NamedTuple):
     request: Request
     costs: Costs
     work: Work
+    max_cpu_hours: float  # of the whole command
 
 
 def total_seconds(bills: Sequence[Bill], at_least: bool = False) -> float:
@@ -45,7 +46,7 @@ def total_seconds(bills: Sequence[Bill], at_least: bool = False) -> float:
 
 
 def budget_seconds(bills: Sequence[Bill]) -> float:
-    return 3600 * bills[0].request.max_cpu_hours
+    return 3600 * bills[0].max_cpu_hours
 
 
 def measure(bills: Sequence[Bill]) -> None:
@@ -116,7 +117,7 @@ def over_budget(bills: Sequence[Bill], seconds: float) -> str:
     remedy = f"{stop}, or fewer replicates" if stop else "fewer replicates"
     return (
         f"This sweep needs about {roughly(seconds / 3600)} CPU hours, and the budget is "
-        f"{bill.request.max_cpu_hours:g}. The slowest cell is {bill.request.policies[j].label} on "
+        f"{bill.max_cpu_hours:g}. The slowest cell is {bill.request.policies[j].label} on "
         f"{bill.request.priors[i].label}. Use {remedy}, or raise max_cpu_hours."
     )
 
@@ -139,7 +140,7 @@ def stop_that_fits(bills: Sequence[Bill], allowed: float) -> str:
 
 
 def _seconds_if_stopped(bill: Bill, stop: int, stops_it: Callable[[Policy], bool]) -> float:
-    request, costs, work = bill
+    request, costs, work, _ = bill
     reach = int(np.searchsorted(request.grid, stop, side="right"))
 
     def guessed_share(policy: Policy) -> float:

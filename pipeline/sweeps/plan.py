@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from pipeline import exact
 from pipeline.checks import InputError
+from pipeline.clusters.base import MOST_CPU_HOURS
 from pipeline.console.formatting import roughly
 from pipeline.priors.base import Floats
 from pipeline.simulation import SAMPLER_VERSION
@@ -47,6 +48,7 @@ class Plan:
     costs: Costs
     stored: Stored | None
     command: str  # as the store will keep it
+    max_cpu_hours: float
 
     @cached_property
     def last_pulls(self) -> Counts:
@@ -133,7 +135,7 @@ class Plan:
 
     @property
     def bill(self) -> Bill:
-        return Bill(self.request, self.costs, self.work)
+        return Bill(self.request, self.costs, self.work, self.max_cpu_hours)
 
     @property
     def seconds(self) -> float:
@@ -159,7 +161,10 @@ class Plan:
 
 
 def make_plans(
-    requests: Sequence[Request], arguments: Sequence[str] | None = None, dry_run: bool = False
+    requests: Sequence[Request],
+    arguments: Sequence[str] | None = None,
+    dry_run: bool = False,
+    default_cpu_hours: float = MOST_CPU_HOURS,
 ) -> list[Plan]:
     """Return a plan for each request, or raise InputError if any of them cannot be run.
 
@@ -176,7 +181,8 @@ def make_plans(
             )
         seen.add(url)
     costs: dict[object, Costs] = {}
-    plans = [_plan(*pair, arguments, costs) for pair in zip(requests, locations, strict=True)]
+    hours = requests[0].max_cpu_hours or default_cpu_hours
+    plans = [_plan(*pair, arguments, costs, hours) for pair in zip(requests, locations, strict=True)]
     if (cells := sum(request.cells for request in requests)) > requests[0].max_cells:
         raise InputError(
             f"{len(plans):,} stores make {cells:,} cells, and the budget is {requests[0].max_cells:,}. "
@@ -193,7 +199,11 @@ def make_plans(
 
 
 def _plan(
-    request: Request, location: Location, arguments: Sequence[str] | None, costs: dict[object, Costs]
+    request: Request,
+    location: Location,
+    arguments: Sequence[str] | None,
+    costs: dict[object, Costs],
+    hours: float,
 ) -> Plan:
     if location.is_read_only:
         raise InputError(f"{location} can only be read. Sweep into a folder, or an s3:// or sftp:// URL.")
@@ -205,7 +215,7 @@ def _plan(
     key = (*(prior.label for prior in request.priors), *stops, request.grid_digest, wanted)
     if key not in costs:
         costs[key] = guessed_costs(request)
-    return _of_one_sampler(Plan(request, location, costs[key], stored, command))
+    return _of_one_sampler(Plan(request, location, costs[key], stored, command, hours))
 
 
 def _of_one_sampler(plan: Plan) -> Plan:

@@ -49,7 +49,7 @@ def run_requests(
     `arguments` are the command's, which the stores keep without their secrets.
     """
     chosen = choose_cluster(cluster)
-    plans = interruptibly(lambda: make_plans(requests, arguments, dry_run))
+    plans = interruptibly(lambda: make_plans(requests, arguments, dry_run, chosen.default_cpu_hours))
     say("\n".join(map(plan_text, plans)))
     if dry_run:
         return 0
@@ -103,7 +103,7 @@ def sweep(
         raise InputError(f"dry_run={dry_run!r} is not allowed. Use True or False.")
     request = Request(priors, policies, horizon, replicates, seed, checkpoints, store=store, **options)  # type: ignore[arg-type]
     chosen = choose_cluster({"name": cluster} if isinstance(cluster, str) else cluster, client)
-    plans = interruptibly(lambda: make_plans([request], dry_run=dry_run))
+    plans = interruptibly(lambda: make_plans([request], None, dry_run, chosen.default_cpu_hours))
     if dry_run:
         say(plan_text(plans[0]))
         return xr.Dataset()

@@ -159,7 +159,14 @@ def test_a_sweep_that_measures_over_budget_is_refused_with_a_stop_that_fits(clus
     with pytest.raises(
         InputError, match=r"55,556 CPU hours.*stoppable.*max_horizon=1e9, which needs 55\.6 h"
     ):
-        run(Uniform(), [FixedRun(1), Stoppable(2)], horizon=10**12, replicates=200, cluster=cluster)
+        run(
+            Uniform(),
+            [FixedRun(1), Stoppable(2)],
+            horizon=10**12,
+            replicates=200,
+            cluster=cluster,
+            max_cpu_hours=1000,
+        )
     assert not list(Path().iterdir())
 
     (planned,) = plan.make_plans([Request(Uniform(), Stoppable(2, 10**9), 10**12, store="s.zarr")])
@@ -171,7 +178,7 @@ def test_a_sweep_that_measures_over_budget_is_refused_with_a_stop_that_fits(clus
 def test_a_policy_that_cannot_stop_early_is_given_a_horizon(monkeypatch):
     monkeypatch.setattr(budget, "sample_paths", taking(1e-6, FixedRun))
     with pytest.raises(InputError, match="Use horizon=1e9,"):
-        run(Uniform(), FixedRun(1), horizon=10**12, replicates=200)
+        run(Uniform(), FixedRun(1), horizon=10**12, replicates=200, max_cpu_hours=1000)
 
 
 def test_stores_that_differ_in_their_seeds_share_one_measurement(monkeypatch):
@@ -192,7 +199,7 @@ def test_a_guess_alone_refuses_nothing(dry_run, monkeypatch):
 def test_a_slow_cell_that_the_sample_missed_stops_the_sweep(monkeypatch):
     monkeypatch.setattr(work, "sample_paths", taking(1e4))
     with pytest.raises(SweepFailed, match=r"(?s)16,667 CPU hours.*max_horizon=10,.*finished is saved"):
-        run(PRIORS[0], [*POLICIES, Stoppable(2)])
+        run(PRIORS[0], [*POLICIES, Stoppable(2)], max_cpu_hours=1000)
 
     assert open_store("s.zarr").status.sel(policy=Stoppable(2).label) == "pending"
 
@@ -209,7 +216,7 @@ def test_a_slow_cell_within_budget_finishes_and_progress_never_falls(monkeypatch
     monkeypatch.setattr(dispatch, "_SHARE_OF_TIME_FORECASTING", np.inf)
     monkeypatch.setattr(dispatch.Display, "show", lambda _, share, *rest: shares.append(share))
     policies = [*POLICIES, Stoppable(2)]
-    assert_simulated(run(PRIORS, policies), PRIORS, policies)
+    assert_simulated(run(PRIORS, policies, max_cpu_hours=1000), PRIORS, policies)
 
     assert shares == sorted(shares)
     assert len(set(shares)) > 5
