@@ -11,6 +11,7 @@ from pipeline.exact import exact_curves
 from pipeline.policies import CBT, AlphaRate, Boundary, Gittins, HorizonIndex, KFailure, SuccessRun, TwoTarget
 from pipeline.priors import Beta, Discrete, LogitNormal
 from pipeline.simulation.checkpoints import checkpoint_grid
+from pipeline.stays.outline import outline_of
 
 ONE_BOUNDARY, TUNED = 1, 5
 
@@ -52,6 +53,27 @@ def wide_margin(failures, horizon):
     return 1.5 * failures - math.sqrt(failures * math.log(horizon))
 
 
+def slowly_steeper(failures):
+    return 0.1 * failures * math.log(failures)
+
+
+def stairs(failures):
+    return 300 * math.floor(1.23 * failures / 300)
+
+
+def one_step(failures):
+    return max(failures - 100, 103_000 if failures >= 100_000 else 0)
+
+
+def _outline(prior, policy, horizon):
+    """Each call has a horizon of its own, so that none finds the outline ready."""
+    needed, horizons, found = policy.needed(prior, horizon), itertools.count(horizon), []
+    timing = time_call(lambda: found.append(outline_of(needed, next(horizons))))
+    assert (found[-1].successes == found[-1].at(found[-1].failures)).all()
+    case = f"{len(found[-1].failures):,} knots to {horizon:.0e} pulls, {policy.label}"
+    return Row("the outline of a boundary", "python", case, timing)
+
+
 def _cells(shape):
     """Yield cells, each with the most seconds that its curve may take."""
     yield Beta(1, shape), KFailure(3), ONE_BOUNDARY
@@ -62,6 +84,7 @@ def _cells(shape):
     yield Discrete([0.1 * shape, 0.75]), AlphaRate(0.25), ONE_BOUNDARY
     yield Beta(1, shape), Gittins(), ONE_BOUNDARY
     yield Beta(1, shape), Boundary(squares), ONE_BOUNDARY
+    yield Beta(1, shape, 0.6), Boundary(one_step), ONE_BOUNDARY
     yield Beta(1, shape), SuccessRun(), TUNED
     yield Beta(1, shape), TwoTarget(), TUNED
     yield Beta(1, shape), CBT(), TUNED
@@ -100,6 +123,9 @@ def rows(quick):
     yield _beside_the_lattice(shape, 100 if quick else 10**4, None if quick else 2)
     if not quick:
         yield _beside_the_lattice(shape, 10**5, 2)
+        for policy in (Gittins(), HorizonIndex(), Boundary(slowly_steeper), Boundary(stairs)):
+            yield _outline(Beta(1, 1, 0.6), policy, 10**15)
+    yield _outline(Beta(), AlphaRate(0.4), 10**5 if quick else 10**15)
     for prior, policy, most_seconds in itertools.islice(_cells(shape), 2 if quick else None):
         exact_curves(Beta(2, 2), policy, [100, 10**5])  # compile
         yield _curve(prior, policy, most_seconds, checkpoint_grid(10**5 if quick else 10**15, 4))

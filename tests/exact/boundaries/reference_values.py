@@ -1,4 +1,8 @@
-"""Expected regrets from a separate computation, by inversion or on the whole lattice, good to 2e-7."""
+"""Expected regrets from a separate program, which shares no code with the solver, and is not in this project.
+
+It inverted each stay's transform, or summed the whole lattice. The values are rounded to eight digits, and
+good to 2e-7.
+"""
 
 import math
 
