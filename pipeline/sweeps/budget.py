@@ -32,7 +32,7 @@ _FEW_PULLS = 10**6
 _SHARE_OF_BUDGET_TO_FIT = 0.5
 
 
-class Bill(NamedTuple):
+class Backlog(NamedTuple):
     """The work that one store still needs, and what that costs."""
 
     request: Request
@@ -41,21 +41,21 @@ class Bill(NamedTuple):
     max_cpu_hours: float  # of the whole command
 
 
-def total_seconds(bills: Sequence[Bill], at_least: bool = False) -> float:
-    return sum(bill.costs.seconds(bill.work, at_least) for bill in bills)
+def total_seconds(backlogs: Sequence[Backlog], at_least: bool = False) -> float:
+    return sum(backlog.costs.seconds(backlog.work, at_least) for backlog in backlogs)
 
 
-def budget_seconds(bills: Sequence[Bill]) -> float:
-    return 3600 * bills[0].max_cpu_hours
+def budget_seconds(backlogs: Sequence[Backlog]) -> float:
+    return 3600 * backlogs[0].max_cpu_hours
 
 
-def measure(bills: Sequence[Bill]) -> None:
+def measure(backlogs: Sequence[Backlog]) -> None:
     """Time the replicates of a random sample of the cells. The workers time the rest as they come to them."""
-    if sum(map(_pulls, bills)) < _FEW_PULLS * min(1, budget_seconds(bills)):
+    if sum(map(_pulls, backlogs)) < _FEW_PULLS * min(1, budget_seconds(backlogs)):
         return
     # A rule may never return, so it gets a thread that can be left behind.
     is_over = threading.Event()
-    measuring = Computation(lambda: _time_cells(bills, is_over))
+    measuring = Computation(lambda: _time_cells(backlogs, is_over))
     try:
         measuring.start()
         deadline = time.monotonic() + _SECONDS_TO_GIVE_UP
@@ -66,32 +66,32 @@ def measure(bills: Sequence[Bill]) -> None:
         is_over.set()
 
 
-def _pulls(bill: Bill) -> float:
-    grid = bill.request.grid.astype(float)
-    each = [grid[-1] if policy.single_path else grid.sum() for policy in bill.request.policies]
-    return float(bill.work[Rows].sum(axis=0) @ each)
+def _pulls(backlog: Backlog) -> float:
+    grid = backlog.request.grid.astype(float)
+    each = [grid[-1] if policy.single_path else grid.sum() for policy in backlog.request.policies]
+    return float(backlog.work[Rows].sum(axis=0) @ each)
 
 
-def _time_cells(bills: Sequence[Bill], is_over: threading.Event) -> None:
+def _time_cells(backlogs: Sequence[Backlog], is_over: threading.Event) -> None:
     spent: list[float] = []
-    distinct = {id(bill.costs): bill for bill in bills}.values()
-    for bill, cell in filter(None, chain.from_iterable(zip_longest(*map(_in_random_order, distinct)))):
+    distinct = {id(backlog.costs): backlog for backlog in backlogs}.values()
+    for backlog, cell in filter(None, chain.from_iterable(zip_longest(*map(_in_random_order, distinct)))):
         with timed(spent), contextlib.suppress(Exception, SystemExit):  # the sweep reports a cell that fails
-            _time_replicates(bill, cell)
-        needed = total_seconds(bills, at_least=True)
-        allowed = math.inf if needed > budget_seconds(bills) else _SHARE_OF_TIME * needed
+            _time_replicates(backlog, cell)
+        needed = total_seconds(backlogs, at_least=True)
+        allowed = math.inf if needed > budget_seconds(backlogs) else _SHARE_OF_TIME * needed
         # The first cell's time is mostly imports.
         if is_over.is_set() or sum(spent[1:]) > np.clip(allowed, _SHORTEST_SECONDS, _LONGEST_SECONDS):
             return
 
 
-def _in_random_order(bill: Bill) -> Iterator[tuple[Bill, Cell]]:
-    for cell in np.random.default_rng(0).permutation(np.argwhere(bill.work[Rows])):
-        yield bill, Cell(*cell.tolist())
+def _in_random_order(backlog: Backlog) -> Iterator[tuple[Backlog, Cell]]:
+    for cell in np.random.default_rng(0).permutation(np.argwhere(backlog.work[Rows])):
+        yield backlog, Cell(*cell.tolist())
 
 
-def _time_replicates(bill: Bill, cell: Cell) -> None:
-    request, seconds = bill.request, list[float]()
+def _time_replicates(backlog: Backlog, cell: Cell) -> None:
+    request, seconds = backlog.request, list[float]()
     given = request.priors[cell.prior], request.policies[cell.policy], request.grid, request.seed
     wanted = range(min(request.replicates, math.ceil(_MOST_POINTS_TIMED / len(request.grid))))
     try:
@@ -99,48 +99,51 @@ def _time_replicates(bill: Bill, cell: Cell) -> None:
         with timed(seconds):
             paths = sample_paths(*given, wanted, seconds=_SECONDS_A_CELL, patience=_SECONDS_OF_PATIENCE)
     except TooSlow as slow:
-        bill.costs.add_slow_replicate(cell, slow.seconds)
+        backlog.costs.add_slow_replicate(cell, slow.seconds)
     else:
         storing = SECONDS_PER_POINT * paths.successes.size
-        bill.costs.timings[Rows].add(cell, seconds[0] + storing, len(paths.successes))
+        backlog.costs.timings[Rows].add(cell, seconds[0] + storing, len(paths.successes))
 
 
-def over_budget(bills: Sequence[Bill], seconds: float) -> str:
+def over_budget(backlogs: Sequence[Backlog], seconds: float) -> str:
     """Say that the sweep needs so long, which cell is the slowest, and what would fit."""
     by_cell = [
-        sum(bill.work[sort] * bill.costs.timings[sort].each(at_least=True) for sort in (Rows, Theory))
-        for bill in bills
+        sum(backlog.work[sort] * backlog.costs.timings[sort].each(at_least=True) for sort in (Rows, Theory))
+        for backlog in backlogs
     ]
-    slowest, bill = max(zip(by_cell, bills, strict=True), key=lambda pair: np.max(pair[0]))
-    i, j = divmod(int(np.argmax(slowest)), len(bill.request.policies))
-    stop = stop_that_fits(bills, _SHARE_OF_BUDGET_TO_FIT * budget_seconds(bills))
+    slowest, backlog = max(zip(by_cell, backlogs, strict=True), key=lambda pair: np.max(pair[0]))
+    i, j = divmod(int(np.argmax(slowest)), len(backlog.request.policies))
+    stop = stop_that_fits(backlogs, _SHARE_OF_BUDGET_TO_FIT * budget_seconds(backlogs))
     remedy = f"{stop}, or fewer replicates" if stop else "fewer replicates"
     return (
         f"This sweep needs about {roughly(seconds / 3600)} CPU hours, and the budget is "
-        f"{bill.max_cpu_hours:g}. The slowest cell is {bill.request.policies[j].label} on "
-        f"{bill.request.priors[i].label}. Use {remedy}, or raise max_cpu_hours."
+        f"{backlog.max_cpu_hours:g}. The slowest cell is {backlog.request.policies[j].label} on "
+        f"{backlog.request.priors[i].label}. Use {remedy}, or raise max_cpu_hours."
     )
 
 
-def stop_that_fits(bills: Sequence[Bill], allowed: float) -> str:
+def stop_that_fits(backlogs: Sequence[Backlog], allowed: float) -> str:
     """Name the last power of ten at which the replicates could stop within so many seconds, or return ""."""
     settings: dict[str, Callable[[Policy], bool]] = {
         "policy.max_horizon": lambda policy: hasattr(policy, "max_horizon"),
         "horizon": lambda policy: True,
     }
-    first, last = max(bill.request.grid[0] for bill in bills), max(bill.request.horizon for bill in bills)
+    first, last = (
+        max(backlog.request.grid[0] for backlog in backlogs),
+        max(backlog.request.horizon for backlog in backlogs),
+    )
     stops = [10**power for power in range(len(str(last)), 0, -1) if first <= 10**power < last]
     for setting, stops_it in settings.items():
         for stop in stops:
-            seconds = sum(_seconds_if_stopped(bill, stop, stops_it) for bill in bills)
+            seconds = sum(_seconds_if_stopped(backlog, stop, stops_it) for backlog in backlogs)
             if seconds <= allowed:
                 typed = in_short(stop).replace(",", "")  # a comma would sweep it
                 return f"{setting}={typed}, which needs {duration(seconds)}"
     return ""
 
 
-def _seconds_if_stopped(bill: Bill, stop: int, stops_it: Callable[[Policy], bool]) -> float:
-    request, costs, work, _ = bill
+def _seconds_if_stopped(backlog: Backlog, stop: int, stops_it: Callable[[Policy], bool]) -> float:
+    request, costs, work, _ = backlog
     reach = int(np.searchsorted(request.grid, stop, side="right"))
 
     def guessed_share(policy: Policy) -> float:

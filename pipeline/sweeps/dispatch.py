@@ -42,10 +42,10 @@ class Dispatcher:
         self._running: dict[Future[Report], _Batch] = {}
         self._retries: deque[_Batch] = deque()
         self._suspects: deque[_Batch] = deque()
-        self._bills = [schedule.bill for schedule in schedules]
+        self._backlogs = [schedule.backlog for schedule in schedules]
         self._seconds_left = self._least_seconds_left = 0.0
         self._seconds_busy = 0.0  # of all threads, on finished tasks and on those under way
-        self._seconds_newly_done = self._share_done = 0.0
+        self._seconds_done = self._seconds_shown = self._share_done = 0.0
         self._most_threads = 1
         self._last_result = self._last_look = self._next_forecast = time.monotonic()
 
@@ -72,12 +72,12 @@ class Dispatcher:
             return
         for schedule in self._schedules:
             schedule.read_costs()
-        self._seconds_left = total_seconds(self._bills)
-        self._least_seconds_left = total_seconds(self._bills, at_least=True)
+        self._seconds_left = total_seconds(self._backlogs)
+        self._least_seconds_left = total_seconds(self._backlogs, at_least=True)
         # New work counts against what is left of the bar, so a worse forecast only slows it.
-        if newly_done := self._seconds_newly_done:
+        if newly_done := self._seconds_done - self._seconds_shown:
             self._share_done += (1 - self._share_done) * newly_done / (newly_done + self._seconds_left)
-        self._seconds_newly_done = 0.0
+        self._seconds_shown = self._seconds_done
         self._next_forecast = began + (time.monotonic() - began) / _SHARE_OF_TIME_FORECASTING
 
     def _seconds_waiting(self) -> float:
@@ -88,11 +88,10 @@ class Dispatcher:
         earlier, self._last_look = self._last_look, time.monotonic()
         self._seconds_busy += threads * (self._last_look - earlier)
         self._most_threads = max(self._most_threads, threads)
-        needed = (
-            max(0.0, self._seconds_busy - _SECONDS_TO_START * self._most_threads) + self._least_seconds_left
-        )
-        if needed > _OVERRUN * budget_seconds(self._bills) and (self._running or self._seconds_waiting()):
-            raise OverBudget(over_budget(self._bills, self._seconds_busy + self._least_seconds_left))
+        starting = _SECONDS_TO_START * self._most_threads
+        needed = max(self._seconds_busy - starting, self._seconds_done + self._least_seconds_left)
+        if needed > _OVERRUN * budget_seconds(self._backlogs) and (self._running or self._seconds_waiting()):
+            raise OverBudget(over_budget(self._backlogs, needed))
 
     def _show(self, standing: str, threads: int) -> None:
         """Claim no more than is known: a forecast that has run out, or is a guess, gives no time left."""
@@ -127,7 +126,7 @@ class Dispatcher:
             batch.schedule.give_back(batch.pieces[len(report.outcomes) :])
         for outcome, seconds in zip(*report, strict=True):
             batch.schedule.record(outcome, seconds)
-        self._seconds_newly_done += sum(report.seconds)
+        self._seconds_done += sum(report.seconds)
         self._last_result = time.monotonic()
 
     def _after_death(self, batch: _Batch) -> Report:

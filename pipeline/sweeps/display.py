@@ -48,7 +48,7 @@ def plan_text(plan: Plan) -> str:
     basis = "measured" if plan.costs.timings[Rows].is_measured.any() else "estimated"
     lines.append(f"To compute ({basis}): {work}" if plan.seconds else "Nothing to compute.")
     is_long = plan.costs.shares_by_checkpoint and plan.seconds > _LONG_SECONDS
-    if is_long and (stop := stop_that_fits([plan.bill], _LONG_SECONDS)):
+    if is_long and (stop := stop_that_fits([plan.backlog], _LONG_SECONDS)):
         lines.append(f"Its replicates are slow. For a quicker sweep, use {stop}.")
     if request.optimum is None and not request.wants_optimum:
         lines.append(

@@ -22,7 +22,7 @@ from pipeline.store.commands import command_line, python_call
 from pipeline.store.contents import Stored, read_contents, takes_replicates
 from pipeline.store.location import Location
 from pipeline.store.request import Request
-from pipeline.sweeps.budget import Bill, budget_seconds, measure, over_budget, total_seconds
+from pipeline.sweeps.budget import Backlog, budget_seconds, measure, over_budget, total_seconds
 from pipeline.sweeps.costs import Costs, Work, guessed_costs
 from pipeline.sweeps.pieces import PriorCurves, Rows, Theory
 
@@ -134,8 +134,8 @@ class Plan:
         return {Rows: self.rows_missing, Theory: self.needs_theory, PriorCurves: of_priors}
 
     @property
-    def bill(self) -> Bill:
-        return Bill(self.request, self.costs, self.work, self.max_cpu_hours)
+    def backlog(self) -> Backlog:
+        return Backlog(self.request, self.costs, self.work, self.max_cpu_hours)
 
     @property
     def seconds(self) -> float:
@@ -188,11 +188,11 @@ def make_plans(
             f"{len(plans):,} stores make {cells:,} cells, and the budget is {requests[0].max_cells:,}. "
             "Narrow the grid, or raise max_cells."
         )
-    bills = [plan.bill for plan in plans]
-    if not dry_run or total_seconds(bills) > budget_seconds(bills):
-        measure(bills)
-    if (seconds := total_seconds(bills, at_least=True)) > budget_seconds(bills):
-        raise InputError(over_budget(bills, seconds))
+    backlogs = [plan.backlog for plan in plans]
+    if not dry_run or total_seconds(backlogs) > budget_seconds(backlogs):
+        measure(backlogs)
+    if (seconds := total_seconds(backlogs, at_least=True)) > budget_seconds(backlogs):
+        raise InputError(over_budget(backlogs, seconds))
     plans = [replace(plan) for plan in plans]  # their blocks follow the measured costs
     _check_sizes(plans)
     return plans

@@ -36,7 +36,7 @@ class Schedule:
 
     def __init__(self, writer: Writer) -> None:
         self.writer, plan = writer, writer.plan
-        self.bill = plan.bill._replace(work={sort: units.copy() for sort, units in plan.work.items()})
+        self.backlog = plan.backlog._replace(work={sort: units.copy() for sort, units in plan.work.items()})
         self.abandoned: set[tuple[Cell, type]] = set()
         self._begun: list[Rows] = []
         self._first, self._later = self._first_pieces(), self._later_blocks()
@@ -46,7 +46,7 @@ class Schedule:
 
     def read_costs(self) -> None:
         """Size the coming tasks by all that has been measured so far."""
-        self._seconds_each = {sort: timings.each() for sort, timings in self.bill.costs.timings.items()}
+        self._seconds_each = {sort: timings.each() for sort, timings in self.backlog.costs.timings.items()}
 
     def _seconds(self, piece: Piece) -> float:
         units = piece.stop - piece.start if isinstance(piece, Rows) else 1
@@ -121,13 +121,13 @@ class Schedule:
         """Note what came of a piece that was taken, and how long that took."""
         self.writer.record(outcome)
         cell, sort = job_of(outcome.piece)
-        left, timings = self.bill.work[sort], self.bill.costs.timings[sort]
+        left, timings = self.backlog.work[sort], self.backlog.costs.timings[sort]
         match outcome:
             case Failed():
                 self.abandoned.add((cell, sort))
                 left[cell] = 0
             case SlowRow(piece, seconds_by_checkpoint):
-                self.bill.costs.add_slow_replicate(cell, seconds_by_checkpoint)
+                self.backlog.costs.add_slow_replicate(cell, seconds_by_checkpoint)
                 self._cut_short.append(piece._replace(slowest_row=float(np.nanmax(seconds_by_checkpoint))))
             case RowsDone(piece, (rows, reach)):
                 # A damaged block starts again, and may not get as far as before.

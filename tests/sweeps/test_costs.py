@@ -49,9 +49,9 @@ def scheduled(priors, policies, replicates, guess):
 
 def play(schedule, true_cost):
     """Yield each task's rows, its true seconds, and the forecast before it."""
-    request = schedule.bill.request
+    request = schedule.backlog.request
     while pieces := schedule.take(5):
-        forecast, taken = budget.total_seconds([schedule.bill]), 0.0
+        forecast, taken = budget.total_seconds([schedule.backlog]), 0.0
         for piece in pieces:
             seconds, outcome = 1e-3, TheoryDone(piece, {})
             if isinstance(piece, Rows):
@@ -116,7 +116,7 @@ def test_every_replicate_is_handed_out_once_and_then_nothing_is_left(guesses, re
 
     assert len({piece.block for piece in pieces}) == len(pieces)
     assert sum(piece.stop - piece.start for piece in pieces) == 2 * len(guesses) * replicates
-    assert budget.total_seconds([schedule.bill]) == 0
+    assert budget.total_seconds([schedule.backlog]) == 0
 
 
 def test_compiling_is_no_cost_and_starts_no_worker(monkeypatch):
