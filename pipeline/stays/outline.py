@@ -25,6 +25,8 @@ _BLOCK = 512
 # Beyond rounding, a chord may miss by these shares of the noise in an arm's successes, and of its own offset
 # from the origin. The second only moves the pull at which an arm meets it, by that share.
 _NOISE_SHARE, _DRIFT_SHARE = 0.01, 1e-5
+# A formula may seem to fall by this share of its value.
+_ROUNDING = 1e-12
 # A lone step has fewer knots than this.
 _CROWD = 8
 # Stands for infinity, so that chords have slopes.
@@ -121,7 +123,7 @@ def _fill_knots(outline: Outline, places: Floats, horizon: float, block: _Block)
         while last < size and failures[last] + successes[last] <= horizon:
             last += 1
             failures[last], successes[last] = places[first + last], _read(needed, places[first + last])
-            if not successes[last] >= successes[last - 1]:
+            if not successes[last] >= successes[last - 1] * (1 - _ROUNDING):
                 return -last
         count, first = _add_block(outline, count, block, last), first + last
         failures[0], successes[0] = failures[last], successes[last]

@@ -2,15 +2,19 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from pipeline.kernels.jit import kernel
 from pipeline.policies.boundary import BoundaryPolicy
-from pipeline.policies.step_function import from_formula
+from pipeline.policies.step_function import from_compiled
+from tests.exact.boundaries.cases import between
 
 STEP, DIP, SHIFT, STAIRS = range(4)
 
 
+@partial(kernel, _nrt=False)
 def _rough_line(failures, parameters):
     """Each feature maps the failures to others, and never falls. The line is read at the result."""
     for i in range(2, len(parameters), 4):
@@ -37,11 +41,7 @@ class RoughLine(BoundaryPolicy):
     features: tuple[float, ...] = ()
 
     def needed(self, prior=None, horizon=None):
-        return from_formula(_rough_line, [self.slope, self.offset, *self.features])
-
-
-def between(rng, low, high):
-    return low * (high / low) ** rng.random()
+        return from_compiled(_rough_line, [self.slope, self.offset, *self.features])
 
 
 def random_features(rng, first, last, width_at, kinds=(STEP, STEP, DIP, SHIFT, STAIRS)):

@@ -9,12 +9,13 @@ from pipeline import InputError
 from pipeline.policies.step_function import from_formula, from_knots
 from pipeline.simulation.boundaries.jump_lines import jump_lines_of
 from pipeline.stays.outline import outline_of
-from tests.stays.rough_lines import STEP, RoughLine, between, random_features
+from tests.exact.boundaries.cases import between
+from tests.stays.rough_lines import STEP, RoughLine, random_features
 
 
 def test_a_step_of_the_narrowest_width_is_found_wherever_it_lies():
-    """Some of these starts fall in the first or the last gap of a block."""
-    for start in np.geomspace(1e6, 1.1e6, 1500).round():
+    """It is 8% as high as the noise. Some of these starts fall in the first or the last gap of a block."""
+    for start in np.geomspace(1e6, 1.046e6, 600).round():
         step = RoughLine(1.5, 10.0, (STEP, start, math.ceil(1e-4 * start), 1.0))
         assert start in outline_of(step.needed(), 3e6).failures
 

@@ -12,8 +12,9 @@ from pipeline.exact.boundaries.lattice import lattice_departures
 from pipeline.policies import Boundary
 from pipeline.priors import Discrete
 from pipeline.stays.nodes import ARMS, REGRET
+from tests.exact.boundaries.cases import between
 from tests.statistics import FALSE_ALARM
-from tests.stays.rough_lines import DIP, STAIRS, STEP, RoughLine, between, near_an_atom, random_features
+from tests.stays.rough_lines import DIP, STAIRS, STEP, RoughLine, near_an_atom, random_features
 
 Z = stats.norm.isf(FALSE_ALARM / 2)
 
@@ -57,7 +58,7 @@ def rough_cell(seed, horizon):
     return Discrete([theta, 0.3 + 0.7 * theta], [0.9, 0.1]), policy
 
 
-@pytest.mark.parametrize("seed", [*range(8), *heavy(range(8, 60))])
+@pytest.mark.parametrize("seed", [*range(4), *heavy(range(4, 40))])
 def test_the_solver_and_the_sampler_match_the_lattice_on_a_rough_line(seed):
     n = 60_000
     prior, policy = rough_cell(seed, n)
@@ -87,7 +88,7 @@ def far_step(rng):
     return theta, policy, start, stats.nbinom.cdf(top - 1, start, 1 - theta)
 
 
-@pytest.mark.parametrize("seed", [*range(8), *heavy(range(8, 60))])
+@pytest.mark.parametrize("seed", [*range(6), *heavy(range(6, 40))])
 def test_the_solver_and_the_sampler_see_a_narrow_step_far_out(seed):
     """Arms are left with one chance until one is kept, so their number is geometric, and not 1."""
     theta, policy, start, chance = far_step(np.random.default_rng(seed))

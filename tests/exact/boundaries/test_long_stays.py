@@ -213,7 +213,7 @@ def undefined_for_a_while(failures, parameters):
 
 
 def test_a_boundary_that_gives_nan_is_refused():
-    with pytest.raises(InputError, match="gives NaN"):
+    with pytest.raises(InputError, match="is NaN"):
         boundary_totals(Uniform(), from_formula(undefined_for_a_while, []), np.array([10**9]), None)
 
 
