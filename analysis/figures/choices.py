@@ -15,17 +15,15 @@ from analysis.figures.log_axes import log_axis, pulls_axis
 from analysis.figures.palette import BEST_POSSIBLE, BLUE, RED, Look, key
 from analysis.figures.text import Labels, names
 from pipeline.estimates.mean_regret import LEVEL, estimate
-from pipeline.policies.base import Kind
 from pipeline.priors.base import Floats
 
 
 def several_k(ds: xr.Dataset) -> xr.Dataset:
-    """Return the policies that leave every arm after k failures in a row, by their k."""
+    """Return the family that these figures are about, by k."""
     sweep = thinned(ds)
-    chosen = np.flatnonzero((sweep["rule_kind"].values == Kind.RUN) & np.isfinite(sweep["policy_k"].values))
-    if len(chosen) < 2:
+    if (sweep["policy_name"].values == "fixed_run").sum() < 2:
         raise NothingToDraw("fixed_run with several k. Sweep policy.k=1,2,3")
-    return sweep.isel(policy=chosen).sortby("policy_k")
+    return comparisons.family(sweep, "fixed_run").sortby("policy_k")
 
 
 def _k_axis(axes: Axes, which: str, k: Floats) -> None:

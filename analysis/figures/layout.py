@@ -2,6 +2,7 @@
 
 import io
 import math
+import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from analysis.figures.legends import Key, inches, legend_on_top, legend_outside
-from analysis.figures.text import plain, wrapped
+from analysis.figures.text import plain
 from pipeline.checks import InputError, real_number
 from pipeline.console.formatting import counted
 
@@ -130,7 +131,7 @@ def _new_panels(
 ) -> list[Axes]:
     width, height = _size(figsize, len(titles), room)
     figure = ShowableFigure((width, height or 4), dpi=130, facecolor="white", layout="constrained")
-    footer = wrapped(" ".join(notes), int((width - 0.2) / 0.062))
+    footer = textwrap.fill(" ".join(notes), int((width - 0.2) / 0.062))
     margins = inches(legend_on_top(figure, keys, FONT))[1] + 0.2
     if footer:
         margins += inches(figure.supxlabel(footer, x=0.01, ha="left", fontsize=FONT - 1, color=FAINT))[1]

@@ -39,7 +39,7 @@ class Answer:
         listing = [
             (name, prior, *entry)
             for name, row in self.rows
-            for prior, entry in zip(self.columns, row, strict=True)
+            for prior, entry in zip(self.columns, row, strict=False)
         ]
         return pd.DataFrame(listing, columns=["row", "prior", *Entry._fields]).astype({"n": "Int64"})
 

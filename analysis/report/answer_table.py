@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
 from typing import Any, NamedTuple
 
 from analysis.report import entries
@@ -42,13 +41,22 @@ class AnswerTable:
         return {entries.fitted_range(cell) for cell in self.study.facts.values()} - {""}
 
     def rows(self, priors: Sequence[str]) -> Iterator[tuple[str, list[Entry]]]:
-        for n, group in product(self.horizons, self.groups):
-            where = f"{group.name}, at" if len(self.groups) > 1 else "At"
-            name = f"{where} {pulls(n)} pulls" if len(self.horizons) > 1 else group.name
-            if METHODS[self.spec.measure].order:
-                yield name, [self._of_the_cell(prior, group) for prior in priors]
+        """Yield each row's name and entries. One with no entries is a heading for those that follow."""
+        if METHODS[self.spec.measure].order:
+            yield from (
+                (row.name, [self._of_the_cell(prior, row) for prior in priors]) for row in self.groups
+            )
+            return
+        for n in self.horizons:
+            rows = [
+                (row.name, [self._at_a_checkpoint(prior, row, n) for prior in priors]) for row in self.groups
+            ]
+            if len(self.horizons) == 1:
+                yield from rows
+            elif len(rows) == 1:
+                yield f"At {pulls(n)} pulls", rows[0][1]
             else:
-                yield name, [self._at_a_checkpoint(prior, group, n) for prior in priors]
+                yield from [(f"At {pulls(n)} pulls", []), *rows]
 
     def _absent(self, prior: str, group: Row) -> Entry:
         statuses = (self.study.facts[prior, policy].status for policy in group.members)
@@ -101,7 +109,7 @@ class AnswerTable:
         if point is None:
             return self._absent(prior, group)
         if any(point.n <= earlier < n for earlier in self.horizons):
-            return Entry("stopped")  # an earlier row has it
+            return Entry("stopped", n=n)  # an earlier row has it
         name = group.members[point.policy]
         note = "; ".join(filter(None, [f"{name} (tied)" if is_tied else name, *self._notes(point, n)]))
         text = METHODS[self.spec.measure].text(point, self._baseline(prior, point.n)) or "unknown"

@@ -39,4 +39,4 @@ answer:
     - {name: A stationary boundary, rule_kind: boundary, stationary: true, told_horizon: false}
     - {name: The pulls' clock, rule_kind: boundary, stationary: false, told_horizon: false}
     - {name: Told the horizon, rule_kind: boundary, told_horizon: true}
-    - {name: With recall, returns_to_arms: true}
+    - {name: With memory and recall, returns_to_arms: true}

@@ -108,7 +108,9 @@ def test_a_policy_that_stops_early_stands_for_its_row_only_if_it_led_when_it_sto
 def test_a_row_that_has_stopped_does_not_repeat_itself_at_a_later_horizon():
     found = answer_to(with_multiples(np.array([[2, 3, np.nan], [5, 5, 5]])), horizons=3)
 
-    assert [row[0].text for name, row in found.rows if "p0" in name] == ["2.00", "3.00", "stopped"]
+    assert [row[0].text for name, row in found.rows if name == "p0"] == ["2.00", "3.00", "stopped"]
+    assert as_text(found).splitlines()[-3:] == ["At 1e6 pulls:", "p0  stopped", "p1  5.00 *"]
+    assert found.as_table()["n"].tolist() == N.repeat(2).tolist()
 
 
 @settings(derandomize=True, deadline=None, max_examples=10)
@@ -225,4 +227,4 @@ def test_each_ready_experiment_has_a_short_answer_with_an_entry_in_every_row(tmp
     assert len(lines) + len(["", "Report:"]) < 45
     assert max(map(len, lines)) <= WIDTH
     assert len(found.columns) == ds.sizes["prior"]
-    assert all(any(entry.policy for entry in row) for _, row in found.rows)
+    assert all(any(entry.policy for entry in row) for _, row in found.rows if row)
