@@ -30,24 +30,26 @@ _WITHDRAWN = "An earlier release's verdict was withdrawn. Sweep this cell again 
 
 
 def upgraded(location: Location, record: Record) -> tuple[Record, Tables]:
-    """Return the record in today's format, and the tables that take the place of the store's.
-
-    Format 1's `lower_bound` could exceed the regret of never staying, so it is dropped.
-    """
+    """Return the record in today's format, and the arrays that take the place of the store's."""
     old = record.layout
     settings = {"question": "", "commands": "[]"} | old.settings | {"format_version": schema.FORMAT_VERSION}
     is_first = _THEORY.name in old.arrays and schema.VERDICTS.versions not in old.arrays
-    dropped = {*RETIRED, "lower_bound"} if is_first else set(RETIRED)
-    arrays = {name: array for name, array in old.arrays.items() if name not in dropped}
+    arrays = {name: array for name, array in old.arrays.items() if name not in RETIRED}
     record = replace(record, layout=Layout(dict(sorted(settings.items())), arrays))
     if not is_first:
         return record, {}
-    if (np.diff(old.arrays["n"].load(location)) <= 0).any():
+    grid = old.arrays["n"].load(location)
+    if (np.diff(grid) <= 0).any():
         raise StoreError(
             f"The checkpoints of {location} are damaged, or another program has saved over them, and format "
             "1 cannot tell what else was saved. Choose another store."
         )
-    return record, _first_theory(location, old, is_tuned=~record.columns["policy_single_path"])
+    theory = _first_theory(location, old, is_tuned=~record.columns["policy_single_path"])
+    # Its bound was the bare asymptotic formula, even where that is more than any regret can be.
+    bound = old.arrays["lower_bound"].load(location)
+    bound[bound > np.outer(record.columns["c"], grid)] = np.nan
+    versions = schema.THEORY_OF["lower_bound"].versions
+    return record, theory | {"lower_bound": bound, versions: np.full(len(bound), _FIRST_THEORY)}
 
 
 def _first_theory(location: Location, old: Layout, is_tuned: NDArray[np.bool_]) -> Tables:

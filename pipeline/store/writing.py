@@ -124,10 +124,12 @@ class StoreWriter:
         return [key for key in keys if parse_key(key)[0] not in self.tables]
 
     def _taken_over(self, stored: Stored) -> Files:
-        """Return the chunks that xarray saved back unchanged, as a sweep's own, and new curves' blanks."""
+        """Return the chunks that xarray saved back unchanged, as a sweep's own, and migrated or new curves."""
         for key in self._of_large_arrays(stored.damage.saved_back):
             array = self.layout.arrays[parse_key(key)[0]]
             yield key, array.encode(array.decode(self._location.read(key)))
+        for name in stored.found.known.keys() - self.tables.keys():
+            yield from stored.layout.arrays[name].files(stored.found.known[name])
         for name in stored.found.absent & (schema.THEORY_OF.keys() - self.tables.keys()):
             array = self.layout.arrays[name]
             yield from zip(

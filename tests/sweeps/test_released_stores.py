@@ -83,6 +83,8 @@ def test_it_opens_whole_but_for_what_was_false():
 
     assert files("s.zarr") == before
     assert_holds(ds, old, set(old.variables) - verdicts - {"lower_bound"})
+    assert_holds(ds, old[["lower_bound"]].where(old.lower_bound <= old.c * old.n), ["lower_bound"])
+    assert ds.lower_bound.sel(prior=Uniform().label, n=1000) == pytest.approx(2000**0.5)
     assert_holds(ds.isel(untuned), old.isel(untuned), set(old.variables) & verdicts)
     assert {name for name in schema.VARIABLES if "/" not in name} <= set(ds.variables)
     unknown = ["arm_gap", "expected_regret_error", "least_regret", "prior_mean", *MEMORY]
@@ -121,6 +123,7 @@ def test_what_was_false_is_shown_neither_before_nor_after_a_sweep_of_other_cells
 
     for ds in (opened, open_store("s.zarr"), xr.open_zarr("s.zarr")):
         assert ds.lower_bound.sel(prior=NARROW.label).isnull().all()
+        assert ds.lower_bound.sel(uniform).sel(n=1000) == pytest.approx(2000**0.5)
         assert ds.verdict.sel(uniform).values.tolist() == ["unknown", "optimal", "optimal", "not optimal"]
 
 
