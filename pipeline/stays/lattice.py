@@ -41,7 +41,7 @@ class Survivors(NamedTuple):
 
     def states(self, best_theta: float) -> States:
         """Return every state that an arm up to this θ may be in."""
-        successes = np.arange(self.first, most_successes(self.pulls, best_theta) + 1)
+        successes = np.arange(self.first, most_successes(self.pulls, best_theta) + 1, dtype=float)
         shares = np.append(self.shares, np.ones(len(successes)))[: len(successes)]
         return States(self.first, self.pulls - successes, shares)
 

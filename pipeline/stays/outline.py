@@ -66,7 +66,7 @@ def outline_of(needed: StepFunction, horizon: float) -> Outline:
 @lru_cache(maxsize=64)
 def _outline(address: int, parameters: bytes, horizon: float) -> Outline:
     needed, places = StepFunction(address, np.frombuffer(parameters).copy()), _places()
-    knots = np.empty((3, 2 * min(np.searchsorted(places, horizon) + _BLOCK, len(places))))
+    knots = np.empty((3, 2 * min(int(places.searchsorted(horizon)) + _BLOCK, len(places))))
     block = _Block(np.empty(_BLOCK + 1), np.empty(_BLOCK + 1), np.empty(_BLOCK + 1, np.int64))
     count = _fill_knots(Outline(needed, *knots), places, horizon, block)
     if count <= 0:
