@@ -46,7 +46,7 @@ _FAMILIES = {
     },
     "m_dist": {
         "constant": "$M = {k}$",
-        "poisson": "$M − 1 ∼ $Poisson$({s})$",
+        "poisson": "$M − 1 ∼$ Poisson$({s})$",
         "tail": "$P(M > m) = α/Eξᵐ$",
         "mass": "$P(M = m) ∝ αᵐ/Eξᵐ⁻¹$",
         "table": "$M$ from a table",
