@@ -24,7 +24,8 @@ from pipeline.policies.step_function import StepFunction
 from pipeline.priors.base import Floats, Prior
 from pipeline.stays.nodes import ARMS, POOR, REGRET, TOTALS
 
-LATTICE_PULLS = 10**4
+# The lattice serves up to the first count. Where the walk fails it serves up to the second, in some seconds.
+LATTICE_PULLS, _MOST_LATTICE_PULLS = 10**4, 2**16
 # Stays of about f pulls leave a ripple that a short series would miss: at most (f/n)²/4 of the regret, and
 # f/2n of the arms.
 _LATTICE_PULLS_A_FAILURE = 1000
@@ -145,6 +146,8 @@ def _refined_totals(prior: Prior, epochs: Epochs, n: Counts, poor_up_to: float |
         is_settled = finer.is_within(LARGEST_ERROR).all(axis=0)
         is_settled &= _changes(epochs) | finer.is_within(_GOOD_ERROR)[REGRET]
         unsettled, coarser = unsettled[~is_settled], values[:, ~is_settled]
+    if len(at := np.flatnonzero(~totals.is_within(LARGEST_ERROR).all(axis=0) & (n <= _MOST_LATTICE_PULLS))):
+        totals.improve(at, lattice_totals(prior, epochs, n[at], poor_up_to))
     return totals
 
 
