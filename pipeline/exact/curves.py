@@ -27,8 +27,8 @@ class _Method(NamedTuple):
 
 
 _METHODS = {
-    Kind.RUN: _Method("pipeline.exact.runs.totals", 4e-4),
-    Kind.BOUNDARY: _Method("pipeline.exact.boundaries.totals", 3e-3),
+    Kind.RUN: _Method("pipeline.exact.runs.run_totals", 4e-4),
+    Kind.BOUNDARY: _Method("pipeline.exact.boundaries.boundary_totals", 3e-3),
 }
 
 

@@ -17,7 +17,7 @@ Scale = Callable[[Floats], Floats]
 # Each pull adds to three totals: the arm's shortfall, 1 if the arm is poor, and 1 if the arm is new.
 TOTALS = REGRET, POOR, ARMS = tuple(range(3))
 # With θ and v held above this, they have logarithms, and no run of 1e15 pulls can tell.
-LEAST_CHANCE = 1e-32
+LEAST_CHANCE = 1e-36
 # Stands for log 0, and is still finite when multiplied by a count of pulls.
 _LOG_ZERO = -1e250
 # Arms so rare that a run meets one with this chance are left out of a continuous prior.

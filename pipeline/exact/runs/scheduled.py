@@ -10,11 +10,11 @@ from pipeline.exact.arguments import Counts
 from pipeline.exact.fourier_series import BATCH, Complexes, Series, bands_of, exponents
 from pipeline.exact.inversion import GeneratingFunctions
 from pipeline.exact.powers import one_minus_exp
+from pipeline.exact.runs.block_sums import FEW_BLOCKS, BlockSums, Projections
 from pipeline.exact.runs.blocks import LATE, Blocks
 from pipeline.exact.runs.periodic.block_edges import edge_frequencies
 from pipeline.exact.runs.periodic.schedule_steps import ScheduleSteps
 from pipeline.exact.runs.stay_kernel import transforms_by_run
-from pipeline.exact.runs.walk import FEW_BLOCKS, Projections, Walk
 from pipeline.priors.base import Floats
 from pipeline.stays.nodes import ARMS
 
@@ -46,11 +46,11 @@ class Scheduled(GeneratingFunctions):
             adds[:, ARMS] = 1
             return adds, losses
 
-        walk = Walk(self.blocks, terms, bands, len(indices), self.projections)
-        walk.ends = arms[self.blocks.block_at(LATE * bands) + 1]
-        for first, end in pairwise([0, *np.minimum(cuts, walk.ends[-1])]):
-            walk.cross(first, end)
-        return (walk.sums / one_minus_z).swapaxes(0, 1)
+        summed = BlockSums(self.blocks, terms, bands, len(indices), self.projections)
+        summed.ends = arms[self.blocks.block_at(LATE * bands) + 1]
+        for first, end in pairwise([0, *np.minimum(cuts, summed.ends[-1])]):
+            summed.cross(first, end)
+        return (summed.sums / one_minus_z).swapaxes(0, 1)
 
     def pairs(self, bands: Counts | int, counts: Counts | int) -> Floats:
         """Return the work of series with so many terms, in pairs of a block and a point."""

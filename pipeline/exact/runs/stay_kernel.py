@@ -18,7 +18,7 @@ from pipeline.exact.fourier_series import BATCH, DAMPING, Complexes
 from pipeline.exact.powers import read_point, write_one_minus_powers, write_point
 from pipeline.kernels.jit import helper, inline, kernel
 from pipeline.priors.base import Floats
-from pipeline.stays.nodes import Nodes
+from pipeline.stays.nodes import TOTALS, Nodes
 
 # A term is left out if it is below this share of its sum.
 TOO_SMALL = 1e-12
@@ -93,7 +93,7 @@ def _inverse(value: complex) -> complex:
 
 @inline
 def _clear_sums(batch: Floats) -> None:
-    for total in range(3):
+    for total in range(len(TOTALS)):
         for j in range(BATCH):
             write_point(batch[_SUMS + total], j, 0j)
 
@@ -121,7 +121,7 @@ def _add_arms(batch: Floats, arms: Floats, count: int, excess: bool) -> None:
             scale = 1 / (bottom_re * bottom_re + bottom_im * bottom_im)
             re = (top_re * bottom_re + top_im * bottom_im) * scale
             im = (top_im * bottom_re - top_re * bottom_im) * scale
-            for total in range(3):
+            for total in range(len(TOTALS)):
                 batch[_SUMS + total, 0, j] += amounts[total] * re
                 batch[_SUMS + total, 1, j] += amounts[total] * im
 
@@ -129,7 +129,7 @@ def _add_arms(batch: Floats, arms: Floats, count: int, excess: bool) -> None:
 @inline
 def _write_sums(batch: Floats, kept: Floats, sums: Complexes, place: int, start: int) -> None:
     """Write them out, with the amounts of the arms that are kept for good."""
-    for total in range(3):
+    for total in range(len(TOTALS)):
         row, amount = sums[total, place, start:], kept[total]
         for j in range(BATCH):
             for_good = read_point(batch[_FOR_GOOD], j)
@@ -151,7 +151,7 @@ def _chances(exponent: float) -> tuple[float, float]:
 @inline
 def _matters(sizes: Floats, rows: Floats, node: int, factor: float) -> bool:
     matters = False
-    for total in range(3):
+    for total in range(len(TOTALS)):
         matters |= rows[node, total] * factor > TOO_SMALL * sizes[total]
     return matters
 
@@ -171,7 +171,7 @@ def _merge_brief(listing: _Listing, nodes: Nodes, terms: Terms, at: int) -> tupl
             if nodes.theta[node] * fails <= listing.brief_from:
                 break
             wait = 1 / (nodes.theta[node] * fails)
-            for total in range(3):
+            for total in range(len(TOTALS)):
                 amount = terms.weight[at] * nodes.amounts[node, total] * wait
                 listing.moments[at, total, 0] += amount * hits
                 listing.moments[at, total, 1] += amount * fails
@@ -200,7 +200,7 @@ def _list_arms(listing: _Listing, nodes: Nodes, terms: Terms, at: int) -> tuple[
     if not _matters(sizes, nodes.from_here, node, weight / shrunk):
         return 0, node
     count, (first_brief, end_of_brief) = 0, _merge_brief(listing, nodes, terms, at)
-    for total in range(3):
+    for total in range(len(TOTALS)):
         _write_merged(nearly_kept[total], total, 0.0, 0.0, 0.0, 0.0)
         hits, fails, second = moments[at, total, 0], moments[at, total, 1], moments[at, total, 2]
         if second > 0:
@@ -216,7 +216,7 @@ def _list_arms(listing: _Listing, nodes: Nodes, terms: Terms, at: int) -> tuple[
             break
         size = weight * (hits + fails * run_shrunk) / (shrunk + exits * (1 - shrunk) * (1 - run_shrunk))
         if _matters(sizes, nodes.amounts, node, size):
-            for total in range(3):
+            for total in range(len(TOTALS)):
                 sizes[total] += nodes.amounts[node, total] * size
                 arms[count, total] = amount = weight * nodes.amounts[node, total]
                 if leaves < _NEARLY_KEPT:
@@ -226,7 +226,7 @@ def _list_arms(listing: _Listing, nodes: Nodes, terms: Terms, at: int) -> tuple[
             arms[count, _HITS], arms[count, _FAILS], arms[count, _EXITS] = hits, fails, exits
             count += leaves >= _NEARLY_KEPT
         node = end_of_brief if node + 1 == first_brief else node + 1
-    for total in range(3):
+    for total in range(len(TOTALS)):
         amount = nearly_kept[total, total]
         if amount > 0:
             fails, exits = nearly_kept[total, _FAILS] / amount, nearly_kept[total, _EXITS] / amount
@@ -269,7 +269,7 @@ def _sum_stays(
                 for j in range(BATCH):
                     write_point(rows[batch, _FOR_GOOD], j, _inverse(read_point(rows[batch, _ONE_MINUS_Z], j)))
             for group in range(len(sums)):
-                for total in range(3):
+                for total in range(len(TOTALS)):
                     sizes[total], kept[total] = nodes.from_here[0, total] * shortest, 0.0
                 for batch in range(batches):
                     _clear_sums(rows[batch])
@@ -281,7 +281,7 @@ def _sum_stays(
                     for batch in range(batches if count else 0):
                         _write_run(rows[batch], run / band, indices[start + batch * BATCH], excess)
                         _add_arms(rows[batch], arms, count, excess)
-                    for total in range(3):
+                    for total in range(len(TOTALS)):
                         amount = weight * (nodes.from_here[left, total] - nodes.from_here[end, total])
                         kept[total] += amount
                         sizes[total] += amount / shrunk

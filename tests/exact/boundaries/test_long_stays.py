@@ -11,7 +11,7 @@ from pipeline import simulate
 from pipeline.checks import InputError
 from pipeline.exact import exact_curves, least_regret
 from pipeline.exact.boundaries import long_run_gap, staged_walk
-from pipeline.exact.boundaries.totals import GROWTHS
+from pipeline.exact.boundaries.staged_totals import GROWTHS
 from pipeline.policies import CBT, AlphaRate, Boundary, Gittins, HorizonIndex, KFailure, SuccessRun, TwoTarget
 from pipeline.policies.step_function import from_formula, from_knots
 from pipeline.priors import Beta, Discrete, LogitNormal, Uniform, WeibullOdds

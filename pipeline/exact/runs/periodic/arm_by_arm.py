@@ -14,9 +14,9 @@ from pipeline.exact.arguments import Counts
 from pipeline.exact.fourier_series import BATCH, DAMPING, Complexes, exponents, first_terms, sum_series
 from pipeline.exact.inversion import ERROR_FACTOR, TOLERANCE
 from pipeline.exact.powers import one_minus_exp
+from pipeline.exact.runs.block_sums import BlockSums, Projections
 from pipeline.exact.runs.blocks import Blocks
 from pipeline.exact.runs.stay_kernel import transforms_by_run
-from pipeline.exact.runs.walk import Projections, Walk
 from pipeline.exact.totals import Totals
 from pipeline.priors.base import Floats
 from pipeline.stays.nodes import ARMS
@@ -59,13 +59,13 @@ def _switches(blocks: Blocks, times: Counts, band: int, count: int) -> Complexes
     projections: Projections = {}
     one_minus_z, sizes = one_minus_exp(s), np.append(blocks.means[:ARMS] * band / DAMPING, 1)[:, None]
 
-    def start_walk(is_delayed: bool, product: Complexes) -> Walk:
+    def start_sums(is_delayed: bool, product: Complexes) -> BlockSums:
         terms = partial(_terms, blocks, bands, series.indices, s, one_minus_z, is_delayed)
-        walk = Walk(blocks, terms, bands, len(s), projections)
-        walk.negligible = math.exp(-DAMPING) * walk.negligible
-        return walk.start_from(product, sizes)
+        summed = BlockSums(blocks, terms, bands, len(s), projections)
+        summed.negligible = math.exp(-DAMPING) * summed.negligible
+        return summed.start_from(product, sizes)
 
-    earlier, passed = start_walk(False, np.ones_like(s)[None]), 0.0
+    earlier, passed = start_sums(False, np.ones_like(s)[None]), 0.0
     for at in used:
         earlier.cross(passed, firsts[at], adding=False)
         if earlier.at_stake[0] <= earlier.negligible:
@@ -73,7 +73,7 @@ def _switches(blocks: Blocks, times: Counts, band: int, count: int) -> Complexes
         passed = firsts[at]
         run = blocks.between(passed, passed + 1)[0][0]
         # Time is counted from the first arm's earliest end. If its run outlasts the band, it is alone.
-        group = start_walk(run <= band, earlier.product * np.exp(s * run * (run <= band)))
+        group = start_sums(run <= band, earlier.product * np.exp(s * run * (run <= band)))
         group.cross(passed, ends[at])
         own_time = np.array([times[at] - pulls_before[at] - run]).round().astype(np.int64)
         values = (group.sums / one_minus_z).swapaxes(0, 1)

@@ -1,6 +1,6 @@
-"""A walk past a schedule's arms, each of whose terms is multiplied by the factors φ of all the arms before.
+"""The sum over a schedule's arms, each of whose terms is multiplied by the factors φ of all the arms before.
 
-A block of m arms adds 1 + φ + … + φᵐ⁻¹ times what its first arm does. Where blocks are many, the walk takes a
+A block of m arms adds 1 + φ + … + φᵐ⁻¹ times what its first arm does. Where blocks are many, the sum takes a
 panel of them at once, and halves a panel for the bands in which it is not smooth enough.
 """
 
@@ -49,10 +49,10 @@ def _importance(count: int) -> Floats:
     return window_and_bump(np.arange(count) / count)[0] / np.hypot(1, np.arange(count) * 10 / count)
 
 
-class Walk:
+class BlockSums:
     """1 − z times the sums so far, shaped (total, band, point), and the product of the factors so far.
 
-    `sizes` are lower bounds on the final sums at the real point. A band's walk ends where what later arms can
+    `sizes` are lower bounds on the final sums at the real point. A band's sum ends where what later arms can
     add is below `negligible` of them, or at its arm in `ends`.
     """
 
@@ -70,7 +70,7 @@ class Walk:
         self._is_whole = points > bands[0]
         self._pace = np.zeros(len(bands))  # about the last arm's |log φ|
 
-    def start_from(self, product: Complexes, sizes: Floats) -> "Walk":
+    def start_from(self, product: Complexes, sizes: Floats) -> "BlockSums":
         self.product, self.sizes = product, np.maximum(sizes, self.sizes)
         self._take_stock()
         return self
