@@ -28,7 +28,7 @@ def one_step(failures, offset, start, top):
 
 
 def test_a_step_in_a_line_at_thousands_of_failures():
-    """The regret is from a recursion over every state and pull."""
+    """The regret is that which `renewed` finds on the lattice."""
     policy = Boundary(one_step, offset=50, start=6000, top=6120)
     curves = exact_curves(Discrete([0.5025, 0.6], [0.9, 0.1]), policy, [200_000])
     assert abs(curves.expected_regret[0] - 13_686.4) <= curves.expected_regret_error[0] < 30
