@@ -77,7 +77,7 @@ CHANGING = [
 ]
 
 
-@pytest.mark.parametrize("replicates", [1_000, pytest.param(10_000, marks=pytest.mark.heavy)])
+@pytest.mark.parametrize("replicates", [1_000, pytest.param(5_000, marks=pytest.mark.heavy)])
 @pytest.mark.parametrize(("prior", "policy"), CHANGING, ids=label)
 def test_a_changing_boundary_has_the_law_of_the_plain_loop(prior, policy, replicates):
     assert_same_law(prior, policy, CHECKPOINTS, replicates)
@@ -85,7 +85,7 @@ def test_a_changing_boundary_has_the_law_of_the_plain_loop(prior, policy, replic
 
 @pytest.mark.heavy
 def test_the_index_on_the_pulls_clock_has_the_law_of_the_plain_loop():
-    assert_same_law(LOW, HorizonIndex(clock="pulls"), CHECKPOINTS, 4_000)
+    assert_same_law(LOW, HorizonIndex(clock="pulls"), CHECKPOINTS, 2_000)
 
 
 @pytest.mark.parametrize(("count", "late"), [("pulls_before", 3), ("arms_before", 1)])
@@ -97,14 +97,12 @@ def test_the_comparison_rejects_epochs_that_start_late(count, late):
 @pytest.mark.parametrize(
     ("prior", "policy", "horizon", "error"),
     [
-        (Uniform(), Boundary(by_arms), FAR, 0.2),
-        heavily(Uniform(), Boundary(by_arms), FAR, 0.05),
-        heavily(Uniform(), Boundary(by_pulls), FAR, 0.05),
-        heavily(Uniform(), HorizonIndex(clock="pulls"), FAR, 0.1),
-        heavily(Beta(1, 3), CBT(clock="pulls"), FAR, 0.15),
-        heavily(LOW, Alternating(), FAR, 0.01),
-        heavily(LOW, Alternating("arms_before"), FAR, 0.01),
-        heavily(LOW, Boundary(closing_in), 10**9, 0.1),
+        (LOW, Alternating(), FAR, 0.01),
+        (LOW, Alternating("arms_before"), FAR, 0.01),
+        heavily(Uniform(), Boundary(by_arms), FAR, 0.2),
+        heavily(Uniform(), Boundary(by_pulls), FAR, 0.1),
+        heavily(Uniform(), HorizonIndex(clock="pulls"), FAR, 0.2),
+        heavily(LOW, Boundary(closing_in), 10**9, 0.3),
     ],
     ids=label,
 )

@@ -26,12 +26,12 @@ from pipeline.simulation.ledger import ARM, TOTALS, Arm, Totals, credit, open_ar
 from pipeline.simulation.paths import Batch, Gauge
 from pipeline.simulation.recorder import Record, record, report
 
-Level = Record
+PoolLevel = Record
 # What a path is doing at a checkpoint.
 _BETWEEN_ARMS, _ON_AN_ARM, _ON_THE_BEST = 0, 1, 2
 
 
-class Epoch(NamedTuple):
+class EpochTables(NamedTuple):
     """One boundary, for the arms that come after fewer than `end_pulls` pulls and `end_arms` arms."""
 
     boundary: JumpLines
@@ -40,7 +40,7 @@ class Epoch(NamedTuple):
     end_arms: float
 
 
-class Replicates(NamedTuple):
+class PausedRows(NamedTuple):
     """Where each row of a batch stands between one epoch and the next."""
 
     recorded: np.ndarray  # how many checkpoints; −1 before the start
@@ -49,9 +49,9 @@ class Replicates(NamedTuple):
     streams: np.ndarray
 
 
-def unstarted(rows: int) -> Replicates:
-    streams = np.empty((rows, STREAM_SIZE), np.uint64)
-    return Replicates(np.full(rows, -1), np.empty(rows, TOTALS), np.empty((rows, 2), ARM), streams)
+def unstarted(count: int) -> PausedRows:
+    streams = np.empty((count, STREAM_SIZE), np.uint64)
+    return PausedRows(np.full(count, -1), np.empty(count, TOTALS), np.empty((count, 2), ARM), streams)
 
 
 @inline
@@ -63,7 +63,7 @@ def _credit_short(pools: Pools, totals: Totals, successes: int, arms: float) -> 
 
 
 @inline
-def _settle_outcomes(pools: Pools, level: Level, arms: float, totals: Totals, rng: Stream) -> None:
+def _settle_outcomes(pools: Pools, level: PoolLevel, arms: float, totals: Totals, rng: Stream) -> None:
     """Share these arms among the short outcomes: by binomials while many are left, and then singly."""
     of_last, last, successes = pools.chance_of_last[level.first_outcome :], level.size - 1, 0
     while arms > successes + 2 and successes < last:
@@ -101,7 +101,7 @@ def _settle_types(types: np.ndarray, wall: float, arms: float, totals: Totals, r
 
 @helper
 def _open_long_arm(
-    pools: Pools, level: Level, table: ArmTable, arm: Arm, totals: Totals, rng: Stream
+    pools: Pools, level: PoolLevel, table: ArmTable, arm: Arm, totals: Totals, rng: Stream
 ) -> None:
     """Draw θ and the successes so far, by rejection, for an arm that has just outlasted the short stays."""
     so_far = pools.long_so_far[level.first_strip : level.first_strip + level.strips]
@@ -122,12 +122,12 @@ def _open_long_arm(
 
 
 @inline
-def _fitting(level: Level, room: float) -> float:
+def _fitting(level: PoolLevel, room: float) -> float:
     return max(np.floor(room / level.span), safe_count(room, level.mean, level.variance, level.span))
 
 
 @inline
-def _most_pulls(level: Level, arms: float) -> float:
+def _most_pulls(level: PoolLevel, arms: float) -> float:
     """The inverse of `_fitting`."""
     return min(arms * level.span, safe_room(arms, level.mean, level.variance, level.span))
 
@@ -136,7 +136,7 @@ def _most_pulls(level: Level, arms: float) -> float:
 def _play_pooled(
     boundary: JumpLines,
     pools: Pools,
-    level: Level,
+    level: PoolLevel,
     table: ArmTable,
     most_arms: float,
     arm: Arm,
@@ -175,7 +175,7 @@ def _play_pooled(
 @inline
 def _play_tabulated(
     pools: Pools,
-    level: Level,
+    level: PoolLevel,
     table: ArmTable,
     most_arms: float,
     arm: Arm,
@@ -200,7 +200,7 @@ def _play_tabulated(
 
 @helper
 def _advance(
-    epoch: Epoch,
+    epoch: EpochTables,
     table: ArmTable,
     recall_after: float,
     arms: np.ndarray,
@@ -254,22 +254,22 @@ def _advance(
 
 @kernel
 def play_epoch(
-    epoch: Epoch, table: ArmTable, recall_after: float, replicates: Replicates, batch: Batch
+    epoch: EpochTables, table: ArmTable, recall_after: float, rows: PausedRows, batch: Batch
 ) -> tuple[float, float]:
     """Play each row through the epoch. Return the fewest pulls and arms of any that goes on, or infinity."""
     fewest_pulls = fewest_arms = math.inf
-    for row in range(len(replicates.recorded)):
-        totals, arms, rng = replicates.totals[row], replicates.arms[row], replicates.streams[row]
-        if replicates.recorded[row] < 0:
+    for row in range(len(rows.recorded)):
+        totals, arms, rng = rows.totals[row], rows.arms[row], rows.streams[row]
+        if rows.recorded[row] < 0:
             start_path(batch, row, totals, table, rng)
-            replicates.recorded[row], arms[1].successes = 0, -1.0
+            rows.recorded[row], arms[1].successes = 0, -1.0
         state = int(np.int64(_BETWEEN_ARMS))  # a literal would compile `_advance` twice
-        for column in range(replicates.recorded[row], len(batch.checkpoints)):
+        for column in range(rows.recorded[row], len(batch.checkpoints)):
             end = float(batch.checkpoints[column])
             state = _advance(epoch, table, recall_after, arms, state, totals, end, batch.gauge, rng)
             if totals.pulls < end:
                 fewest_pulls, fewest_arms = min(fewest_pulls, totals.pulls), min(fewest_arms, totals.arms)
                 break
             record(batch, row, column, totals)
-            replicates.recorded[row] += 1
+            rows.recorded[row] += 1
     return fewest_pulls, fewest_arms
