@@ -37,6 +37,8 @@ class Buffers(NamedTuple):
     staying: Floats  # by count at the stage's end, as are the next two
     left: Floats  # the chance of that count, had the arm played on, and of being left
     waited: Floats  # that chance, times the pulls from the stage's start to the leaving
+    by_old: Floats  # the two factors of `waited`, by the count at the stage's start and by the count added
+    by_added: Floats
 
 
 @inline
@@ -80,27 +82,35 @@ def _place(old: CountGrid, added: CountGrid, new: CountGrid) -> tuple[int, int, 
 
 
 @helper
-def convolve(chances: Floats, old: CountGrid, added: CountGrid, new: CountGrid, buffers: Buffers) -> None:
-    """Fill `staying` with the law at the stage's end, as if no arm were left."""
+def convolve(
+    chances: Floats, old: CountGrid, steps: Floats, added: CountGrid, new: CountGrid, sums: Floats
+) -> None:
+    """Fill in the law of an old count plus an added one."""
     offset, per_new, per_old = _place(old, added, new)
     for j in range(new.size):
-        buffers.staying[j] = 0.0
+        sums[j] = 0.0
     for i in range(old.size):
         start, chance = offset - per_old * i, chances[i]
         low, high = max(-(start // per_new), 0), min((added.size - 1 - start) // per_new + 1, new.size)
-        staying, steps = buffers.staying[low:], buffers.added[start + per_new * low :]
+        reached, by = sums[low:], steps[start + per_new * low :]
         if per_new == 1:  # apart, so that it compiles to vector instructions
             for j in range(high - low):
-                staying[j] += chance * steps[j]
+                reached[j] += chance * by[j]
         else:
             for j in range(high - low):
-                staying[j] += chance * steps[j * per_new]
+                reached[j] += chance * by[j * per_new]
 
 
 @inline
 def _mills_ratio(x: float) -> float:
     """Return P(Z > x) over the normal density at x, within 0.3% (Börjesson and Sundberg)."""
     return 1 / (0.661 * x + 0.339 * math.sqrt(x * x + 5.51))
+
+
+@inline
+def first_past(grid: CountGrid, edge: float) -> int:
+    """Return the first count that is more than a spacing past the edge, so that none of it stays."""
+    return int(min(max(np.floor((edge - grid.first) / grid.spacing) + 2, 0), grid.size))
 
 
 @helper
@@ -122,13 +132,29 @@ def apply_edge(
     skew, variance = 1 - 2 * slope, slope * (1 - slope) * pulls
     # With the edge between two counts, this end correction takes the sum's error from spacing² to spacing⁴.
     end_share = (1 - new.spacing**-2) / 24
-    for j in range(new.size - 1, -1, -1):
+    per_deviation = 1 / math.sqrt(variance)
+    gone = first_past(new, last_edge)
+    if gone < new.size:
+        # Past the edge every arm is left, and its wait is a product of two factors, so a convolution sums it.
+        for i in range(old.size):
+            lead = (first_edge + skew / 6 if is_bridged else last_edge + 0.5) - (old.first + i * old.spacing)
+            buffers.by_old[i] = chances[i] * max(lead, 0.0)
+        for k in range(added.size):
+            failures = added.first + k * added.spacing
+            if is_bridged:
+                distance = max(failures - slope * pulls + skew / 3, 0.0) * per_deviation
+                buffers.by_added[k] = buffers.added[k] * pulls * per_deviation * _mills_ratio(distance)
+            else:
+                buffers.by_added[k] = buffers.added[k] * (pulls + 1) / (failures + 1)
+        past = CountGrid(new.pulls, new.first + gone * new.spacing, new.spacing, new.size - gone)
+        convolve(buffers.by_old, old, buffers.by_added, added, past, buffers.waited[gone:])
+        for j in range(gone, new.size):
+            buffers.left[j], buffers.staying[j] = buffers.staying[j], 0.0
+    for j in range(gone - 1, -1, -1):
         count = new.first + j * new.spacing
         after = last_edge - count
         start, left, waited, crossed = offset + per_new * j, 0.0, 0.0, False
-        share = (
-            1.0 if after < -new.spacing else 1 - end_share if after < 0 else end_share * (after < new.spacing)
-        )
+        share = 1 - end_share if after < 0 else end_share * (after < new.spacing)
         for i in range(min(start // per_old, old.size - 1), max((start - added.size) // per_old, -1), -1):
             earlier = old.first + i * old.spacing
             if is_bridged:
@@ -138,7 +164,6 @@ def apply_edge(
                 if exponent > _NEVER_CROSSES:
                     break
                 share = math.exp(-exponent) if exponent > 0 else 1.0
-                per_deviation = 1 / math.sqrt(variance)
                 wait = pulls * ahead * per_deviation * _mills_ratio((ahead + abs(behind)) * per_deviation)
             else:  # the mean place of the failure that ends the stay, among those that the stage adds
                 wait = (pulls + 1) * max(last_edge + 0.5 - earlier, 0.0) / (count - earlier + 1)

@@ -21,6 +21,7 @@ from pipeline.exact.boundaries.failure_counts import (
     close_reach,
     convolve,
     fill_added,
+    first_past,
     reach,
     spacing_for,
 )
@@ -69,7 +70,7 @@ def staged_departures(
 def _departures(arms: Nodes, stages: Stages, horizon: float) -> Departures | None:
     # On this scale, the share of failures in t pulls has a standard deviation of 1/(2√t).
     angles = np.maximum.accumulate(-np.arctan2(np.sqrt(arms.v), np.sqrt(arms.theta)))
-    chances, buffers = np.empty((_DEEPEST, _MOST_COUNTS)), Buffers(*np.empty((4, _MOST_COUNTS)))
+    chances, buffers = np.empty((_DEEPEST, _MOST_COUNTS)), Buffers(*np.empty((6, _MOST_COUNTS)))
     ratios, found = Ratios(*np.empty((5, len(angles)))), Departures(*np.empty((2, _MOST_DEPARTURES, 3)))
     rows = _walk(arms, angles, stages, math.log(horizon / _OUTSIDE_THE_GRID), chances, buffers, ratios, found)
     return None if rows < 0 else Departures(found.pulls[:rows].copy(), found.amounts[:rows].copy())
@@ -118,7 +119,7 @@ def _walk(
                 return -1
             work += grid.size * added.size * added.spacing / new.spacing + 100 * (added.size + high - low)
             fill_added(group.coin, added, buffers.added, new.spacing)
-            convolve(chances, grid, added, new, buffers)
+            convolve(chances, grid, buffers.added, added, new, buffers.staying)
             if move.last_edge < math.inf:
                 stage += 1
                 first = apply_edge(chances, grid, added, new, move.first_edge, move.last_edge, buffers)
@@ -129,8 +130,7 @@ def _walk(
                     left, waited = buffers.left[first:], buffers.waited[first:]
                     record(group, arms, ratios, leaving, left, waited, grid.pulls, found, rows)
                     rows += 1
-            staying = min(max(np.floor((move.last_edge - new.first) / new.spacing) + 2, 0), new.size)
-            grid = CountGrid(new.pulls, new.first, new.spacing, int(staying))
+            grid = CountGrid(new.pulls, new.first, new.spacing, first_past(new, move.last_edge))
             _copy(buffers.staying, chances, grid.size)
     return rows
 
