@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pipeline.exact.arguments import Counts
 from pipeline.exact.boundaries.departure_laws import StagedLaw
@@ -41,7 +42,7 @@ class Ripple(NamedTuple):
         """Return whether each total's series can hold it, shaped (total, band)."""
         return self.frequency * bands * (4 / math.pi) <= MOST_TERMS[:, None]
 
-    def after(self, pulls: Floats) -> Floats:
+    def after(self, pulls: NDArray[np.number]) -> Floats:
         """Return the heights, shaped (total, n), so many pulls after the ripple began."""
         return np.outer(self.heights, np.exp(-self.decay * pulls.clip(0)))
 
@@ -120,4 +121,4 @@ def _short_stays(law: Departures, period: float) -> tuple[float, float]:
     """Return the mean that the stays which keep a rhythm of this period add, and their chance."""
     is_short = law.pulls[:, ARMS] < _BREAKING * period
     chances = law.amounts[:, ARMS]
-    return chances[is_short] @ law.pulls[is_short, ARMS], max(1 - chances[~is_short].sum(), 0.0)
+    return float(chances[is_short] @ law.pulls[is_short, ARMS]), max(1 - chances[~is_short].sum(), 0.0)
