@@ -49,7 +49,7 @@ def sweep_and_report_rows():
 
 def over_budget_row():
     """A first run measures a cell that a guess puts at seconds, and refuses it."""
-    line = "prior.high=0.9 policy=alpha_rate horizon=1e15 replicates=1e4"
+    line = "prior.high=0.9 policy=alpha_rate horizon=1e15 cluster=inline"
 
     def refuse():
         with tempfile.TemporaryDirectory() as folder:

@@ -21,6 +21,6 @@ store: null  # a path or URL; null: results/<experiment>-<fingerprint>.zarr
 dry_run: false  # print the plan and stop
 repair: false  # read back every finished chunk, and recompute the damaged ones
 max_cells: 1e6  # refuse a larger grid
-max_cpu_hours: 1000  # refuse or stop a sweep that is measured to take longer
+max_cpu_hours: null  # stop a sweep that would take longer; null: 12 a core here, 1,000 on a cluster
 max_gigabytes: 100  # refuse a sweep that would write more
 storage_options: {}  # for fsspec: +storage_options.endpoint_url=...

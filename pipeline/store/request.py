@@ -45,7 +45,7 @@ class Request:
     experiment: str = "sweep"
     # Budgets. The last two count only what the store still lacks.
     max_cells: int = 1_000_000
-    max_cpu_hours: float = 1000.0
+    max_cpu_hours: float | None = None  # None leaves it to the cluster
     max_gigabytes: float = 100.0
     # Read back every finished chunk, and recompute those that are damaged or missing.
     repair: bool = False
@@ -80,9 +80,10 @@ class Request:
             "seed": whole_number("seed", self.seed, 0, MAX_SEED),
             "checkpoints": tuple(self.checkpoints) if one_shot else self.checkpoints,  # type: ignore[arg-type]
             "max_cells": whole_number("max_cells", self.max_cells, 1),
-            "max_cpu_hours": real_number("max_cpu_hours", self.max_cpu_hours, 0, ends="()"),
             "max_gigabytes": real_number("max_gigabytes", self.max_gigabytes, 0, ends="()"),
         }
+        if self.max_cpu_hours is not None:
+            checked["max_cpu_hours"] = real_number("max_cpu_hours", self.max_cpu_hours, 0, ends="()")
         for name, value in checked.items():
             object.__setattr__(self, name, value)
         self._check_options()

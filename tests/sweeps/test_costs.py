@@ -175,6 +175,24 @@ def test_a_sweep_that_measures_over_budget_is_refused_with_a_stop_that_fits(clus
     assert "use policy.max_horizon=1e7, which needs 33 min" in plan_text(planned)
 
 
+@pytest.mark.parametrize(
+    ("cluster", "cores", "hours"),
+    [
+        ("inline", 8, 12),
+        ("local", 8, 96),
+        ({"name": "local", "workers": 2}, 8, 24),
+        ({"name": "local", "workers": 20}, 8, 96),
+        ("local", 128, 1000),
+        ("slurm", 8, 1000),
+    ],
+)
+def test_the_default_budget_follows_the_cluster(cluster, cores, hours, monkeypatch):
+    monkeypatch.setattr(budget, "sample_paths", taking(1e-6))
+    monkeypatch.setattr(dask.system, "CPU_COUNT", cores)
+    with pytest.raises(InputError, match=rf"the budget is {hours}\..*max_horizon=.*raise max_cpu_hours"):
+        run(Uniform(), Stoppable(2), horizon=10**12, cluster=cluster)
+
+
 def test_a_policy_that_cannot_stop_early_is_given_a_horizon(monkeypatch):
     monkeypatch.setattr(budget, "sample_paths", taking(1e-6, FixedRun))
     with pytest.raises(InputError, match="Use horizon=1e9,"):
