@@ -10,6 +10,7 @@ One call plays one epoch. Its end is like a checkpoint, but that the arm in play
 """
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -252,7 +253,7 @@ def _advance(
     return state
 
 
-@kernel
+@partial(kernel, _nrt=False)  # it allocates nothing, and counting references would slow each checkpoint
 def play_epoch(
     epoch: EpochTables, table: ArmTable, recall_after: float, rows: PausedRows, batch: Batch
 ) -> tuple[float, float]:
