@@ -33,23 +33,29 @@ _PROBES = np.array([[0], [-1], [1], [-4], [4], [-16], [16]])
 
 
 def refined_totals(prior: Prior, epochs: Epochs, n: Counts, poor_up_to: float | None) -> Totals:
-    """Halve the stages until the totals settle, at each n."""
-    totals, unsettled = Totals.unknown(len(n)), np.arange(len(n))
+    """Halve the stages until the totals settle.
+
+    A finer walk also serves every count before the last that needs it, where two may have agreed by chance.
+    """
+    totals = Totals.unknown(len(n))
     coarsest, *others = _GROWTHS_OF_EPOCHS if changes(epochs) else GROWTHS
     coarser = staged_totals(prior, epochs, n, poor_up_to, coarsest).values
     for growth in others:
-        if not len(unsettled) or np.isnan(coarser).all():
+        if np.isnan(coarser).all():
             break
-        found = staged_totals(prior, epochs, n[unsettled], poor_up_to, growth)
+        found = staged_totals(prior, epochs, n, poor_up_to, growth)
         change = np.abs(found.values - coarser)
         errors = _error_of_epochs(found, change, growth) if changes(epochs) else found.errors + 2 * change
         finer = Totals(found.values, errors).less_exact(_LEAST_ERROR)
         if np.isfinite(finer.errors).any():
-            totals.values[:, unsettled], totals.errors[:, unsettled] = finer
+            totals.values[:, : len(n)], totals.errors[:, : len(n)] = finer
         # Errors in the stay's law can cancel in the regret at one n. They then still show in the arms.
         is_settled = finer.is_within(LARGEST_ERROR).all(axis=0)
         is_settled &= changes(epochs) | finer.is_within(_GOOD_ERROR)[REGRET]
-        unsettled, coarser = unsettled[~is_settled], found.values[:, ~is_settled]
+        if is_settled.all():
+            break
+        n = n[n <= n[~is_settled][-1]]
+        coarser = found.values[:, : len(n)]
     return totals
 
 

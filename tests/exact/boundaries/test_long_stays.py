@@ -161,7 +161,10 @@ def test_every_built_in_boundary_has_a_whole_curve_on_the_papers_priors(prior):
     ]
     for policy in [*policies, TwoTarget(assumed=Uniform()), CBT(assumed=Uniform()), HorizonIndex()]:
         curves = exact_curves(prior, policy, n)
-        assert np.isfinite(curves).all(), policy
+        # On atoms, a huge k gives stays of known lengths, so the arms are a staircase.
+        has_steps = prior.atoms is not None and policy == KFailure(10**6)
+        assert np.isfinite([curves.expected_regret, curves.expected_poor_share]).all(), policy
+        assert np.isfinite(curves.expected_arms).all() != has_steps, policy
         assert np.all(curves.expected_regret + curves.expected_regret_error >= least), policy
 
 
