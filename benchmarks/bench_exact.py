@@ -8,7 +8,7 @@ from benchmarks.harness import Row, time_call
 from pipeline import exact
 from pipeline.exact.runs.nodes import nodes_for
 from pipeline.policies import FixedRun, GrowingRun, HeavyRun, RandomRun
-from pipeline.policies.failure_runs import _pascal_mixture
+from pipeline.policies.failure_runs import _pascal_lengths
 from pipeline.policies.long_run_gap import log_xi_moment
 from pipeline.policies.m_dist import Mass, Poisson, Tail
 from pipeline.priors import Beta, Discrete, LogitNormal, Uniform, WeibullOdds
@@ -54,7 +54,7 @@ def _jumping(arm):
 
 def _cold(function, prior, policy, grid):
     nodes_for.cache_clear()
-    _pascal_mixture.cache_clear()
+    _pascal_lengths.cache_clear()
     return function(prior, policy, grid)
 
 
