@@ -20,7 +20,7 @@ class DiscreteLaw:
 
     def __init__(self, law: Any, parameters: dict[str, Any]) -> None:
         self.law, low, self.high = frozen_law(law, parameters, example="nbinom")
-        if not hasattr(self.law, "pmf") or not math.isfinite(low) or low % 1:
+        if not hasattr(self.law, "pmf") or not math.isfinite(low) or low % 1 or self.high % 1 > 0:
             raise InputError(
                 "The law does not lie on the whole numbers 1, 2, …. Use a discrete one, such as nbinom, "
                 "with a whole loc."

@@ -134,7 +134,10 @@ class RandomRun(ReadsPrior, StationaryRun):
     def __post_init__(self) -> None:
         super().__post_init__()
         if not isinstance(self.m_dist, MDist):
-            raise InputError(f"m_dist={self.m_dist!r} is no law of M. Use one from pipeline.policies.m_dist.")
+            raise InputError(
+                f"m_dist={self.m_dist!r} is no law of M. Use one from pipeline.policies.m_dist, such as "
+                "m_dist.Scipy(law) for a SciPy law."
+            )
 
     @property
     def description(self) -> str:

@@ -188,6 +188,7 @@ def test_a_name_and_an_object_are_one_law():
         ("geom", {"p": 2}, "outside their range"),
         ("geometric", {}, "no scipy.stats law"),
         (stats.rv_discrete(values=([1, 2.5, 4], [0.5, 0.25, 0.25])), {}, "sum to 0.75"),
+        (stats.rv_discrete(values=([1, 2.5], [0.5, 0.5])), {}, "does not lie on the whole numbers"),
     ],
 )
 def test_what_is_no_law_on_the_positive_integers_is_refused(law, parameters, message):
