@@ -119,6 +119,8 @@ def test_an_integer_is_pythons_or_passes_64_bits(compiled_integers, case, a, b):
 @given(st.integers(0, 6), REAL, REAL)
 @example(0, -2.0, 0.5)
 @example(0, 0.0, -1.0)
+@example(0, 2.0, math.inf)
+@example(0, 0.5, -math.inf)
 @example(1, 10.0, 400.0)
 @example(2, -1.0, 1.0)
 @example(6, 0.0, 1.0)
@@ -138,6 +140,12 @@ def test_an_overflow_stops_the_run():
     policy = Custom(lambda successes, failures, run, arm: failures**4 <= successes**3)
     with pytest.raises(InputError, match=r"passes 2\*\*63.*floats"):
         simulate(Uniform(1, 1), policy, horizon=3 * 10**6, replicates=1)
+
+
+def test_a_float_that_overflows_stops_the_run_and_names_a_remedy():
+    policy = Custom(lambda successes, failures, run, arm: failures < 2.0**successes)
+    with pytest.raises(InputError, match=r"passes 1e308.*Cap the exponent"):
+        simulate(Uniform(1, 1), policy, horizon=2000, replicates=1)
 
 
 def unassigned_late(successes, failures, run, arm):
@@ -164,7 +172,7 @@ def catches(successes, failures, run, arm):
         (Custom, catches, "uses try"),
         (Custom, lambda s, f, run, arm: arm < 99 or bool(~(run > 2)), "Write not"),
         (Custom, lambda s, f, run, arm: run < len(LEVELS * 2), "answers differently"),
-        (Boundary, lambda f: f + f * f % 2, "needs every digit"),
+        (Boundary, lambda f: f + (f * f & 1), r"passes 2\*\*63"),
         (Boundary, lambda f: f if f < 99 else f + 1 / (f - 99.0) ** -1, r"failures=99\) raises"),
     ],
 )
@@ -196,6 +204,28 @@ def test_a_boundarys_products_serve_as_integers_and_pass_64_bits():
     counts = [1, 2, 9, 10**4, 10**15]
     found = Boundary(products_as_integers).needed(Uniform(), 1).at(counts)
     np.testing.assert_allclose(found, [float(products_as_integers(count)) for count in counts], rtol=1e-15)
+
+
+def products_in_numpy(failures):
+    size = 2 * min(failures, 3)
+    table = np.arange(12)
+    return table[np.arange(size)].sum() + len(table.reshape(size, -1)) + len(np.linspace(0, 1, num=size))
+
+
+def test_a_boundarys_products_serve_as_integers_in_numpy():
+    found = Boundary(products_in_numpy).needed(Uniform(), 1).at([1, 2, 3])
+    assert found.tolist() == [products_in_numpy(count) for count in (1, 2, 3)]
+
+
+def digits_of_products(failures):
+    share, rest = divmod(97 * failures, 100)
+    return share + (rest > 0) + (failures << 4 | 1) + 10 * failures - 10 * failures % 7
+
+
+def test_a_boundary_may_take_the_remainder_or_bits_of_a_product_past_53_bits():
+    counts = [1, 2, 7, 100, 10**6 + 1, 10**15]
+    found = Boundary(digits_of_products).needed(Uniform(), 1).at(counts)
+    np.testing.assert_allclose(found, [float(digits_of_products(count)) for count in counts], rtol=1e-15)
 
 
 def test_a_boundary_may_overflow_to_infinity():

@@ -24,7 +24,7 @@ from pipeline.policies.user_rules.operations import Operation
 _POWERS = (operator.pow, operator.ipow, pow, math.pow)
 _IN_PLACE = {
     getattr(operator, f"i{name}"): getattr(operator, name)
-    for name in ("add", "sub", "mul", "pow", "mod", "lshift", "rshift")
+    for name in ("add", "sub", "mul", "pow", "lshift", "rshift")
 }
 _ON_INTEGERS: dict[Operation, Operation] = {
     operator.add: operations.add,
@@ -41,8 +41,6 @@ _GROWING = (operator.mul, operator.pow, pow, operator.lshift)
 _ON_ROUNDED: dict[Operation, Operation] = {
     operator.lshift: operations.float_shift_left,
     operator.rshift: operations.float_shift_right,
-    operator.mod: operations.float_remainder,
-    divmod: operations.float_divmod,
 }
 _TO_WHOLE: dict[Operation, Operation] = {
     int: np.trunc,
@@ -122,13 +120,12 @@ def checked(plain: Operation, rounds: bool) -> Operation:
         result, call = _resolved(typing, function, kinds)
         finish = None
         if check and isinstance(result, types.Float):
-            result, finish = _resolved(
-                typing, check, [result] if check is operations.whole else [result, kinds[0]]
-            )
+            ends = [] if check is operations.whole else [kinds[0], kinds[-1]]
+            result, finish = _resolved(typing, check, [result, *ends])
 
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             value = call(context, builder, values)
-            return finish(context, builder, [value, values[0]]) if finish else value
+            return finish(context, builder, [value, values[0], values[len(kinds) - 1]]) if finish else value
 
         return result(*[*kinds, types.none][:2]), generate
 
@@ -143,10 +140,9 @@ def _conversion(choose: Callable[[Any], Any]) -> Operation:
         if isinstance(given, types.BaseTuple) and given != wanted:
             items = zip(cgutils.unpack_tuple(builder, value), given, wanted, strict=True)
             return context.make_tuple(builder, wanted, [convert(context, builder, *item) for item in items])
-        if (given, wanted) == (types.float64, types.int64):
-            return _resolved(context.typing_context, operations.exactly_whole, [given])[1](
-                context, builder, [value]
-            )
+        if given != wanted == _without_floats(given):
+            to_whole = operations.exactly_whole if given == types.float64 else operations.all_exactly_whole
+            return _resolved(context.typing_context, to_whole, [given])[1](context, builder, [value])
         context.nrt.incref(builder, given, value)
         return context.cast(builder, value, given, wanted)
 
@@ -163,6 +159,8 @@ def _conversion(choose: Callable[[Any], Any]) -> Operation:
 def _without_floats(kind: Any) -> Any:
     if isinstance(kind, types.Tuple | types.UniTuple):
         return types.Tuple([_without_floats(item) for item in kind])
+    if isinstance(kind, types.Array) and kind.dtype == types.float64:
+        return types.Array(types.int64, kind.ndim, "C")
     return types.int64 if kind == types.float64 else kind
 
 

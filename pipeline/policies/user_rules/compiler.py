@@ -26,13 +26,13 @@ _BITWISE = [getattr(operator, name) for name in ("and_", "or_", "xor", "iand", "
 # The places of the arguments that must be integers.
 _NEED_INTEGERS: dict[Any, tuple[int, ...]] = {
     **dict.fromkeys([range, slice, math.gcd, np.gcd, np.lcm, *_BITWISE], (0, 1, 2)),
-    np.zeros: (0,),
-    np.ones: (0,),
-    np.empty: (0,),
-    np.full: (0,),
-    math.ldexp: (1,),
+    **dict.fromkeys([np.zeros, np.ones, np.empty, np.full, np.identity, np.bincount], (0,)),
+    **dict.fromkeys([math.ldexp, np.ldexp, enumerate, np.repeat, np.roll, np.take, np.reshape], (1,)),
+    np.eye: (0, 1),
     np.linspace: (2,),
 }
+_METHODS_OF_INTEGERS = {"reshape", "repeat", "take", "pop"}
+_INTEGER_KEYWORDS = {"shape", "num", "shift", "repeats"}
 
 
 def jit(function: FunctionType, rounds: bool) -> Dispatcher:
@@ -41,7 +41,7 @@ def jit(function: FunctionType, rounds: bool) -> Dispatcher:
         if step.opname in _REFUSED:
             raise InputError(
                 f"{function.__name__} uses {_REFUSED[step.opname]}, which would not act as in Python once "
-                "compiled. Write it with if."
+                "compiled. Write the rule without it."
             )
     options = {"boundscheck": True, "nogil": True, "forceinline": True, "no_cfunc_wrapper": True}
     return numba.njit(pipeline_class=_compiler(rounds), **options)(function)
@@ -147,11 +147,23 @@ def _convert_to_integers(code: Any, statement: Any, writer: _Writer) -> None:
     elif operation in ("unary", "binop", "inplace_binop") and statement.value.fn in _BITWISE:
         operands = [writer.call(as_integer, operand) for operand in _operands(statement.value)]
         statement.value = writer.call(statement.value.fn, *operands)
-    elif operation == "call" and callable(called := _global_in(code, statement.value.func)):
-        statement.value.args = [
-            writer.call(as_integer, argument) if place in _NEED_INTEGERS.get(called, ()) else argument
-            for place, argument in enumerate(statement.value.args)
-        ]
+    elif operation == "call":
+        call, needed = statement.value, _integer_arguments(code, statement.value)
+
+        def converted(key: int | str, argument: Any) -> Any:
+            return writer.call(as_integer, argument) if key in needed else argument
+
+        call.args = [converted(place, argument) for place, argument in enumerate(call.args)]
+        call.kws = [(name, converted(name, argument)) for name, argument in call.kws]
+
+
+def _integer_arguments(code: Any, call: Any) -> set[int | str]:
+    """Return the places and the names of the arguments that a library's function needs as integers."""
+    if callable(called := _global_in(code, call.func)):
+        return {*_NEED_INTEGERS[called], *_INTEGER_KEYWORDS} if called in _NEED_INTEGERS else set()
+    method = ir_utils.guard(ir_utils.get_definition, code, call.func)
+    is_method = isinstance(method, ir.Expr) and method.op == "getattr"
+    return set(range(len(call.args))) if is_method and method.attr in _METHODS_OF_INTEGERS else set()
 
 
 def _check_arithmetic(code: Any, statement: Any, writer: _Writer, rounds: bool) -> None:

@@ -12,6 +12,10 @@ from numba.extending import intrinsic, register_jitable
 Operation = Callable[..., Any]
 
 _OVERFLOW = "an integer passes 2**63. Write such numbers as floats: 2.0**n, or float(failures)**4"
+_FLOAT_OVERFLOW = (
+    "a float passes 1e308, which is an error in Python too. Cap the exponent, as in 2.0**min(n, 1000), or "
+    "use np.exp or np.power, which give infinity"
+)
 _NEGATIVE_POWER = "an integer is raised to a negative power. Write it as a float: 2.0**n"
 _EXACT_FLOATS = 2.0**53
 _EXACT_POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])
@@ -83,18 +87,6 @@ def float_shift_right(value: float, places: float) -> float:
 
 
 @_inlined
-def float_divmod(value: float, divisor: float) -> tuple[float, float]:
-    if abs(value) >= _EXACT_FLOATS:
-        raise OverflowError("a remainder needs the last digits of a number past 2**53")
-    return divmod(value, divisor)
-
-
-@_inlined
-def float_remainder(value: float, divisor: float) -> float:
-    return float_divmod(value, divisor)[1]
-
-
-@_inlined
 def integer_sum(items: Any, start: int = 0) -> int:
     for item in items:
         start = add(start, item)
@@ -110,9 +102,17 @@ def whole(value: float) -> Any:
 
 @_inlined
 def exactly_whole(value: float) -> Any:
-    if not (abs(value) < _EXACT_FLOATS and value == np.floor(value)):
-        raise ValueError("an integer below 2**53 is needed")
-    return np.int64(value)
+    if value != np.floor(value):
+        raise ValueError("an integer is needed")
+    return whole(value)
+
+
+@register_jitable
+def all_exactly_whole(values: np.ndarray) -> np.ndarray:
+    integers = np.empty(values.shape, np.int64)
+    for place, value in np.ndenumerate(values):
+        integers[place] = exactly_whole(value)
+    return integers
 
 
 @_inlined
@@ -139,14 +139,30 @@ def round_integer_to(value: int, digits: int) -> int:
 
 
 @_inlined
-def in_range(result: float, first: float) -> float:
-    """Raise where `math` does: if a function makes NaN or an infinity of a first argument that is neither."""
-    if not math.isfinite(result) and (math.isfinite(first) or math.isnan(result) != math.isnan(first)):
-        raise ValueError("math domain or range error")
+def in_domain(result: float, first: float, last: float) -> float:
+    """Raise where `math` does, given a function's first and last arguments, but let it overflow to infinity.
+
+    Every pole is at 1, or at 0 or below.
+    """
+    if math.isfinite(result):
+        return result
+    if math.isnan(result):
+        is_outside = not (math.isnan(first) or math.isnan(last))
+    else:
+        is_outside = _are_finite(first, last) and not (result > 0 and first > 0 and first != 1)
+    if is_outside:
+        raise ValueError("math domain error")
     return result
 
 
 @_inlined
-def in_domain(result: float, first: float) -> float:
-    """Let a result overflow to infinity. Every pole is at 1, or at 0 or below."""
-    return result if result == math.inf and first > 0 and first != 1 else in_range(result, first)
+def in_range(result: float, first: float, last: float) -> float:
+    """Raise on an overflow too."""
+    if math.isinf(in_domain(result, first, last)) and _are_finite(first, last):
+        raise OverflowError(_FLOAT_OVERFLOW)
+    return result
+
+
+@_inlined
+def _are_finite(first: float, last: float) -> bool:
+    return math.isfinite(first) and math.isfinite(last)

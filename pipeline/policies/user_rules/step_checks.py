@@ -53,8 +53,8 @@ def _probed(values_at: Callable[[Floats], Floats], call_text: CallText) -> Float
 def _refuse_faults(values: Floats, call_at: CallText) -> None:
     if np.isnan(values).any():
         raise InputError(
-            f"{call_at(int(np.isnan(values).argmax()))} raises an error, is NaN, or needs every digit of too "
-            "large an integer. Make it answer from 1 to 1e15, with floats or math.inf if need be."
+            f"{call_at(int(np.isnan(values).argmax()))} raises an error, passes 2**63 as an integer, or is "
+            "NaN. Make it answer from 1 to 1e15, with floats or math.inf if need be."
         )
     if (falls := values[1:] < values[:-1] * (1 - _ROUNDING)).any():
         place = int(falls.argmax())
