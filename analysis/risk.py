@@ -49,7 +49,7 @@ def gap_quantiles(
     too few replicates they are the gap's own bounds, c − 1 and c. A single `q` leaves out the dimension.
     """
     sweep, level = _with_replicates(ds, "gap_quantiles"), checked_level(level)
-    listed = np.ravel([*q] if is_several(q) else q).tolist()  # type: ignore[misc]
+    listed = np.ravel([*q] if is_several(q) else q).tolist()  # type: ignore[arg-type, misc]
     shares = np.array([real_number("q", share, 0, 1, "()") for share in dict.fromkeys(listed)])
     if not shares.size:
         raise InputError("q is empty. Give at least one share between 0 and 1, such as 0.95.")

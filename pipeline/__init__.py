@@ -2,7 +2,7 @@
 
 from pipeline.lazy import lazy_names
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __getattr__, __dir__, __all__ = lazy_names(
     __name__,

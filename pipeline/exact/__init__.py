@@ -2,7 +2,6 @@
 
 from pipeline.exact.curves import (
     RELATIVE_ERROR,
-    THEORY_VERSION,
     Curves,
     exact_curves,
     expected_arms,
@@ -16,7 +15,6 @@ from pipeline.exact.verdicts import Verdict, limit, smallest_k, verdict
 
 __all__ = [
     "RELATIVE_ERROR",
-    "THEORY_VERSION",
     "Curves",
     "Rate",
     "Verdict",

@@ -17,8 +17,6 @@ from pipeline.stays.nodes import ARMS, POOR, REGRET, TOTALS
 
 # The least error that is stated, and that of the paper's policies. A share also has an absolute error.
 RELATIVE_ERROR, _SHARE_ERROR = 1e-7, 1e-16
-# Raised whenever stored limits, verdicts or curves would come out otherwise, or exist for more cells.
-THEORY_VERSION = 3
 
 
 class _Method(NamedTuple):

@@ -1,11 +1,9 @@
 """Whether a policy's long-run average reward is c, what it is if not, and why."""
 
 import math
-from typing import cast
 
 from pipeline.checks import MAX_HORIZON, InputError, real_number
-from pipeline.policies.base import Kind, Policy, check_cell
-from pipeline.policies.boundary import BoundaryPolicy
+from pipeline.policies.base import Policy, check_cell
 from pipeline.policies.long_run_gap import fixed_run_gap
 from pipeline.policies.theory import LimitKind, Verdict, has_finite_stay, is_one_point
 from pipeline.priors.base import Prior, check_prior
@@ -20,14 +18,11 @@ def verdict(prior: Prior, policy: Policy) -> Verdict:
     check_cell(prior, policy)
     found = policy.verdict(prior)
     lacks_limit = found.limit_kind is LimitKind.CONSTANT and math.isnan(found.limit)
-    if not (lacks_limit and policy.kind is Kind.BOUNDARY and policy.single_path):
-        return found
-    boundary = cast(BoundaryPolicy, policy)
-    if boundary.counted_in is not None:  # one epoch's stay does not give the limit
+    if not lacks_limit or (needed := policy.only_boundary(prior)) is None:
         return found
     from pipeline.exact.boundaries import long_run_gap  # loads numba, which most verdicts do not need
 
-    return found._replace(limit=prior.c - long_run_gap(prior, boundary.only_boundary(prior)))
+    return found._replace(limit=prior.c - long_run_gap(prior, needed))
 
 
 def limit(prior: Prior, policy: Policy) -> float:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import lru_cache
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from pipeline.checks import InputError
 from pipeline.model import LAST_IN_LABEL, Model
 from pipeline.policies.theory import LimitKind, Rate, Verdict, is_one_point, optimal, unknown
 from pipeline.priors.base import Floats, Prior, check_prior
+
+if TYPE_CHECKING:
+    from pipeline.policies.step_function import StepFunction
 
 PAPER = "Herschkorn, Peköz and Ross, Policies without memory for the infinite-armed Bernoulli bandit"
 
@@ -87,6 +90,10 @@ class Policy(Model):
     def tunings(self, checkpoints: np.ndarray) -> Floats:
         """Return the rule's n for each run of a replicate: one run in all, or one a checkpoint."""
         return np.ones(1)
+
+    def only_boundary(self, prior: Prior) -> "StepFunction | None":
+        """Return the boundary that every arm meets, whatever the horizon, if there is one."""
+        return None
 
     def last_pull(self, horizon: int) -> int:
         """Return how far a replicate goes. Later checkpoints stay NaN."""

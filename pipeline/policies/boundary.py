@@ -72,7 +72,10 @@ class BoundaryPolicy(Stoppable, ABC):
         """The pulls before an arm are the lengths of the discarded arms' stays."""
         return super().remembers_discarded or self.counted_in is CountedIn.PULLS
 
-    def only_boundary(self, prior: Prior) -> "StepFunction":
+    def only_boundary(self, prior: Prior) -> "StepFunction | None":
+        return self.first_boundary(prior) if self.stationary and self.single_path else None
+
+    def first_boundary(self, prior: Prior) -> "StepFunction":
         """Return the first arm's boundary, under a policy that has a single path."""
         return self.epochs(prior, self.tunings(np.ones(1))[0]).boundary(0)
 
@@ -88,7 +91,7 @@ class BoundaryPolicy(Stoppable, ABC):
 
     def _from_slope(self, prior: Prior) -> Verdict:
         """Decide from the boundary's slope far out."""
-        needed = self.only_boundary(prior).at(_FAR_FAILURES)
+        needed = self.first_boundary(prior).at(_FAR_FAILURES)
         if math.isinf(needed[-1]):
             return _few_failures(prior)
         slopes = needed / _FAR_FAILURES

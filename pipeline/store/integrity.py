@@ -38,7 +38,7 @@ class UnverifiedStoreWarning(UserWarning):
 
 class Inspector:
     def __init__(self, found: Survey) -> None:
-        self._found, self._location = found, found.location
+        self.found, self._location = found, found.location
         self._arrays = {
             name: array for name, array in found.layout.arrays.items() if name not in found.absent
         }
@@ -69,7 +69,7 @@ class Inspector:
         if names := [name for name in states if State.OVERWRITTEN in states[name]]:
             raise self._overwritten(names)
         is_unverified = any(State.UNVERIFIED in found for found in states.values())
-        if is_unverified or (self._found.is_first_format and self._found.was_saved_into):
+        if is_unverified or (self.found.is_first_format and self.found.was_saved_into):
             warnings.warn(
                 f"xarray has saved into {self._location}, and the release that wrote it kept nothing to "
                 "check that by. If the save changed a result or the labels' order, sweep into a new store.",
@@ -116,7 +116,7 @@ class Inspector:
             and self._is_needed(array, index)
             and array.key(index) not in self._digests
         ):
-            if content is None and self._found.was_saved_into and not array.variable.is_sample:
+            if content is None and self.found.was_saved_into and not array.variable.is_sample:
                 return State.SAVED_BACK  # xarray deletes a chunk that is blank
             if content is not None and self._was_saved_whole:
                 return State.UNVERIFIED
@@ -126,7 +126,7 @@ class Inspector:
         variable = array.variable
         if variable.is_sample:
             is_reached = bool(index[3] * array.chunk[3] < self._reach[index[:3]])
-            return is_reached and variable.name not in self._found.record.unsampled
+            return is_reached and variable.name not in self.found.record.unsampled
         if variable.is_table or variable in schema.AXES:
             return True
         part = schema.THEORY_OF.get(variable.name)
@@ -140,7 +140,7 @@ class Inspector:
         if name == "replicate":
             return digest == digest_of_values(array.encode(np.arange(region[0].start, region[0].stop)))
         if array.variable.is_column:
-            return digest == digest_of_values(array.encode(self._found.known[name][region]))
+            return digest == digest_of_values(array.encode(self.found.known[name][region]))
         return digest == self._digests.get(array.key(index))
 
     @cached_property
@@ -150,7 +150,7 @@ class Inspector:
     @cached_property
     def _has_its_checkpoints(self) -> bool:
         grid = self._arrays["n"].load(self._location)
-        return digest_of(grid) == self._found.layout.settings["checkpoints_digest"]
+        return digest_of(grid) == self.found.layout.settings["checkpoints_digest"]
 
     @cached_property
     def _saved_arrays(self) -> list[str]:

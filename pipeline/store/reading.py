@@ -2,23 +2,30 @@
 
 import asyncio
 import os
+import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import zarr
 from zarr.core.buffer import Buffer, cpu
 from zarr.storage import MemoryStore
 
+from pipeline.console.formatting import counted
 from pipeline.store import schema
 from pipeline.store.chunks import parse_key
 from pipeline.store.integrity import Inspector
 from pipeline.store.location import Location, StoreError
 from pipeline.store.metadata import consolidated, hierarchy, listed_nodes, metadata_files, parse_node
-from pipeline.store.survey import CopyOfAStore, survey
+from pipeline.store.survey import CopyOfAStore, Survey, survey
 
 if TYPE_CHECKING:
     import xarray as xr
+
+
+class OutdatedTheoryWarning(UserWarning):
+    """Some exact values or verdicts are an earlier release's, and this one may correct them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,10 +89,22 @@ def open_store(
     files = _files_at(location)
     if files.inspector:
         files.inspector.refuse_if_overwritten()
+        _warn_if_outdated(files.inspector.found)
     with location.explaining("read"):
         dataset = xr.open_zarr(_Store(files), zarr_format=3, **options)
     dataset.encoding["source"] = location.shown
     return dataset
+
+
+def _warn_if_outdated(found: Survey) -> None:
+    versions = np.array([found.table(part.versions) for part in (schema.VERDICTS, schema.CELL_CURVES)])
+    if cells := int(((versions != schema.UNSOLVED) & (versions < schema.THEORY_VERSION)).any(axis=0).sum()):
+        warnings.warn(
+            f"An earlier release solved {counted(cells, 'cell')} of {found.location}, and this one corrects "
+            "some exact values and verdicts. To refresh them, sweep into that store again with replicates=0.",
+            OutdatedTheoryWarning,
+            stacklevel=3,
+        )
 
 
 def with_facts_loaded(ds: "xr.Dataset") -> "xr.Dataset":

@@ -11,6 +11,8 @@ from typing import Any
 FORMAT = "longrun-bandits sweep"
 # Raise this only for a change that an older release would misread. A release reads every earlier format.
 FORMAT_VERSION = 2
+# Raise this whenever stored limits, verdicts or curves would come out otherwise, or exist for more cells.
+THEORY_VERSION = 3
 METADATA = "zarr.json"
 # A subgroup, which xarray leaves out of the dataset.
 BOOKKEEPING = "bookkeeping"

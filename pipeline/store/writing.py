@@ -124,7 +124,7 @@ class StoreWriter:
         return [key for key in keys if parse_key(key)[0] not in self.tables]
 
     def _taken_over(self, stored: Stored) -> Files:
-        """Return the chunks that xarray saved back unchanged, as a sweep's own, and migrated or new curves."""
+        """Return the chunks that xarray saved back unchanged, as a sweep's own, and migrated curves."""
         for key in self._of_large_arrays(stored.damage.saved_back):
             array = self.layout.arrays[parse_key(key)[0]]
             yield key, array.encode(array.decode(self._location.read(key)))

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline import exact
 from pipeline.checks import InputError
 from pipeline.clusters.base import MOST_CPU_HOURS
 from pipeline.console.formatting import roughly
@@ -93,7 +92,7 @@ class Plan:
         """Say where the store lacks this theory, or has it from an earlier version."""
         if not self.stored:
             return np.ones(self.defined.shape[: len(theory.dims)], dtype=bool)
-        return self._stored(theory.versions) < exact.THEORY_VERSION
+        return self._stored(theory.versions) < schema.THEORY_VERSION
 
     @cached_property
     def needs_theory(self) -> NDArray[np.bool_]:

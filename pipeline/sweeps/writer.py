@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.exact import THEORY_VERSION
 from pipeline.store import schema
 from pipeline.store.growth import grown
 from pipeline.store.lease import Lease
@@ -100,11 +99,11 @@ class Writer:
                 return
             case TheoryDone(PriorCurves(), values):
                 for name in values:
-                    self._store.put(schema.PRIOR_THEORIES[name], place[:1], values, THEORY_VERSION)
+                    self._store.put(schema.PRIOR_THEORIES[name], place[:1], values, schema.THEORY_VERSION)
                 return
             case TheoryDone(_, values):
                 for theory in self.plan.cell_theories:
-                    self._store.put(theory, place, values, THEORY_VERSION)
+                    self._store.put(theory, place, values, schema.THEORY_VERSION)
                 self._theory_left[cell] = False
             case RowsDone(piece, mark, unpublished, why_short):
                 self.lease.publish(unpublished)

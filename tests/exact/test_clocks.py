@@ -64,7 +64,7 @@ def test_the_boundary_solves_the_clocks_equation(clock, failures, epoch):
 
 @pytest.mark.parametrize("clock", CLOCKS)
 def test_a_boundary_that_falls_with_the_horizon_still_never_falls(clock):
-    needed = Boundary(straight, clock=clock, power=-1.5).only_boundary(Uniform()).at(FAILURES)
+    needed = Boundary(straight, clock=clock, power=-1.5).first_boundary(Uniform()).at(FAILURES)
     assert needed[0] > 0
     assert (np.diff(needed) >= 0).all()
 

@@ -4,6 +4,7 @@ import itertools
 import json
 import shutil
 import tarfile
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -24,8 +25,9 @@ from pipeline.store.chunks import DamagedStore
 from pipeline.store.integrity import UnverifiedStoreWarning
 from pipeline.store.location import Location
 from pipeline.store.migration import implied_facts
+from pipeline.store.reading import OutdatedTheoryWarning
 from pipeline.store.record import RECORD_KEY, read_record
-from pipeline.sweeps import open_store, work, writer
+from pipeline.sweeps import open_store, work
 from tests.sweeps.support import (
     PRIORS,
     assert_same_cells,
@@ -37,7 +39,7 @@ from tests.sweeps.support import (
 )
 
 STORES = Path(__file__).with_name("stores")
-pytestmark = pytest.mark.filterwarnings("ignore:Consolidated metadata")
+pytestmark = pytest.mark.filterwarnings("ignore:Consolidated metadata", "ignore:An earlier release solved")
 
 
 def unpacked(name):
@@ -207,6 +209,15 @@ def test_format_2(open_it):
     assert open_it is xr.open_zarr or [ds[name].item() for name in MEMORY] == [True, False, False]
 
 
+def test_outdated_theory_is_pointed_out_until_it_is_refreshed():
+    unpacked("format-2")
+    with pytest.warns(OutdatedTheoryWarning, match="2 cells"):
+        analysis.open_sweep("s.zarr")
+    run(*FORMAT_2_CELLS, **EXACT_ONLY)
+    with warnings.catch_warnings(action="error", category=OutdatedTheoryWarning):
+        analysis.open_sweep("s.zarr")
+
+
 def test_format_1_is_refused_once_its_checkpoints_are_saved_over():
     unpacked("format-1").expected_regret.rename("mine").sortby("n", ascending=False).to_zarr(
         "s.zarr", mode="a"
@@ -265,8 +276,7 @@ def test_a_later_theory_replaces_curves_and_verdicts_and_no_replicate(monkeypatc
     assert_same_cells(run(exact=True), stale)
     right = run(store="new.zarr", exact=True)
 
-    for module in (exact, writer):
-        monkeypatch.setattr(module, "THEORY_VERSION", module.THEORY_VERSION + 1)
+    monkeypatch.setattr(schema, "THEORY_VERSION", schema.THEORY_VERSION + 1)
     simulated = count_replicates(monkeypatch)
     assert run(exact=False).verdict.equals(right.verdict)
     assert_same_cells(run(exact=True), right)
