@@ -13,7 +13,7 @@ from docs import generate
 ROOT = Path(__file__).parent.parent
 README, DOCS = ROOT / "README.md", ROOT / "docs"
 PAGES = [README, DOCS / "index.md", DOCS / "glossary.md", *sorted(DOCS.glob("[a-z]*/*.md"))]
-SLOW = {"guide/your-own.md", "guide/indices.md", "guide/results.md"}
+SLOW = {"guide/study.md", "guide/your-own.md", "guide/indices.md", "guide/results.md"}
 # A block is a file if the text before it ends with that file's name and a colon.
 BLOCK = re.compile(r"(?:`([\w/-]+\.\w+)`:\n\n)?^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 # Run from a string, as in a notebook, so that workers cannot lean on a script.

@@ -28,8 +28,11 @@ policies:
   - policy: horizon_index
     clock: stay,pulls,null
     max_horizon: 1e6
-  # Recall. These have no exact curve, and cost a power of n.
-  - policy: empirical_cbt,greedy
+  # Recall. These have no exact curve, and cost a power of n. thompson would add some minutes.
+  - policy: empirical_cbt
+    max_horizon: 1e6
+  - policy: greedy
+    arms: null,30
     max_horizon: 1e6
 
 answer:

@@ -11,7 +11,7 @@ from pipeline.clusters.base import Cluster, SweepFailed, WorkerDied
 from pipeline.console.interrupts import uninterrupted
 from pipeline.console.progress import Display
 from pipeline.sweeps.budget import budget_seconds, over_budget, total_seconds
-from pipeline.sweeps.pieces import Failed, Piece, Report, job_of
+from pipeline.sweeps.pieces import Failed, Piece, Report, SlowRow, job_of
 from pipeline.sweeps.schedule import Schedule
 
 # Long tasks spare the scheduler. Short ones lose less to a kill, and let the workers finish together.
@@ -126,6 +126,8 @@ class Dispatcher:
             batch.schedule.give_back(batch.pieces[len(report.outcomes) :])
         for outcome, seconds in zip(*report, strict=True):
             batch.schedule.record(outcome, seconds)
+            if isinstance(outcome, SlowRow):  # the budget must see its cost before it is tried again
+                self._next_forecast = 0.0
         self._seconds_done += sum(report.seconds)
         self._last_result = time.monotonic()
 

@@ -75,7 +75,7 @@ def policy_lines():
     yield from (overrides("m_dist", name) for name in option_files([BUILT_IN], "m_dist"))
 
 
-@pytest.mark.parametrize("line", policy_lines())
+@pytest.mark.parametrize("line", list(policy_lines()))
 def test_a_policys_exact_regret_is_that_of_its_simulation(line):
     (policy,) = only(line).policies
     prior, n, replicates = Beta(2, 3), [30, 1000], 4000

@@ -216,6 +216,7 @@ def test_a_guess_alone_refuses_nothing(dry_run, monkeypatch):
 
 def test_a_slow_cell_that_the_sample_missed_stops_the_sweep(monkeypatch):
     monkeypatch.setattr(work, "sample_paths", taking(1e4))
+    monkeypatch.setattr("pipeline.sweeps.dispatch._SHARE_OF_TIME_FORECASTING", 1e-9)  # no routine forecast
     with pytest.raises(SweepFailed, match=r"(?s)16,667 CPU hours.*max_horizon=10,.*finished is saved"):
         run(PRIORS[0], [*POLICIES, Stoppable(2)], max_cpu_hours=1000)
 

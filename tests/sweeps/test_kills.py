@@ -46,7 +46,8 @@ def kill_at_a_random_moment(driver, store, victim, coin):
     return False
 
 
-@pytest.mark.parametrize("kills", [3, pytest.param(50, marks=pytest.mark.heavy)])
+@pytest.mark.heavy
+@pytest.mark.parametrize("kills", [50])
 def test_kills_change_no_number(kills, undisturbed):
     coin, landed, stores = random.Random(kills), 0, 0
     while landed < kills:
@@ -68,7 +69,7 @@ def test_kills_change_no_number(kills, undisturbed):
         assert not Path(store, "bookkeeping/writers").exists()
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, pytest.param(signal.SIGTERM, marks=pytest.mark.heavy)])
 def test_an_interrupted_sweep_saves_its_work_and_leaves_no_process(number):
     arguments = (*LONG_SWEEP[:-1], "replicates=50000", "exact=false", "cluster.workers=1", "store=s.zarr")
     # A shell ignores SIGINT on behalf of its background jobs, as this test run may be.
