@@ -18,7 +18,7 @@ priors:
 policies:
   # The paper's: they know only the current run of failures.
   - policy: fixed_run
-    k: 2,3,4,6,10,20,30
+    k: 2,5,11,14,21,28  # the best k on each prior, at 1e6 and at 1e12 pulls
   - policy: growing_run
     schedule: linear,log
   - policy: random_run

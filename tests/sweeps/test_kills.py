@@ -47,8 +47,8 @@ def kill_at_a_random_moment(driver, store, victim, coin):
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("kills", [50])
-def test_kills_change_no_number(kills, undisturbed):
+def test_kills_change_no_number(undisturbed):
+    kills = 50
     coin, landed, stores = random.Random(kills), 0, 0
     while landed < kills:
         store, status = f"{(stores := stores + 1)}.zarr", None
