@@ -88,12 +88,11 @@ def compared(feature, case, baseline, ours, theirs, min_speedup):
 
 def rows(quick):
     n, replicates = (2000, 5) if quick else (10**6, 100)
-    # Beside `bare`, the counting is most of a rule's work, so that row shows its cost and has no target.
-    pairs = [(patient_and_counting, patient, 1 / 1.2), (bare_and_counting, bare, None)]
-    for prior, (*rules, target) in product(PRIORS, pairs[: 1 if quick else 2]):
+    pairs = [(patient_and_counting, patient), (bare_and_counting, bare)]
+    for prior, rules in product(PRIORS, pairs[: 1 if quick else 2]):
         ours, theirs = (simulated(prior, Custom(rule), n, replicates) for rule in rules)
         case = f"{rules[1].__name__} with time and memory, {prior.label}, n={n:.0e}"
-        yield compared("custom", case, "the same rule without them", ours, theirs, target)
+        yield compared("custom", case, "the same rule without them", ours, theirs, 1 / 1.2)
 
     n, replicates = (2000, 5) if quick else (3 * 10**4, 40)
     for prior in PRIORS:
