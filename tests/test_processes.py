@@ -39,7 +39,7 @@ try:
 except KeyboardInterrupt:
     sys.exit(130)
 """
-# Says when a kernel has been entered and has not returned for half a second of CPU time.
+# Says when a kernel has been entered and has not returned for half a second of CPU time, once a path exists.
 WATCHER = """
 import pathlib, sys, threading, time
 def watch():
@@ -47,8 +47,8 @@ def watch():
     while True:
         frames = [frame for thread, frame in sys._current_frames().items() if thread != threading.get_ident()]
         ours = [frame for frame in frames if "pipeline" in frame.f_code.co_filename.split("/")]
-        now = {(frame, frame.f_lasti) for frame in ours if "cache" not in frame.f_code.co_filename}
-        if now & seen:
+        now = set((frame, frame.f_lasti) for frame in ours if "cache" not in frame.f_code.co_filename)
+        if now & seen and pathlib.Path({once!r}).exists():
             return pathlib.Path("stuck").touch()
         seen, until = now, time.process_time() + 0.5
         while time.process_time() < until:
@@ -74,11 +74,11 @@ def cpu_seconds_of_children():
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
-def stop_inside_a_kernel(code, number):
+def stop_inside_a_kernel(code, number, once="."):
     """Return the exit status, and what was printed on stderr."""
     used = cpu_seconds_of_children()
     with psutil.Popen(
-        [sys.executable, "-c", WATCHER + code],
+        [sys.executable, "-c", WATCHER.format(once=once) + code],
         stderr=subprocess.PIPE,
         text=True,
         # A shell ignores SIGINT on behalf of its background jobs, as this test run may be.
@@ -109,12 +109,21 @@ def stop_inside_a_kernel(code, number):
     ],
 )
 def test_a_sweep_stops_inside_a_kernel_and_leaves_its_store_in_order(words, number):
-    status, errors = stop_inside_a_kernel(entry("sweep", words), number)
+    status, errors = stop_inside_a_kernel(entry("sweep", words), number, once="s.zarr/bookkeeping")
 
     assert status == 128 + number
     assert errors.splitlines()[-1].startswith("Stopped.")
     assert not Path("s.zarr/bookkeeping/writers").exists()
     assert open_store("s.zarr").status.values.tolist() == [["pending"]]
+
+
+@pytest.mark.heavy
+def test_a_sweep_that_is_stopped_while_it_measures_its_cost_writes_nothing():
+    status, errors = stop_inside_a_kernel(entry("sweep", f"{THOMPSON} cluster=inline"), signal.SIGINT)
+
+    assert status == 128 + signal.SIGINT
+    assert errors.splitlines()[-1] == "Stopped. Nothing was written."
+    assert not Path("s.zarr").exists()
 
 
 @pytest.mark.heavy

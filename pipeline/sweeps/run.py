@@ -49,7 +49,11 @@ def run_requests(
     `arguments` are the command's, which the stores keep without their secrets.
     """
     chosen = choose_cluster(cluster)
-    plans = interruptibly(lambda: make_plans(requests, arguments, dry_run, chosen.default_cpu_hours))
+    try:
+        plans = interruptibly(lambda: make_plans(requests, arguments, dry_run, chosen.default_cpu_hours))
+    except KeyboardInterrupt as interruption:
+        remark("Stopped. Nothing was written.")
+        return exit_status(interruption)
     say("\n".join(map(plan_text, plans)))
     if dry_run:
         return 0
