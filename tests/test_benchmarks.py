@@ -8,6 +8,7 @@ from benchmarks.harness import Row, Timing
 from benchmarks.table import NAMES, known_misses, outcomes
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("name", NAMES)
 def test_benchmark_runs(name):
     rows = list(import_module(f"benchmarks.bench_{name}").rows(quick=True))

@@ -158,6 +158,7 @@ def test_a_later_edit_does_not_reach_a_policy_that_exists():
     assert Custom(namespace["stay"]).function.frozen.function(0, 4, 0, 1, 3)
 
 
+@pytest.mark.heavy
 def test_another_process_gives_the_same_label_and_numbers(tmp_path):
     policy = Custom(cell()["stay"])
     code = f"""
@@ -232,6 +233,7 @@ def test_a_hopeless_horizon_is_refused_until_max_horizon_is_set():
     assert stopped.successes.dropna("n").n.max() == 100
 
 
+@pytest.mark.heavy
 def test_a_rule_and_a_scipy_prior_sweep_from_a_config_folder_on_workers(tmp_path):
     (tmp_path / "conf" / "policy").mkdir(parents=True)
     source = "EXTRA = 1\ndef stay(successes, failures, run, arm, k=2):\n    return run < k + EXTRA\n"

@@ -138,6 +138,7 @@ def test_a_finished_sweep_starts_no_cluster(monkeypatch, tmp_path):
     assert_simulated(run(cluster="slurm"))
 
 
+@pytest.mark.heavy
 def test_a_script_s_own_models_reach_local_workers(tmp_path):
     """The script has no main guard, one class's module is gone, and `pipeline.py` is a decoy."""
     (tmp_path / "mine").mkdir()
@@ -205,6 +206,7 @@ def test_remote_joins_a_scheduler_over_tls(client, by_file):
     assert client.status == "running"
 
 
+@pytest.mark.heavy
 def test_a_compiled_rule_from_a_notebook_runs_on_a_worker(client):
     patience = 3
     policy = Custom(lambda successes, failures, run, arm: run < patience)

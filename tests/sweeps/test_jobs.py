@@ -92,6 +92,7 @@ def commands(tmp_path, monkeypatch):
 PBS = {"name": "pbs", "jobs": 1, "interface": "lo", "dashboard_port": None}
 
 
+@pytest.mark.heavy
 def test_a_job_that_ends_before_its_worker_connects_is_replaced(commands):
     assert_simulated(run(cluster=PBS | {"prologue": ["[ -e tried ] || { touch tried; exit; }"]}))
 
@@ -99,6 +100,7 @@ def test_a_job_that_ends_before_its_worker_connects_is_replaced(commands):
     assert not [*Path().glob("live.*"), *Path().glob(".longrun-*")]
 
 
+@pytest.mark.heavy
 def test_jobs_that_never_start_end_the_sweep_with_their_log(commands):
     with pytest.raises(SweepFailed, match=r"(?s)Jobs keep ending.*no such module"):
         run(cluster=PBS | {"prologue": ["echo no such module; exit 1"]})

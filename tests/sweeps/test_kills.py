@@ -69,7 +69,8 @@ def test_kills_change_no_number(undisturbed):
         assert not Path(store, "bookkeeping/writers").exists()
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, pytest.param(signal.SIGTERM, marks=pytest.mark.heavy)])
+@pytest.mark.heavy
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_sweep_saves_its_work_and_leaves_no_process(number):
     arguments = (*LONG_SWEEP[:-1], "replicates=50000", "exact=false", "cluster.workers=1", "store=s.zarr")
     # A shell ignores SIGINT on behalf of its background jobs, as this test run may be.
