@@ -28,7 +28,7 @@ policies:
   - policy: horizon_index
     clock: stay,pulls,null
     max_horizon: 1e6
-  # Recall. These have no exact curve, and cost a power of n. thompson would add some minutes.
+  # Recall. These are not told the prior, have no exact curve, and cost a power of n. thompson would add some minutes.
   - policy: empirical_cbt
     max_horizon: 1e6
   - policy: greedy
@@ -42,4 +42,4 @@ answer:
     - {name: A stationary boundary, rule_kind: boundary, stationary: true, told_horizon: false}
     - {name: The pulls' clock, rule_kind: boundary, stationary: false, told_horizon: false}
     - {name: Told the horizon, rule_kind: boundary, told_horizon: true}
-    - {name: With memory and recall, returns_to_arms: true}
+    - {name: Recall without the prior, returns_to_arms: true}
