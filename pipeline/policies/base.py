@@ -83,6 +83,11 @@ class Policy(Model):
         return self.kind is Kind.RECALL
 
     @property
+    def rescores(self) -> bool:
+        """Whether every open arm is scored at every pull, so that the cost can outgrow the pulls."""
+        return False
+
+    @property
     def single_path(self) -> bool:
         """Whether a replicate's checkpoints lie on one path, and not on runs tuned to each."""
         return True

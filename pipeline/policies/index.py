@@ -95,6 +95,11 @@ class Index(Tuned, RecallPolicy):
         return self.score.frozen.is_random or self.fresh.frozen.is_random
 
     @property
+    def rescores(self) -> bool:
+        """Such a score can change while its arm waits."""
+        return self.score.reads("time") or self.score.frozen.is_random
+
+    @property
     def told_horizon(self) -> bool:
         return self.score.takes_horizon or self.fresh.takes_horizon
 

@@ -118,7 +118,8 @@ def sample_paths(
                     break
                 pulls = np.full(len(checkpoints), np.nan)
                 pulls[: len(reached)] = _pulls_to_reach(policy, reached)
-                raise watch.too_slow(pulls) from None
+                # Where the work per pull is bounded, a power above 1 would be noise.
+                raise watch.too_slow(pulls, most_power=2 if policy.rescores else 1) from None
             except OutOfRoom as error:
                 if rows > 1:  # go through them again singly, to see which ran out and where
                     values[:, done : done + rows], most_rows = np.nan, 1

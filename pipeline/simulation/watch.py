@@ -63,13 +63,13 @@ class Watch:
         with self._lock:
             self._reach(done)
 
-    def too_slow(self, pulls: Floats) -> TooSlow:
+    def too_slow(self, pulls: Floats, most_power: float) -> TooSlow:
         """Return the first replicate's cost, given the pulls of all its paths up to each checkpoint."""
         reached = max(self._pulls, 1.0)
         seen_pulls, seen_seconds = np.array(list((self._seconds_at | {reached: self._seconds}).items())).T
         earlier = np.interp(_MEASURED_SHARE * self._seconds, seen_seconds, seen_pulls)
         span = np.log(reached / max(earlier, 1.0)) / -math.log(_MEASURED_SHARE)
-        power = 1 / np.clip(span, 1, 1 / _LEAST_POWER)
+        power = 1 / np.clip(span, 1 / most_power, 1 / _LEAST_POWER)
         seconds = np.interp(pulls, seen_pulls, seen_seconds) * np.maximum(pulls / reached, 1) ** power
         return TooSlow(reached - self._earlier_pulls, seconds)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pipeline import InputError, simulate
-from pipeline.policies import CBT, AlphaRate, EmpiricalCBT, FixedRun, GrowingRun
+from pipeline.policies import CBT, AlphaRate, EmpiricalCBT, FixedRun, GrowingRun, Index
 from pipeline.priors import Discrete, Uniform
 from pipeline.simulation import OutOfRoom, TooSlow, checkpoint_grid, limits, sample_paths, samplers, watch
 from pipeline.simulation.recall import empirical_cbt
@@ -43,8 +43,10 @@ def test_a_slow_replicate_is_cut_short_and_says_how_far_it_got(prior, policy, ch
     assert sum(steps) == pytest.approx(pulls / FAR)
 
 
-@pytest.mark.parametrize(("power", "assumed"), [(1, 1), (0.7, 0.7), (0.5, 0.5), (0.2, 0.5), (2, 1)])
-def test_a_cost_is_extended_by_the_power_that_it_followed(power, assumed):
+@pytest.mark.parametrize(
+    ("power", "most", "assumed"), [(1, 1, 1), (0.7, 1, 0.7), (0.2, 1, 0.5), (2, 1, 1), (1.5, 2, 1.5)]
+)
+def test_a_cost_is_extended_by_the_power_that_it_followed(power, most, assumed):
     watcher, before = watch.Watch(lambda _: None, np.inf), 0.0
     for seconds in np.geomspace(1, 100, 201):
         watcher.gauge[0] = 1e3 * seconds ** (1 / power)
@@ -53,7 +55,21 @@ def test_a_cost_is_extended_by_the_power_that_it_followed(power, assumed):
     reached = watcher.gauge[0]
 
     expected = [100 * 0.5**power, 100, 100 * 1e3**assumed]
-    np.testing.assert_allclose(watcher.too_slow(reached * np.array([0.5, 1, 1e3])).seconds, expected, 1e-3)
+    found = watcher.too_slow(reached * np.array([0.5, 1, 1e3]), most)
+    np.testing.assert_allclose(found.seconds, expected, 1e-3)
+
+
+@pytest.mark.heavy
+def test_the_cost_of_scoring_ever_more_arms_at_every_pull_outgrows_the_pulls():
+    def bonus(successes, failures, time):
+        return (successes + time**0.5) / (successes + failures)
+
+    def always(time, arms, total_successes):
+        return np.inf
+
+    with pytest.raises(TooSlow) as raised:
+        sample_paths(Uniform(), Index(bonus, always), np.array([10**6, 10**7]), 0, range(1), patience=2)
+    assert raised.value.seconds[1] > 11 * raised.value.seconds[0]
 
 
 @pytest.fixture

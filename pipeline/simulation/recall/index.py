@@ -25,9 +25,8 @@ def sampler(prior: Prior, policy: Index, path: PathSpec) -> Sampler:
         (function.compiled(float), marked_arguments(function, path.tuning))
         for function in (policy.score, policy.fresh)
     )
-    rescores = policy.score.reads("time") or policy.score.frozen.is_random
     capacity = min(path.last_pull, MAX_OPEN_ARMS)
-    play = partial(fill_paths, *score, *fresh, rescores, policy.is_random, arm_table(prior), capacity)
+    play = partial(fill_paths, *score, *fresh, policy.rescores, policy.is_random, arm_table(prior), capacity)
     had_room = guarded(play, policy.rule, policy.is_random, prior)
 
     def fill(batch: Batch) -> None:
