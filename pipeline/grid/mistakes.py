@@ -42,6 +42,8 @@ def _remedy(composer: Composer, axis: Axis, products: Sequence[Product]) -> str:
     keys = {key for product in products for key, _ in leaves(product.base) if not key.endswith("_target_")}
     same_name = [key for key in keys if key.endswith(f".{axis.key.rpartition('.')[2]}")]
     nearest = suggestion(min(same_name, default=axis.key), keys | _TOP_LEVEL_KEYS)
+    if f"{group}.law" in keys:  # each of SciPy's laws has parameters of its own
+        nearest = f" If it is a parameter of the law, add it with +{axis.key}=…"
     siblings = sorted(key for key in keys if key.startswith(f"{group}."))
     known = f" These cells have {', '.join(siblings)}." if siblings else " See --help for the settings."
     return nearest + known

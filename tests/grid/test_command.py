@@ -34,6 +34,7 @@ BAD_INPUT = [
     ("policy=glob(nope*)", "matches nothing"),
     ("policy.kk=2", "Did you mean policy.k?"),
     ("k=2", "Did you mean policy.k?"),
+    ("policy=random_run m_dist=scipy m_dist.law=geom m_dist.p=0.5", "add it with +m_dist.p="),
     ("Horizon=5", "Did you mean horizon?"),
     ("+horizn=5", "Did you mean horizon?"),
     ("+policy.kk=2", "Did you mean policy.k?"),
