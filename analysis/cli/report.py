@@ -96,10 +96,13 @@ def _command_for(store: str, folder: Path, given: argparse.Namespace, sweep: Seq
 
 def _run(given: argparse.Namespace, sweep: Sequence[str]) -> None:
     from analysis.opening import UnfinishedSweepWarning, in_natural_order, open_sweep
+    from pipeline.store.reading import OutdatedTheoryWarning
 
     stores = _stores(given.stores, sweep if given.sweep else None)
     destinations = _destinations(list(stores), given.out)
-    with warnings.catch_warnings(action="ignore", category=UnfinishedSweepWarning):  # the answer says so
+    with warnings.catch_warnings():
+        for category in (UnfinishedSweepWarning, OutdatedTheoryWarning):  # the answer says so
+            warnings.simplefilter("ignore", category)
         sweeps = [in_natural_order(open_sweep(store, options)) for store, options in stores.items()]
 
     from analysis.report import files, terminal

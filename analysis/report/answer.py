@@ -16,7 +16,9 @@ from analysis.report.rows import Row, rows
 from analysis.report.study import Study
 from analysis.typography import listed, pulls
 from pipeline.console.formatting import counted
-from pipeline.store.answer_spec import AnswerSpec, Measure, answer_spec
+from pipeline.console.typos import suggestion
+from pipeline.store.answer_spec import AnswerSpec, Measure, answer_spec, conditions_of
+from pipeline.store.reading import OUTDATED
 
 MOST_COLUMNS, MOST_ROWS, _MOST_UNGROUPED, _MOST_NAMED = 8, 60, 16, 3
 
@@ -93,20 +95,21 @@ def agreement(study: Study) -> str:
     return f"The simulation agrees with the exact curves in {agreeing:,} of {checked}."
 
 
-def _key(study: Study, spec: AnswerSpec, groups: Sequence[Row], shown: Sequence[Entry]) -> Iterator[str]:
-    """Say how to read the table."""
-    method = METHODS[spec.measure]
-    cells = study.cells[study.cells["policy"].isin([entry.policy for entry in shown])]
+def _key(
+    study: Study, spec: AnswerSpec, groups: Sequence[Row], shown: Sequence[tuple[str, Entry]]
+) -> Iterator[str]:
+    """Say how to read the table, given each entry with its prior."""
+    cells = study.cells[study.cells["policy"].isin([entry.policy for _, entry in shown])]
     if any(len(row.members) > 1 for row in groups):
         which = "worst" if spec.measure is Measure.AGREEMENT else "best"
         yield f"A row of several policies shows the {which} of those swept, and names it."
-    if method.order is None and any(entry.policy for entry in shown):
-        is_simulated = any("±" in entry.text for entry in shown)
-        yield (
-            "A value with ± is a simulated mean and its standard error."
-            if is_simulated
-            else "Values are exact."
-        )
+    points = [
+        study.points[prior, entry.policy][entry.n] for prior, entry in shown if entry.policy and entry.n
+    ]
+    if any("±" in entry.text for _, entry in shown):
+        yield "A value with ± is a simulated mean and its standard error."
+    elif points and all(point.exact for point in points):
+        yield "Values are exact."
     if spec.measure.is_of_the_limit and (cells["proved_by"] == "project").any():
         yield "Some verdicts rest on this project's own proofs, which are unrefereed."
     rules = study.policies[study.policies["policy"].isin(cells["policy"])]
@@ -122,7 +125,7 @@ def _cell_names(study: Study, cells: pd.DataFrame) -> str:
     return listed([f"{study.names[policy]} on {study.names[prior]}" for policy, prior in pairs], 2)
 
 
-def _warnings(study: Study) -> Iterator[str]:
+def _warnings(study: Study, spec: AnswerSpec) -> Iterator[str]:
     """Yield what a reader must know before trusting the answer."""
     if len(wrong := study.check[study.check["outcome"] == "disagrees"]):
         yield f"Simulation and theory disagree, so do not rely on these results: {_cell_names(study, wrong)}."
@@ -130,6 +133,11 @@ def _warnings(study: Study) -> Iterator[str]:
         yield f"This sweep is unfinished: {missing}. Run its command again to finish it."
     if len(failed := study.cells[study.cells["status"] == "failed"]):
         yield f"Failed: {_cell_names(study, failed)}. The first reason given: {failed['reason'].iloc[0]}"
+    if outdated := study.sweep.encoding.get(OUTDATED):
+        yield outdated
+    facts = {str(name) for name, variable in study.sweep.variables.items() if variable.dims == ("policy",)}
+    for name in sorted({*spec.by, *(name for group in spec.groups for name in conditions_of(group))} - facts):
+        yield f"The rows are chosen by {name}, which no policy here has.{suggestion(name, facts)}"
 
 
 def _question(study: Study) -> str:
@@ -164,7 +172,8 @@ def answer(study: Study) -> Answer:
     body = list(table.rows(priors))
 
     sentences = [*_findings(study, table, groups)]
-    sentences += _key(study, spec, table.groups, [entry for _, row in body for entry in row])
+    placed = [pair for _, row in body for pair in zip(priors, row, strict=False)]
+    sentences += _key(study, spec, table.groups, placed)
     for shown, every, plural in ((priors, study.priors, "priors"), (table.groups, groups, "rows")):
         if len(shown) < len(every):
             sentences.append(f"The table has {len(shown)} of the {len(every):,} {plural}; the data have all.")
@@ -173,4 +182,5 @@ def answer(study: Study) -> Answer:
         at = "at several horizons" if len(groups) > 1 else f"of {groups[0].name}"
     caption = method.caption.format(at=at, baseline=spec.baseline)
     columns = {prior: study.names[prior] for prior in priors}
-    return Answer(_question(study), list(_warnings(study)), sentences, caption, columns, body, method.figures)
+    warnings = list(_warnings(study, spec))
+    return Answer(_question(study), warnings, sentences, caption, columns, body, method.figures)

@@ -23,6 +23,9 @@ from pipeline.store.survey import CopyOfAStore, Survey, survey
 if TYPE_CHECKING:
     import xarray as xr
 
+# The key in a dataset's encoding under which its OutdatedTheoryWarning stays, for the report.
+OUTDATED = "outdated_theory"
+
 
 class OutdatedTheoryWarning(UserWarning):
     """Some exact values or verdicts are an earlier release's, and this one may correct them."""
@@ -89,22 +92,24 @@ def open_store(
     files = _files_at(location)
     if files.inspector:
         files.inspector.refuse_if_overwritten()
-        _warn_if_outdated(files.inspector.found)
     with location.explaining("read"):
         dataset = xr.open_zarr(_Store(files), zarr_format=3, **options)
     dataset.encoding["source"] = location.shown
+    if files.inspector and (text := _outdated_text(files.inspector.found)):
+        dataset.encoding[OUTDATED] = text  # an attribute would be saved back, and outlive a refresh
+        warnings.warn(f"{location}: {text}", OutdatedTheoryWarning, stacklevel=2)
     return dataset
 
 
-def _warn_if_outdated(found: Survey) -> None:
+def _outdated_text(found: Survey) -> str:
     versions = np.array([found.table(part.versions) for part in (schema.VERDICTS, schema.CELL_CURVES)])
-    if cells := int(((versions != schema.UNSOLVED) & (versions < schema.THEORY_VERSION)).any(axis=0).sum()):
-        warnings.warn(
-            f"An earlier release solved {counted(cells, 'cell')} of {found.location}, and this one corrects "
-            "some exact values and verdicts. To refresh them, sweep into that store again with replicates=0.",
-            OutdatedTheoryWarning,
-            stacklevel=3,
-        )
+    cells = int(((versions != schema.UNSOLVED) & (versions < schema.THEORY_VERSION)).any(axis=0).sum())
+    if not cells:
+        return ""
+    return (
+        f"An earlier release solved {counted(cells, 'cell')}, and this one corrects some exact values and "
+        "verdicts. To refresh them, sweep into the store again with replicates=0."
+    )
 
 
 def with_facts_loaded(ds: "xr.Dataset") -> "xr.Dataset":

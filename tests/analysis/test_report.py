@@ -196,6 +196,7 @@ def test_a_store_of_the_released_format_gets_a_report(tmp_path, few_figures):
     assert "68.3" in given["text"][given["policy"] == "fixed_run(k=2)"].tolist()
     assert "The least possible regret was not computed" in text
     assert "The store has no record of its commands" in text
+    assert "An earlier release solved 3 cells" in text
 
 
 @pytest.mark.parametrize(

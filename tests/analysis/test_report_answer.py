@@ -90,6 +90,22 @@ def test_rows_by_coordinates_are_named_by_what_they_share(families):
     assert [*table_of(answer_to(families, by="told_horizon"))] == ["told_horizon: no", "CBT"]
 
 
+@pytest.mark.parametrize(
+    "declared", [{"by": ["policy_clok"]}, {"groups": [{"name": "A", "policy_clok": None}]}]
+)
+def test_a_misspelt_parameter_is_pointed_out(families, declared):
+    (warning,) = answer_to(families, **declared).warnings
+    assert warning.endswith("policy_clok, which no policy here has. Did you mean policy_clock?")
+    assert not answer_to(families, by=["policy_clock"]).warnings
+
+
+def test_a_simulated_baseline_is_not_called_exact(tmp_path):
+    ds = pipeline.sweep(Uniform(), FixedRun(2), 100, 30, tmp_path / "s.zarr", exact=False, cluster="inline")
+    found = answer_to(ds, measure="over_baseline", groups=[{"name": "All"}], baseline="All")
+    assert table_of(found)["All"][0] == "1"
+    assert "Values are exact." not in found.sentences
+
+
 def test_a_baseline_is_the_best_of_its_group(families):
     groups = [{"name": "Runs", "policy_name": "fixed_run"}]
 
