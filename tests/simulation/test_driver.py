@@ -44,7 +44,8 @@ def test_a_slow_replicate_is_cut_short_and_says_how_far_it_got(prior, policy, ch
 
 
 @pytest.mark.parametrize(
-    ("power", "most", "assumed"), [(1, 1, 1), (0.7, 1, 0.7), (0.2, 1, 0.5), (2, 1, 1), (1.5, 2, 1.5)]
+    ("power", "most", "assumed"),
+    [(1, 1, 1), (0.7, 1, 0.7), (0.5, 1, 0.5), (0.2, 1, 0.5), (2, 1, 1), (1.5, 2, 1.5)],
 )
 def test_a_cost_is_extended_by_the_power_that_it_followed(power, most, assumed):
     watcher, before = watch.Watch(lambda _: None, np.inf), 0.0
