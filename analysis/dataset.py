@@ -132,6 +132,7 @@ def as_sweep(ds: xr.Dataset) -> xr.Dataset:
     variables |= {variable.name: _usual_variable(ds, variable, sizes) for variable in declared}
     parameters = {name: variables.pop(name, given) for name, given in _parameters(ds, sizes).items()}
     full = xr.Dataset(variables, {**axes, **parameters}, ds.attrs)
+    full.encoding = dict(ds.encoding)  # it says if the store's theory is outdated
     return full if full.indexes["n"].is_monotonic_increasing else full.sortby("n")
 
 

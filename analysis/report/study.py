@@ -162,7 +162,6 @@ def study(ds: xr.Dataset) -> Study:
     sweep = thinned(ds)
     large = [] if fits_in_a_block(sweep["successes"]) else _SAMPLED
     sweep = with_moments(sweep.assign(sweep.drop_vars(large).compute().data_vars), SIMULATED)
-    sweep.encoding = dict(ds.encoding)
     names, rates = readable_labels(without_shared_law_of_m(sweep)), convergence_rates(sweep)
     return Study(
         sweep=sweep,

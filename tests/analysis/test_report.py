@@ -27,6 +27,7 @@ from pipeline import cli
 from pipeline.policies import FixedRun, GrowingRun
 from pipeline.priors import Discrete, Empirical, Uniform
 from pipeline.simulation import driver
+from pipeline.store.reading import OutdatedTheoryWarning
 from pipeline.sweeps import SweepFailed
 from tests.analysis.report_support import HOSTILE, hostile_sweep, words_of
 from tests.analysis.support import CURVE, dataset
@@ -197,6 +198,11 @@ def test_a_store_of_the_released_format_gets_a_report(tmp_path, few_figures):
     assert "The least possible regret was not computed" in text
     assert "The store has no record of its commands" in text
     assert "An earlier release solved 3 cells" in text
+
+    with pytest.warns(OutdatedTheoryWarning):
+        ds = analysis.open_sweep(tmp_path / "s.zarr")
+    redeclared = analysis.write_report(ds, tmp_path / "gap", formats=[], answer={"measure": "gap"})
+    assert "An earlier release solved 3 cells" in words_of(redeclared.read_text(encoding="utf-8"))
 
 
 @pytest.mark.parametrize(
