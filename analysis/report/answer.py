@@ -12,7 +12,7 @@ from analysis.figures.layout import spread
 from analysis.opening import unfinished
 from analysis.report.answer_table import AnswerTable, Entry
 from analysis.report.measures import METHODS
-from analysis.report.rows import Row, rows
+from analysis.report.rows import Row, policy_facts, rows
 from analysis.report.study import Study
 from analysis.typography import listed, pulls
 from pipeline.console.formatting import counted
@@ -135,7 +135,7 @@ def _warnings(study: Study, spec: AnswerSpec) -> Iterator[str]:
         yield f"Failed: {_cell_names(study, failed)}. The first reason given: {failed['reason'].iloc[0]}"
     if outdated := study.sweep.encoding.get(OUTDATED):
         yield outdated
-    facts = {str(name) for name, variable in study.sweep.variables.items() if variable.dims == ("policy",)}
+    facts = policy_facts(study.sweep)
     for name in sorted({*spec.by, *(name for group in spec.groups for name in conditions_of(group))} - facts):
         yield f"The rows are chosen by {name}, which no policy here has.{suggestion(name, facts)}"
 

@@ -19,9 +19,14 @@ class Row(NamedTuple):
     members: dict[str, str]
 
 
+def policy_facts(sweep: xr.Dataset) -> set[str]:
+    """Return the names of the facts and parameters by which rows can be chosen."""
+    return {str(name) for name, variable in sweep.variables.items() if variable.dims == ("policy",)}
+
+
 def _values(sweep: xr.Dataset, fact: str) -> list[object]:
     """Return a fact or a parameter of each policy, with None where it has none."""
-    if fact not in sweep.variables or sweep.variables[fact].dims != ("policy",):
+    if fact not in policy_facts(sweep):
         return [None] * sweep.sizes["policy"]
     return [None if pd.isna(value) or value == "" else value for value in sweep.variables[fact].values]
 
