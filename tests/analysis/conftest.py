@@ -1,6 +1,7 @@
 import pytest
 
 import pipeline
+from analysis.report import pictures
 from pipeline.policies import FixedRun, GrowingRun, RandomRun, Thompson, TwoTarget, m_dist
 from pipeline.priors import Discrete, Uniform
 
@@ -19,3 +20,8 @@ def store(tmp_path_factory):
     ]
     pipeline.sweep([Uniform(), Discrete()], policies, 10**6, 40, path, cluster="inline", progress=False)
     return path
+
+
+@pytest.fixture
+def few_figures(monkeypatch):
+    monkeypatch.setattr(pictures, "FIGURES", {"gap": pictures.FIGURES["gap"]})

@@ -7,7 +7,10 @@ import numpy as np
 import pytest
 from matplotlib.text import Text
 
+import pipeline
 from analysis.typography import for_terminal
+from pipeline.policies import FixedRun
+from pipeline.priors import Uniform
 from tests.analysis.support import dataset
 
 # Markup for HTML, a script block, matplotlib, plotly and a spreadsheet.
@@ -15,6 +18,12 @@ HOSTILE = [
     '=HYPERLINK("x")</script><!--<script>window.hacked=1</script>',
     "@$\\bad{$ <img src=x onerror='window.hacked=1'> <b>%{y}</b> &amp; --> {0}",
 ]
+
+
+def small_sweep(path, priors=None, policies=None, **options):
+    options = {"horizon": 1000, "replicates": 20, "cluster": "inline", "progress": False} | options
+    options.setdefault("optimum", False)
+    return pipeline.sweep(priors or Uniform(), policies or FixedRun(2), store=path, **options)
 
 
 def hostile_sweep():
